@@ -1,0 +1,115 @@
+"""Convert a workload's model for its peer: `python -m benchmarks.convert WORKLOAD`.
+
+The benchmark runs this when it must, in a process whose memory counts against no engine.
+"""
+
+import sys
+import tempfile
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import ctranslate2.converters
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+import transformers
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from onnxruntime.transformers.optimizer import optimize_model
+
+from benchmarks.cache import converted_folder
+from benchmarks.machine import has_vnni
+from benchmarks.workloads import WORKLOADS, Workload
+
+INPUTS = ["input_ids", "attention_mask"]
+ONNX_MODELS = {"classify": transformers.AutoModelForSequenceClassification}
+
+
+def convert(workload: Workload) -> None:
+    folder = converted_folder(workload)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    # Renamed into place when whole, so that an interrupted conversion is never reused.
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft = Path(scratch) / "model"
+        CONVERTERS[workload.peer](workload, draft)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(workload.model)
+        tokenizer.backend_tokenizer.save(str(draft / "tokenizer.json"))
+        draft.rename(folder)
+
+
+def to_ctranslate2(workload: Workload, folder: Path) -> None:
+    converter = ctranslate2.converters.TransformersConverter(workload.model)
+    converter.convert(str(folder), quantization="int8")
+
+
+def to_onnxruntime(workload: Workload, folder: Path) -> None:
+    # The optimiser recognises eager attention, and leaves the default kind unfused.
+    model = ONNX_MODELS[workload.task].from_pretrained(workload.model, attn_implementation="eager")
+    config = model.config
+    config.save_pretrained(folder)
+    path = folder / "model.onnx"
+    _export(model, path)
+
+    fused = optimize_model(str(path), "bert", config.num_attention_heads, config.hidden_size)
+    fused.change_graph_inputs_to_int32()  # what the fused operators take, which spares casts
+    fused.save_model_to_file(str(path))
+    _check_answers(model, path)
+
+    quantize_dynamic(
+        path,
+        path,
+        per_channel=True,
+        reduce_range=not has_vnni(),  # without VNNI, full-range products saturate
+        weight_type=QuantType.QInt8,
+        # Shape inference cannot see through the fused operators.
+        extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
+    )
+    _check_operators(path, config.num_hidden_layers)
+
+
+def _export(model: transformers.PreTrainedModel, path: Path) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of what tracing may freeze; _check_answers tests that
+        torch.onnx.export(
+            model,
+            (),
+            path,
+            kwargs=_padded_batch([6, 3]),
+            input_names=INPUTS,
+            output_names=["logits"],
+            dynamic_axes={name: {0: "batch", 1: "tokens"} for name in INPUTS},
+            opset_version=17,
+            dynamo=False,  # the fusion patterns are written for the tracing exporter
+        )
+
+
+def _check_answers(model: transformers.PreTrainedModel, path: Path) -> None:
+    """Fail if tracing froze a shape or fusing lost the mask."""
+    batch = _padded_batch([4, 11, 7])
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    (logits,) = session.run(None, {name: batch[name].int().numpy() for name in INPUTS})
+    with torch.inference_mode():
+        np.testing.assert_allclose(logits, model(**batch).logits.numpy(), atol=1e-3)
+
+
+def _check_operators(path: Path, layers: int) -> None:
+    """Fail if a fusion was missed: the optimiser would not, and the peer would just be slower."""
+    found = Counter(node.op_type for node in onnx.load(path).graph.node)
+    wanted = {"QAttention": layers, "BiasGelu": layers, "SkipLayerNormalization": 2 * layers}
+    wanted |= dict.fromkeys(["MatMul", "Softmax", "Erf", "ReduceMean"], 0)
+    if any(found[name] != count for name, count in wanted.items()):
+        raise RuntimeError(f"The graph is not wholly fused and int8: wanted {wanted}, got {found}")
+
+
+def _padded_batch(lengths: list[int]) -> dict[str, torch.Tensor]:
+    mask = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long()
+    ids = 1000 + torch.arange(mask.numel()).view_as(mask)
+    return {"input_ids": ids * mask, "attention_mask": mask}
+
+
+CONVERTERS = {"ctranslate2": to_ctranslate2, "onnxruntime": to_onnxruntime}
+
+if __name__ == "__main__":
+    transformers.logging.disable_progress_bar()
+    convert(WORKLOADS[sys.argv[1]])
