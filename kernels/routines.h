@@ -1,0 +1,85 @@
+// The boundary between portable code and code built for one instruction set.
+//
+// Only plain data crosses it. The vector side also uses no templates of the standard library: the
+// linker could keep their AVX-512 copies and hand them to a processor that has only AVX2.
+//
+// A row's result never depends on the other rows or on the thread count: no scale spans rows,
+// every sum has a fixed order, and the arithmetic is chosen from a sequence's own lengths.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace crosshead {
+
+using Size = std::int64_t;
+
+constexpr Size ROTATION = 128;  // channels that one Hadamard matrix mixes
+constexpr int WEIGHT_LIMIT = 127;
+constexpr Size FEW_QUERIES = 2;  // up to here, attention reads keys where they lie
+
+enum class Activation { none, relu, gelu, gelu_tanh, silu, tanh };
+
+// A rotated int8 weight matrix. Outputs are padded to whole panels and inputs to whole rotations.
+struct Weights {
+    Size inputs, outputs;
+    int activation_limit;  // the largest magnitude of a quantised activation
+    std::int8_t* panels;
+    float* scales;
+    float* bias;
+    std::int32_t* sums;  // of each output's weights, to undo an offset on the activations
+};
+
+struct Rows {
+    const float* data;
+    Size stride;
+};
+
+struct NormJob {
+    const float *input, *update;  // update may be null
+    const float *weight, *bias;   // no bias means an RMS norm
+    float epsilon;
+    Size rows, width;
+    float* output;
+};
+
+// Some heads of one sequence.
+struct AttentionTask {
+    Size first_query, queries;
+    Size first_key, keys;
+    const std::int64_t* cells;  // the row of each key; null where they follow first_key in order
+    Size first_head, heads;
+};
+
+struct AttentionJob {
+    Rows query, key, value;
+    Size heads, head_width;
+    float scale;
+    bool causal;
+    const float* bias;  // (heads, 2 * reach + 1) by key position minus query position, or null
+    Size reach;
+    float* output;
+};
+
+// Who does the work, and where they keep what they need meanwhile.
+struct Team {
+    int threads;
+    void* (*reserve)(void* owner, Size bytes);  // aligned memory, good until the next call
+    void* owner;
+};
+
+struct Routines {
+    Size panel;            // outputs that are multiplied together
+    int activation_limit;  // what the integer type allows
+    void (*pack)(const Team&, const float* weight, const Weights&);
+    void (*linear)(const Team&, const Weights&, Activation, Rows input, Size rows, float* output);
+    void (*add_norm)(const Team&, const NormJob&);
+    void (*attend)(const Team&, const AttentionJob&, const AttentionTask*, Size tasks);
+    void (*log_sum_exp)(const Team&, const float* logits, Size rows, Size width, float* output);
+    void (*best)(const Team&, const float* logits, Size rows, Size width, Size count, float* values,
+                 std::int64_t* ids);
+};
+
+extern const Routines avx2_routines, avx512_vnni_routines;
+
+}  // namespace crosshead

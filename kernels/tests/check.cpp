@@ -1,0 +1,280 @@
+// Checks the kernels against slow, plain arithmetic on ragged shapes and extreme values.
+//
+//     check [INSTRUCTION_SET]     with no argument, every set that the processor has
+//
+// Buffers have exactly the size needed, so that AddressSanitizer sees any step outside them.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <functional>
+#include <numeric>
+#include <random>
+#include <stdexcept>
+
+#include "../engine.h"
+
+using namespace crosshead;
+
+namespace {
+
+using Numbers = std::vector<float>;
+
+std::mt19937 generator(1);
+int passed = 0, failed = 0;
+
+void expect(bool condition, const std::string& what) {
+    ++(condition ? passed : failed);
+    if (!condition) std::printf("FAILED: %s\n", what.c_str());
+}
+
+std::string named(const char* what, std::initializer_list<Size> sizes) {
+    std::string name = what;
+    for (const Size size : sizes) name += " " + std::to_string(size);
+    return name;
+}
+
+Numbers random_numbers(Size count, float spread = 1) {
+    std::uniform_real_distribution<float> uniform(-spread, spread);
+    Numbers numbers(count);
+    for (float& number : numbers) number = uniform(generator);
+    return numbers;
+}
+
+bool close(const Numbers& actual, const std::vector<double>& expected, double tolerance) {
+    return std::equal(actual.begin(), actual.end(), expected.begin(), expected.end(),
+                      [&](double a, double e) { return std::abs(a - e) <= tolerance * (1 + std::abs(e)); });
+}
+
+// Multiplies each block by the Hadamard matrix, in the kernels' order of additions.
+Numbers rotated(const float* row, Size count) {
+    Numbers x(row, row + count);
+    x.resize((count + ROTATION - 1) / ROTATION * ROTATION);
+    for (Size span = 1; span < ROTATION; span *= 2) {
+        for (std::size_t at = 0; at < x.size(); ++at) {
+            if (at & span) continue;
+            const float first = x[at], second = x[at + span];
+            x[at] = first + second, x[at + span] = first - second;
+        }
+    }
+    return x;
+}
+
+struct Rounded {
+    std::vector<Size> steps;
+    float step;
+};
+
+Rounded rounded(const float* row, Size count, int limit) {
+    const Numbers x = rotated(row, count);
+    float peak = 0;
+    for (const float number : x) peak = std::max(peak, std::abs(number));
+    Rounded result = {{}, peak / limit};
+    for (const float number : x) result.steps.push_back(peak ? std::lrint(number * (limit / peak)) : 0);
+    return result;
+}
+
+Numbers run_linear(Engine& engine, const Matrix& matrix, const float* input, Size rows,
+                   Activation activation = Activation::none) {
+    Numbers output(rows * matrix.weights.outputs);
+    engine.linear(matrix, activation, {input, matrix.weights.inputs}, rows, output.data());
+    return output;
+}
+
+// The product in 64-bit integers, which cannot overflow, must give the very same floats.
+void check_product(Engine& engine, const Numbers& input, const Numbers& weight, Size inputs) {
+    const Size rows = input.size() / inputs, outputs = weight.size() / inputs;
+    const Numbers bias = random_numbers(outputs);
+    const Matrix matrix = engine.pack(weight.data(), bias.data(), outputs, inputs);
+    std::vector<Rounded> columns;
+    for (Size at = 0; at < outputs; ++at) columns.push_back(rounded(&weight[at * inputs], inputs, WEIGHT_LIMIT));
+    Numbers expected;
+    for (Size row = 0; row < rows; ++row) {
+        const Rounded x = rounded(&input[row * inputs], inputs, matrix.weights.activation_limit);
+        for (Size at = 0; at < outputs; ++at) {
+            const Size sum = std::inner_product(x.steps.begin(), x.steps.end(), columns[at].steps.begin(), Size(0));
+            expected.push_back(std::fma(float(sum), columns[at].step / ROTATION * x.step, bias[at]));
+        }
+    }
+    expect(run_linear(engine, matrix, input.data(), rows) == expected, named("product", {rows, inputs, outputs}));
+}
+
+void check_linear(Engine& engine) {
+    const Size shapes[][3] = {{1, 1, 1},    {2, 7, 3},     {3, 127, 15}, {4, 128, 16},  {5, 129, 17},
+                              {6, 300, 63}, {7, 256, 64},  {13, 40, 65}, {25, 130, 150}, {70, 3000, 5}};
+    for (const auto& [rows, inputs, outputs] : shapes) {
+        Numbers input = random_numbers(rows * inputs), weight = random_numbers(outputs * inputs);
+        if (rows > 2) std::fill_n(input.begin(), inputs, 0.0f), input.back() = 1e5f;
+        check_product(engine, input, weight, inputs);
+    }
+    // One channel in each block rotates into a block in which every number is at the limit.
+    for (const Size inputs : {Size(128), Size(512), Size(4096), Size(4224), MAX_INPUTS}) {
+        Numbers extreme(2 * inputs);
+        for (Size at = 0; at < 2 * inputs; at += ROTATION) extreme[at] = at < inputs ? 1 : -1;
+        check_product(engine, extreme, extreme, inputs);
+        const Matrix matrix = engine.pack(extreme.data(), nullptr, 2, inputs);
+        const double blocks = double(inputs / ROTATION);
+        expect(close(run_linear(engine, matrix, extreme.data(), 2), {blocks, -blocks, -blocks, blocks}, 1e-6),
+               named("extreme product", {inputs}));
+    }
+    const Numbers weight = random_numbers(3 * 5);
+    const Matrix matrix = engine.pack(weight.data(), nullptr, 3, 5);
+    for (const float broken : {NAN, INFINITY}) {
+        Numbers input = random_numbers(2 * 5);
+        input[2] = broken;
+        const Numbers output = run_linear(engine, matrix, input.data(), 2);
+        expect(!std::isfinite(output[0]) && std::isfinite(output[3]), "a broken row shows, and stays in its row");
+    }
+}
+
+void check_activations(Engine& engine) {
+    Numbers bias = random_numbers(300, 8);
+    bias.insert(bias.end(), {0, 1e-20f, 30, -30, 100, -100, 1e5f, -1e5f});
+    const Numbers zeros(bias.size());
+    const Matrix matrix = engine.pack(zeros.data(), bias.data(), bias.size(), 1);
+    const std::pair<Activation, double (*)(double)> cases[] = {
+        {Activation::relu, [](double x) { return std::max(x, 0.0); }},
+        {Activation::gelu, [](double x) { return x / 2 * std::erfc(-x / std::sqrt(2)); }},
+        {Activation::gelu_tanh,
+         [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))); }},
+        {Activation::silu, [](double x) { return x / (1 + std::exp(-x)); }},
+        {Activation::tanh, [](double x) { return std::tanh(x); }},
+    };
+    for (const auto& [activation, exact] : cases) {
+        std::vector<double> expected;
+        for (const float x : bias) expected.push_back(exact(x));
+        expect(close(run_linear(engine, matrix, zeros.data(), 1, activation), expected, 1e-6),
+               named("activation", {Size(activation)}));
+    }
+}
+
+void check_norm(Engine& engine, Size rows, Size width, bool centred, float spread) {
+    const Numbers input = random_numbers(rows * width, spread), update = random_numbers(rows * width);
+    const Numbers weight = random_numbers(width), bias = random_numbers(width);
+    Numbers output(rows * width);
+    engine.add_norm({input.data(), centred ? update.data() : nullptr, weight.data(),
+                     centred ? bias.data() : nullptr, 1e-5f, rows, width, output.data()});
+    std::vector<double> expected;
+    for (Size row = 0; row < rows; ++row) {
+        const auto x = [&](Size at) { return double(input[row * width + at]) + centred * update[row * width + at]; };
+        double mean = 0, variance = 0;
+        for (Size at = 0; at < width; ++at) mean += centred * x(at) / width;
+        for (Size at = 0; at < width; ++at) variance += (x(at) - mean) * (x(at) - mean) / width;
+        for (Size at = 0; at < width; ++at) {
+            expected.push_back((x(at) - mean) / std::sqrt(variance + 1e-5) * weight[at] + centred * bias[at]);
+        }
+    }
+    expect(close(output, expected, 1e-5), named("norm", {rows, width, centred}));
+}
+
+std::vector<double> plain_attention(const AttentionJob& job, const Sequences& sequences) {
+    const Size width = job.heads * job.head_width;
+    std::vector<double> output(sequences.query_rows * width);
+    Size row = 0, first_key = 0;
+    for (std::size_t index = 0; index < sequences.keys.size(); first_key += sequences.keys[index++]) {
+        for (Size left = sequences.queries[index]; left > 0; --left, ++row) {
+            const Size position = sequences.keys[index] - left;
+            for (Size head = 0; head < job.heads; ++head) {
+                const Size offset = head * job.head_width;
+                const float* query = job.query.data + row * width + offset;
+                std::vector<double> scores(job.causal ? position + 1 : sequences.keys[index]);
+                for (Size key = 0; key < Size(scores.size()); ++key) {
+                    const float* own = job.key.data + (first_key + key) * width + offset;
+                    scores[key] = job.scale * std::inner_product(query, query + job.head_width, own, 0.0);
+                    const Size distance = std::clamp(key - position, -job.reach, job.reach);
+                    if (job.bias) scores[key] += job.bias[head * (2 * job.reach + 1) + job.reach + distance];
+                }
+                const double top = scores.empty() ? 0 : *std::max_element(scores.begin(), scores.end());
+                double total = 0;
+                for (double& score : scores) total += score = std::exp(score - top);
+                for (Size key = 0; key < Size(scores.size()); ++key) {
+                    const float* value = job.value.data + (first_key + key) * width + offset;
+                    for (Size at = 0; at < job.head_width; ++at) {
+                        output[row * width + offset + at] += scores[key] / total * value[at];
+                    }
+                }
+            }
+        }
+    }
+    return output;
+}
+
+void check_attention(Engine& engine, Size heads, Size head_width, bool causal, float scale) {
+    Sequences sequences = {{1, 0, 3, 1, 17, 2, 5, 34}, {1, 2, 3, 37, 17, 9, 33, 34}, 0, 0};
+    if (!causal) sequences.keys = {0, 2, 0, 37, 3, 9, 33, 34};
+    sequences.query_rows = std::accumulate(sequences.queries.begin(), sequences.queries.end(), 0);
+    sequences.key_rows = std::accumulate(sequences.keys.begin(), sequences.keys.end(), 0);
+    const Size width = heads * head_width, reach = 6, longest = 37, count = sequences.key_rows;
+    const Numbers query = random_numbers(sequences.query_rows * width), key = random_numbers(count * width);
+    const Numbers value = random_numbers(count * width), bias = random_numbers(heads * (2 * reach + 1));
+    Numbers output(query.size(), NAN), cached_output = output;
+    AttentionJob job = {{query.data(), width}, {key.data(), width}, {value.data(), width}, heads, head_width,
+                        scale, causal, heads > 1 ? bias.data() : nullptr, reach, output.data()};
+    engine.attend(job, sequences, nullptr);
+    const std::string name = named("attention", {heads, head_width, causal});
+    expect(close(output, plain_attention(job, sequences), 1e-5 * std::max(scale, 1.0f)), name);
+
+    std::vector<std::int64_t> fresh(count), table(sequences.keys.size() * longest, -1);
+    std::iota(fresh.begin(), fresh.end(), 0);
+    std::shuffle(fresh.begin(), fresh.end(), generator);
+    for (std::size_t index = 0, at = 0; index < sequences.keys.size(); at += sequences.keys[index++]) {
+        std::copy_n(&fresh[at], sequences.keys[index], &table[index * longest]);
+    }
+    Numbers keys(key.size(), NAN), values = keys;
+    const Cells cells = {keys.data(), values.data(), count, table.data(), longest, fresh.data()};
+    job.output = cached_output.data();
+    engine.attend(job, sequences, &cells);
+    expect(cached_output == output, name + " through scattered cells");
+
+    table[longest] = count;
+    try {
+        engine.attend(job, sequences, &cells);
+        expect(false, name + " took a cell outside the cache");
+    } catch (const std::invalid_argument&) {
+        ++passed;
+    }
+}
+
+void check_rank(Engine& engine, Size width, Size count) {
+    const Size rows = 3;
+    Numbers logits = random_numbers(rows * width, 50), values(rows * count);
+    for (Size at = 0; at < width; ++at) logits[at] = std::round(logits[at] / 10) - 200;  // ties, all negative
+    if (width > count) logits.back() = -INFINITY;
+    std::vector<std::int64_t> ids(rows * count), expected_ids;
+    engine.best(logits.data(), rows, width, count, values.data(), ids.data());
+    std::vector<double> expected_values, expected_sums;
+    for (Size row = 0; row < rows; ++row) {
+        const float* own = &logits[row * width];
+        std::vector<std::int64_t> order(width);
+        std::iota(order.begin(), order.end(), 0);
+        std::stable_sort(order.begin(), order.end(), [&](Size a, Size b) { return own[a] > own[b]; });
+        for (Size at = 0; at < count; ++at) expected_ids.push_back(order[at]), expected_values.push_back(own[order[at]]);
+        double total = 0;
+        for (Size at = 0; at < width; ++at) total += std::exp(double(own[at]));
+        expected_sums.push_back(std::log(total));
+    }
+    expect(ids == expected_ids && close(values, expected_values, 0), named("best", {width, count}));
+    expect(close(engine.log_sum_exp(logits.data(), rows, width), expected_sums, 1e-6), named("log_sum_exp", {width}));
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+    const auto sets = count > 1 ? std::vector<std::string>{arguments[1]} : instruction_sets();
+    for (const std::string& set : sets) {
+        for (const int threads : {1, 3}) {
+            std::printf("%s on %d threads\n", set.c_str(), threads);
+            Engine engine(set, threads);
+            check_linear(engine);
+            check_activations(engine);
+            for (const bool choice : {false, true}) {
+                for (const Size width : {3, 8, 17, 100}) check_norm(engine, 11, width, choice, width == 100 ? 1e5f : 1);
+                check_attention(engine, 1, 3, choice, 1);
+                check_attention(engine, 3, 20, choice, 50);
+                check_attention(engine, 2, 64, choice, 0.125f);
+            }
+            for (const Size width : {1, 8, 31, 1000}) check_rank(engine, width, std::min<Size>(width, 8));
+        }
+    }
+    std::printf("kernels: %d passed, %d failed\n", passed, failed);
+    return failed > 0 || passed == 0;
+}
