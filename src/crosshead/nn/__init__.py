@@ -1,0 +1,39 @@
+"""The Transformer, on PyTorch alone.
+
+A good reading order: config, masks, attention, leaves, embeddings, layers, stacks, heads. The rest
+(packed, cache, trace) changes how tokens are laid out or watched, and none of the arithmetic.
+"""
+
+from .attention import DotProductAttention, MultiHeadAttention, attention
+from .cache import Cache
+from .config import Config
+from .embeddings import Embeddings
+from .heads import LanguageModel, SequenceClassifier, SpanExtractor, TokenClassifier
+from .layers import DecoderLayer, EncoderLayer, FeedForward, Residual
+from .masks import causal_mask
+from .packed import Packed
+from .stacks import Decoder, Encoder, EncoderDecoder
+from .trace import trace_attention
+
+__all__ = [
+    "Cache",
+    "Config",
+    "Decoder",
+    "DecoderLayer",
+    "DotProductAttention",
+    "Embeddings",
+    "Encoder",
+    "EncoderDecoder",
+    "EncoderLayer",
+    "FeedForward",
+    "LanguageModel",
+    "MultiHeadAttention",
+    "Packed",
+    "Residual",
+    "SequenceClassifier",
+    "SpanExtractor",
+    "TokenClassifier",
+    "attention",
+    "causal_mask",
+    "trace_attention",
+]

@@ -1,0 +1,128 @@
+"""Attention: every query takes a weighted average of the values that it may see."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .config import Config
+from .leaves import Linear
+from .masks import Mask
+from .packed import Packed
+from .positions import RelativePositions
+
+
+def attention(
+    query: Tensor,  # (..., queries, head_width)
+    key: Tensor,  # (..., keys, head_width)
+    value: Tensor,  # (..., keys, head_width)
+    mask: Tensor | None = None,  # broadcasts to (..., queries, keys); True or 1: may attend
+    *,
+    scale: float | None = None,
+    bias: Tensor | None = None,
+    dropout: float = 0.0,
+) -> tuple[Tensor, Tensor]:
+    """softmax(Q Kᵀ / √d) V, and the weights. A query that may see nothing gives zeros."""
+    scores = query @ key.transpose(-2, -1) * (query.shape[-1] ** -0.5 if scale is None else scale)
+    if bias is not None:
+        scores = scores + bias
+    if mask is None:
+        weights = scores.softmax(dim=-1)
+    else:
+        # The lowest number stands in for minus infinity, which would make an empty row NaN.
+        hidden = mask == 0
+        scores = scores.masked_fill(hidden, torch.finfo(scores.dtype).min)
+        weights = scores.softmax(dim=-1).masked_fill(hidden, 0.0)
+    return functional.dropout(weights, dropout, training=dropout > 0) @ value, weights
+
+
+class DotProductAttention(nn.Module):
+    """`attention` as a module: the place to hook, or to put an attention of your own.
+
+    Whatever the layout, it is given plain tensors of (batch, heads, tokens, head_width).
+    """
+
+    def __init__(self, scale: float | None = None, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.scale = scale
+        self.dropout = dropout
+
+    def forward(
+        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, bias: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        dropout = self.dropout if self.training else 0.0
+        return attention(query, key, value, mask, scale=self.scale, bias=bias, dropout=dropout)
+
+
+class Attend(nn.Module):
+    """Cuts the vectors into heads, lets each head attend, and joins the results."""
+
+    def __init__(self, heads: int, dot_product: nn.Module) -> None:
+        super().__init__()
+        self.heads = heads
+        self.dot_product = dot_product
+        self.relative_positions: RelativePositions | None = None
+
+    def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Mask) -> Tensor:
+        if not isinstance(mask, Packed):
+            return self._padded(query, key, value, mask, torch.arange(query.shape[1])[None])
+        key, value = mask.remember(self, key, value)
+        output = torch.zeros_like(query)
+        for queries, keys, real, positions, visible in mask.blocks:
+            visible = visible.to(query.device)
+            padded = self._padded(query[queries], key[keys], value[keys], visible, positions)
+            output[queries[real]] = padded[real]
+        return output
+
+    def _padded(
+        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, positions: Tensor
+    ) -> Tensor:
+        query, key, value = (
+            x.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # (batch, heads, tokens, head_width)
+            for x in (query, key, value)
+        )
+        if mask is not None:  # all heads share it: (batch, 1, queries or 1, keys)
+            mask = mask[:, None, None] if mask.dim() == 2 else mask[:, None]
+        bias = None
+        if self.relative_positions is not None:
+            distances = torch.arange(key.shape[2]) - positions[..., None]
+            bias = self.relative_positions(distances.to(query.device)).permute(0, 3, 1, 2)
+        output: Tensor = self.dot_product(query, key, value, mask, bias)[0]
+        return output.transpose(1, 2).flatten(2)  # (batch, queries, heads * head_width)
+
+
+class MultiHeadAttention(nn.Module):
+    """Projects to queries, keys and values, attends in several heads, and projects back.
+
+    Self-attention takes all three from `x`, in one projection. Cross-attention takes its queries
+    from `x`, and its keys and values from `memory`.
+    """
+
+    def __init__(
+        self, config: Config, *, cross: bool = False, causal: bool = False, depth: int = 1
+    ) -> None:
+        super().__init__()
+        head_width = config.head_width or config.width // config.heads
+        inner = config.heads * head_width
+        scale = head_width**-0.5 if config.scale_scores else 1.0
+        if config.scale_scores_by_depth:
+            scale /= depth
+
+        self.cross = cross
+        if cross:
+            self.query = Linear(config.width, inner, config.bias)
+            self.key_value = Linear(config.width, 2 * inner, config.bias)
+        else:
+            self.query_key_value = Linear(config.width, 3 * inner, config.bias)
+        self.attend = Attend(config.heads, DotProductAttention(scale, config.attention_dropout))
+        if config.positions == "relative" and not cross:
+            self.attend.relative_positions = RelativePositions(config, causal)
+        self.output = Linear(inner, config.width, config.bias)
+
+    def forward(self, x: Tensor, *, memory: Tensor | None = None, mask: Mask = None) -> Tensor:
+        if self.cross != (memory is not None):
+            raise ValueError("cross-attention (cross=True) needs memory; self-attention takes none")
+        if self.cross:
+            query, (key, value) = self.query(x), self.key_value(memory).chunk(2, dim=-1)
+        else:
+            query, key, value = self.query_key_value(x).chunk(3, dim=-1)
+        return self.output(self.attend(query, key, value, mask))

@@ -1,0 +1,141 @@
+"""Heads turn a body's hidden states into the answer to one job. Any head fits any body."""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from torch import Tensor, nn
+
+from .config import Activation
+from .leaves import Linear, Norm
+from .masks import Mask, positions_of, real_tokens
+from .packed import Packed
+from .pooling import Pooling, packed_rows, pool
+from .stacks import Body, Decoder, Encoder, EncoderDecoder
+
+
+class Head(nn.Module):
+    """A body, and the means to run it on one text whichever kind it is."""
+
+    def __init__(self, body: Body, **options: Any) -> None:
+        super().__init__()
+        self.body = body
+        self.options = options  # the arguments that would build this head again
+
+    def hidden_states(
+        self, ids: Tensor, mask: Mask = None, segments: Tensor | None = None
+    ) -> Tensor:
+        if isinstance(self.body, Decoder):
+            return self.body(ids, tgt_mask=mask)
+        if isinstance(self.body, EncoderDecoder):  # the decoder reads the same text, one behind
+            start = self.body.config.start_token
+            behind = ids.masked_fill(~real_tokens(ids, mask), start).roll(1, dims=-1)
+            behind = behind.masked_fill(positions_of(ids, mask) == 0, start)
+            padding = real_tokens(ids, mask) if isinstance(mask, Tensor) else mask
+            return self.body(ids, behind, padding, padding)
+        return self.body(ids, mask, segments)
+
+
+def label_names(labels: int | Sequence[str]) -> tuple[str, ...]:
+    names = [f"LABEL_{n}" for n in range(labels)] if isinstance(labels, int) else labels
+    if isinstance(labels, str) or len(names) == 0:
+        raise ValueError(f"labels is a count or a list of names, not {labels!r}")
+    return tuple(str(name) for name in names)
+
+
+class SequenceClassifier(Head):
+    """One token's vector, dropout, linear: (batch, labels) logits.
+
+    The token is an encoder's first or a decoder's last, the only one there that has seen them all.
+    Published classifiers often put one more layer before the dropout: `pooler` is its activation.
+    """
+
+    def __init__(
+        self,
+        body: Body,
+        labels: int | Sequence[str],
+        *,
+        dropout: float = 0.1,
+        pooling: Pooling | None = None,
+        pooler: Activation | None = None,
+        bias: bool = True,
+    ) -> None:
+        pooling = pooling or ("first" if isinstance(body, Encoder) else "last")
+        if pooling not in get_args(Pooling):
+            raise ValueError(f"pooling is one of {get_args(Pooling)}, not {pooling!r}")
+        super().__init__(body, dropout=dropout, pooling=pooling, pooler=pooler, bias=bias)
+        width = body.config.width
+        self.labels = label_names(labels)
+        self.pooling = pooling
+        self.pooler = Linear(width, width, activation=pooler) if pooler else nn.Identity()
+        self.dropout = nn.Dropout(dropout)
+        self.output = Linear(width, len(self.labels), bias)
+
+    def forward(self, ids: Tensor, mask: Mask = None, segments: Tensor | None = None) -> Tensor:
+        if isinstance(self.body, Encoder) and isinstance(mask, Packed) and self.pooling != "mean":
+            pooled = self.body(ids, mask, segments, rows=packed_rows(mask, self.pooling))
+        else:
+            pooled = pool(self.hidden_states(ids, mask, segments), ids, mask, self.pooling)
+        return self.output(self.dropout(self.pooler(pooled)))
+
+
+class TokenClassifier(Head):
+    """Dropout and a linear map on every token: (batch, tokens, labels) logits."""
+
+    def __init__(self, body: Body, labels: int | Sequence[str], *, dropout: float = 0.1) -> None:
+        super().__init__(body, dropout=dropout)
+        self.labels = label_names(labels)
+        self.dropout = nn.Dropout(dropout)
+        self.output = Linear(body.config.width, len(self.labels))
+
+    def forward(self, ids: Tensor, mask: Mask = None, segments: Tensor | None = None) -> Tensor:
+        return self.output(self.dropout(self.hidden_states(ids, mask, segments)))
+
+
+class SpanExtractor(Head):
+    """Scores each token as an answer's start and as its end: two (batch, tokens) logits."""
+
+    def __init__(self, body: Body, *, dropout: float = 0.0) -> None:
+        super().__init__(body, dropout=dropout)
+        self.dropout = nn.Dropout(dropout)
+        self.output = Linear(body.config.width, 2)
+
+    def forward(
+        self, ids: Tensor, mask: Mask = None, segments: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        start, end = self.output(self.dropout(self.hidden_states(ids, mask, segments))).unbind(-1)
+        return start, end
+
+
+class LanguageModel(Head):
+    """Scores the whole vocabulary at every token: (batch, tokens, vocab_size) logits.
+
+    On an encoder that fills in masked tokens; on a decoder it predicts the next one. `tied` reuses
+    the token embeddings as the projection. `transform` is the activation of a layer before it.
+    """
+
+    def __init__(
+        self,
+        body: Body,
+        *,
+        tied: bool = True,
+        transform: Activation | None = None,
+        bias: bool = False,
+    ) -> None:
+        super().__init__(body, tied=tied, transform=transform, bias=bias)
+        stack = body.decoder if isinstance(body, EncoderDecoder) else body
+        config, width = stack.config, stack.config.width
+        self.transform = Linear(width, width, activation=transform) if transform else nn.Identity()
+        self.norm = Norm(config) if transform else nn.Identity()
+        self.output = Linear(width, config.vocab_size, bias)
+        if tied:
+            self.output.weight = stack.embeddings.tokens.weight
+
+    def forward(self, *inputs: Tensor | Mask, **named: Tensor | Mask) -> Tensor:
+        """Takes `(src, tgt, src_mask, tgt_mask)` on an EncoderDecoder, else `(ids, mask)`."""
+        read: Any = self.body if isinstance(self.body, EncoderDecoder) else self.hidden_states
+        return self.project(read(*inputs, **named))
+
+    def project(self, hidden: Tensor) -> Tensor:
+        if self.body.config.scale_output:
+            hidden = hidden * self.body.config.width**-0.5
+        return self.output(self.norm(self.transform(hidden)))

@@ -1,0 +1,106 @@
+"""The three bodies: encoder, decoder, and both together. Ids in, hidden states out."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from .config import Config
+from .embeddings import Embeddings
+from .layers import DecoderLayer, EncoderLayer
+from .leaves import Norm
+from .masks import Mask, check_layout, decoder_mask
+from .packed import Packed
+
+
+class Stack(nn.Module):
+    """Embeddings, layers, and a last norm if the layers' own norms come first."""
+
+    def __init__(self, config: Config, layers: Sequence[EncoderLayer | DecoderLayer]) -> None:
+        super().__init__()
+        self.config = config
+        self.embeddings = Embeddings(config)
+        self.layers = nn.ModuleList(layers)
+        self.norm = Norm(config) if config.pre_norm else nn.Identity()
+        shared = layers[0].self_attention.attend.relative_positions
+        for layer in layers:  # one table of relative positions serves the whole stack
+            layer.self_attention.attend.relative_positions = shared
+
+
+class Encoder(Stack):
+    """Every token sees every other."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config, [EncoderLayer(config, depth=n + 1) for n in range(config.layers)])
+
+    def forward(
+        self,
+        ids: Tensor,  # (batch, tokens)
+        mask: Mask = None,
+        segments: Tensor | None = None,
+        *,
+        rows: Tensor | None = None,  # of packed tokens, the only ones wanted
+    ) -> Tensor:
+        x = self.embeddings(ids, mask, segments)
+        *layers, last = self.layers
+        for layer in layers:
+            x = layer(x, mask)
+        x = last(x, mask) if rows is None else last(x, mask, rows=rows)
+        return self.norm(x)  # (batch, tokens, width)
+
+
+class Decoder(Stack):
+    """Every token sees those before it and, through cross-attention, the encoder's memory."""
+
+    def __init__(self, config: Config, *, cross_attention: bool = True) -> None:
+        layers = [
+            DecoderLayer(config, cross_attention=cross_attention, depth=n + 1)
+            for n in range(config.layers)
+        ]
+        super().__init__(config, layers)
+        self.has_cross_attention = cross_attention
+
+    def forward(
+        self,
+        ids: Tensor,  # (batch, tokens)
+        memory: Tensor | None = None,  # (batch, source tokens, width)
+        src_mask: Mask = None,
+        tgt_mask: Mask = None,  # causal, unless it is (batch, queries, keys) and so says otherwise
+    ) -> Tensor:
+        if memory is not None and not self.has_cross_attention:
+            raise ValueError("this decoder has no cross-attention; pass a mask as tgt_mask=")
+        check_layout(ids, tgt_mask)
+        tgt_mask = decoder_mask(tgt_mask, ids.shape[-1], ids.device)
+        if isinstance(src_mask, Packed) and isinstance(tgt_mask, Packed):
+            src_mask = src_mask.seen_by(tgt_mask)
+        elif memory is not None and Packed in (type(src_mask), type(tgt_mask)):
+            raise ValueError("source and target must be both packed or both padded")
+        x = self.embeddings(ids, tgt_mask)
+        for layer in self.layers:
+            x = layer(x, memory, src_mask, tgt_mask)
+        return self.norm(x)  # (batch, tokens, width)
+
+
+class EncoderDecoder(nn.Module):
+    """The encoder reads the source once; the decoder writes the target while looking at it."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.encoder = Encoder(config)
+        self.decoder = Decoder(config.for_decoder())
+        if config.decoder_vocab_size is None:
+            self.decoder.embeddings.tokens.weight = self.encoder.embeddings.tokens.weight
+
+    def encode(self, src: Tensor, src_mask: Mask = None) -> Tensor:
+        return self.encoder(src, src_mask)
+
+    def decode(self, memory: Tensor, src_mask: Mask, tgt: Tensor, tgt_mask: Mask = None) -> Tensor:
+        return self.decoder(tgt, memory, src_mask, tgt_mask)
+
+    def forward(
+        self, src: Tensor, tgt: Tensor, src_mask: Mask = None, tgt_mask: Mask = None
+    ) -> Tensor:
+        return self.decode(self.encode(src, src_mask), src_mask, tgt, tgt_mask)
+
+
+Body = Encoder | Decoder | EncoderDecoder
