@@ -1,0 +1,157 @@
+"""A checkpoint: what its files say, and the models that can be built from them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+
+from ..errors import CrossheadError
+from ..nn import Config, EncoderDecoder, LanguageModel, SequenceClassifier, TokenClassifier
+from ..nn.heads import Head
+from ..nn.stacks import Body
+from ..text.json_file import read_json
+from ..text.loading import load_tokenizer
+from ..text.tokenizer import Tokenizer
+from .families import family_of
+from .family import translate
+from .filling import Convert, Filler, Source
+from .hub import locate
+from .manifest import HEAD_FILE, HEAD_KINDS, OWN_HEAD, read_manifest
+from .weights import open_file, open_weights
+
+HeadType = TypeVar("HeadType", bound=Head)
+
+# Far above any real model; they keep a broken config from taking all memory before it fails.
+LIMITS = {
+    "layers": 1_000,
+    "decoder_layers": 1_000,
+    "width": 65_536,
+    "feed_forward_width": 65_536,
+    "decoder_feed_forward_width": 65_536,
+    "max_positions": 131_072,
+    "relative_reach": 131_072,
+}
+MAX_LABELS = 1_000_000
+
+
+class Checkpoint:
+    def __init__(self, model: str | os.PathLike[str]) -> None:
+        self.folder = locate(model)
+        self.name = os.fspath(model)
+        with self._named_errors():
+            if not (self.folder / "config.json").exists():
+                raise CrossheadError("there is no config.json. Give the folder of a saved model.")
+            written = read_json(self.folder / "config.json")
+            self.family = family_of(written)
+            self.settings = self.family.complete(written)
+            self.manifest = read_manifest(self.folder)
+            self.generation = read_json(self.folder / "generation_config.json", optional=True)
+            origin = {"config.json": written, "generation_config.json": self.generation}
+            self.config = Config(**self.family.read_config(written), origin=origin)
+            for field, limit in LIMITS.items():
+                if (getattr(self.config, field) or 0) > limit:
+                    raise ValueError(f"{field} is above the limit of {limit:,}")
+            self.head = self._declared_head()
+
+    def tokenizer(self) -> Tokenizer:
+        with self._named_errors():
+            return load_tokenizer(self.folder, self.settings)
+
+    def body(self, convert: Convert | None = None) -> Body:
+        """The body alone, whatever head the checkpoint has."""
+        with self._named_errors():
+            with torch.device("meta"):
+                body = self.family.build(self.config)
+            self._filler().fill(body, self._body_names, convert)
+        return body.eval()
+
+    def model(self, head: type[HeadType], convert: Convert | None = None) -> HeadType:
+        self.require(head)
+        with self._named_errors():
+            with torch.device("meta"):
+                model = head(self.family.build(self.config), **self._head_options(head))
+            self._filler().fill(model, lambda ours: self._model_names(ours, model), convert)
+        return model.eval()
+
+    def require(self, head: type[Head]) -> None:
+        if self.head is head:
+            return
+        # With no class named, the tensors decide. A bare body may still have a tied projection.
+        architectures = self.settings.get("architectures")
+        bare = architectures == [self.family.architecture] and not self.manifest.get("head")
+        if head in self.family.heads and (not architectures or (bare and head is LanguageModel)):
+            needed = self.family.heads[head].names
+            if head is LanguageModel and "transform" not in needed:
+                return
+            with self._named_errors():
+                stored = open_weights(self.folder)
+            if f"{needed.get('transform') or needed['output']}.weight" in stored:
+                return
+        raise CrossheadError(
+            f"{self.name} has no {HEAD_KINDS[head]} head: {self.describe_head()}. Choose a "
+            "checkpoint trained for this job, or train a head on crosshead.load_body()."
+        )
+
+    def describe_head(self) -> str:
+        if self.manifest.get("head") == OWN_HEAD:
+            return f"its head is a module of your own, with its weights in {HEAD_FILE}"
+        if self.head:
+            return f"its head is for {HEAD_KINDS[self.head]}"
+        return f"it was saved as {', '.join(self.settings.get('architectures') or ['a bare body'])}"
+
+    def _declared_head(self) -> type[Head] | None:
+        if self.manifest.get("head_file"):
+            kinds = {kind: head for head, kind in HEAD_KINDS.items()}
+            return kinds.get(self.manifest["head"])
+        declared = set(self.settings.get("architectures") or ())
+        for head, layout in self.family.heads.items():
+            if declared & {layout.architecture, *layout.other_architectures}:
+                return head
+        return None
+
+    def _head_options(self, head: type[Head]) -> dict[str, Any]:
+        if self.manifest.get("head") == HEAD_KINDS[head]:
+            options = dict(self.manifest["options"])
+        else:
+            options = self.family.heads[head].options(self.settings)
+        if head in (SequenceClassifier, TokenClassifier):
+            named = self.settings.get("id2label")
+            count = len(named) if named else self.settings.get("num_labels", 2)
+            if count > MAX_LABELS:
+                raise ValueError(f"there are more than {MAX_LABELS:,} labels")
+            options["labels"] = [named[str(index)] for index in range(count)] if named else count
+        return options
+
+    def _filler(self) -> Filler:
+        stored = open_weights(self.folder)
+        if self.manifest.get("head_file"):
+            stored |= {f"head:{name}": one for name, one in open_file(self.folder / HEAD_FILE)}
+        return Filler(self.family, stored, self.family.aliases(self.settings))
+
+    def _body_names(self, ours: str) -> Source:
+        return self.family.body_names(ours, self.config)
+
+    def _model_names(self, ours: str, model: Head) -> Source:
+        if ours.startswith("body."):
+            return self._body_names(ours.removeprefix("body."))
+        if not self.manifest.get("head_file"):
+            return translate(ours, self.family.heads[type(model)].names)
+        if ours == "output.weight" and model.options.get("tied"):
+            stack = "decoder." if isinstance(model.body, EncoderDecoder) else ""
+            return self._body_names(f"{stack}embeddings.tokens.weight")
+        return (f"head:{ours}",)
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        """Say which model is at fault. JSON of the wrong type or range fails in these ways."""
+        try:
+            yield
+        except CrossheadError as error:
+            raise CrossheadError(f"{self.name}: {error}") from error
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise CrossheadError(
+                f"{self.name}: its settings are not valid ({type(error).__name__}: {error}). "
+                "Mend config.json, or download the model again."
+            ) from error

@@ -1,0 +1,44 @@
+"""Bodies that fit no published family. Their keys and tensors go by the names in `crosshead.nn`.
+
+Saved models depend on those names: renaming one there calls for a table here.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
+
+from ...nn import Config, Decoder, Encoder, EncoderDecoder
+from ...nn.stacks import Body
+from ..family import Family, Settings
+
+KEYS = {field.name: field.name for field in fields(Config) if field.name != "origin"}
+# A key that an older file lacks takes the value that files had before the key existed.
+DEFAULTS = {field.name: field.default for field in fields(Config) if field.name in KEYS}
+
+
+def aliases(settings: Settings) -> list[tuple[str, ...]]:
+    tables = ("encoder.embeddings.tokens.weight", "decoder.embeddings.tokens.weight")
+    return [tables] if settings["decoder_vocab_size"] is None else []
+
+
+def native(kind: str, build: Callable[[Config], Body]) -> Family:
+    return Family(
+        model_type=f"crosshead-{kind}",
+        architecture="CrossheadModel",
+        prefix="",
+        build=build,
+        defaults=DEFAULTS,
+        fields=KEYS,
+        switches=lambda settings: {},
+        names=None,
+        heads={},
+        aliases=aliases,
+    )
+
+
+NATIVE = (
+    native("encoder", Encoder),
+    native("decoder", Decoder),
+    native("decoder-only", partial(Decoder, cross_attention=False)),
+    native("encoder-decoder", EncoderDecoder),
+)

@@ -1,0 +1,152 @@
+"""Puts a checkpoint's tensors into an empty model, one module at a time."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import CrossheadError, some_of
+from .family import Family
+from .weights import Stored
+
+logger = logging.getLogger("crosshead")
+
+# Given each module once its tensors are in, returns what is to stand in its place.
+Convert = Callable[[nn.Module], nn.Module]
+Source = tuple[str, ...]  # stored tensors, to be stacked
+
+
+def own_tensors(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
+    yield from module.named_parameters(recurse=False)
+    yield from module.named_buffers(recurse=False)
+
+
+def all_tensors(model: nn.Module) -> dict[str, Tensor]:
+    """Like a state dict, but a module that is used in many places appears once."""
+    return {
+        f"{path}.{name}".lstrip("."): tensor
+        for path, module in model.named_modules()
+        for name, tensor in own_tensors(module)
+    }
+
+
+class Filler:
+    def __init__(
+        self, family: Family, stored: Mapping[str, Stored], aliases: Sequence[tuple[str, ...]]
+    ) -> None:
+        self.family = family
+        self.stored = stored
+        self.standing_for: dict[str, str] = {}
+        for group in aliases:
+            held = [found for name in group if (found := self._find(name))]
+            for name in group if held else ():
+                # Whatever the config says of tying, tensors that differ are not one tensor.
+                own = self._find(name) or held[0]
+                self.standing_for[name] = held[0] if self._equal(own, held[0]) else own
+
+    def fill(
+        self, model: nn.Module, names: Callable[[str], Source], convert: Convert | None
+    ) -> None:
+        """`names` gives the stored names for one of ours. All is checked before any is read."""
+        sources = self._sources(all_tensors(model), names)
+        finished: dict[nn.Module, nn.Module] = {}
+        shared: dict[Source, nn.Parameter] = {}
+        converted: dict[object, nn.Module] = {}
+
+        def visit(module: nn.Module, path: str) -> nn.Module:
+            if module in finished:
+                return finished[module]
+            for name, child in list(module.named_children()):
+                setattr(module, name, visit(child, f"{path}{name}."))
+            own = {name: sources[path + name] for name, _ in own_tensors(module)}
+            twin = type(module), *own.values()  # an encoder's and a decoder's token table
+            if twin in converted:
+                return converted[twin]
+            for name, source in own.items():
+                tensor = shared.get(source)
+                setattr(module, name, self._load(source, getattr(module, name), tensor))
+            result = finished[module] = convert(module) if convert else module
+            if result is module:
+                parameters = module.named_parameters(recurse=False)
+                shared.update({own[name]: tensor for name, tensor in parameters if own[name]})
+            else:
+                module.to_empty(device="meta", recurse=False)  # let go of the float32 copy
+                if own:
+                    converted[twin] = result
+            return result
+
+        visit(model, "")
+
+    def _sources(
+        self, blanks: Mapping[str, Tensor], names: Callable[[str], Source]
+    ) -> dict[str, Source]:
+        sources: dict[str, Source] = {}
+        missing: list[str] = []
+        for ours, blank in blanks.items():
+            found = {name: self.standing_for.get(name) or self._find(name) for name in names(ours)}
+            sources[ours] = tuple(held for held in found.values() if held)
+            optional = not blank.is_meta or self.family.frozen_bias in found
+            missing += [name for name, held in found.items() if not held and not optional]
+            for held in sources[ours]:
+                self._check_shape(held, (len(blank) // len(found), *blank.shape[1:]))
+        if missing:
+            raise CrossheadError(
+                f"the weights lack {some_of(missing)}. They do not match config.json, or were "
+                "saved from another kind of model; download or save the checkpoint again."
+            )
+        self._mention_unused(sources)
+        return sources
+
+    def _check_shape(self, name: str, expected: tuple[int, ...]) -> None:
+        if name.endswith(self.family.transposed):
+            expected = expected[::-1]
+        if name == self.family.frozen_bias:
+            expected = (1, *expected)
+        if self.stored[name].shape != expected:
+            raise CrossheadError(
+                f"the tensor {name} has the shape {self.stored[name].shape}, but config.json calls "
+                f"for {expected}. Use the config.json that was saved with these weights."
+            )
+
+    def _mention_unused(self, sources: Mapping[str, Source]) -> None:
+        """Other heads may well be left over, but not the tensors of a layer."""
+        used = {name for source in sources.values() for name in source}
+        unused = [
+            name
+            for name in self.stored
+            if name not in used and re.search(r"\.\d+\.", name)
+            if not re.search(self.family.strays, name) and not name.startswith("head:")
+        ]
+        if unused:
+            logger.warning("config.json has no place for %s; not loaded.", some_of(unused))
+
+    def _find(self, name: str) -> str | None:
+        spellings = (name, name.removeprefix(self.family.prefix))
+        return next((spelling for spelling in spellings if spelling in self.stored), None)
+
+    def _equal(self, first: str, second: str) -> bool:
+        return first == second or torch.equal(self._read(first), self._read(second))
+
+    def _load(self, source: Source, blank: Tensor, shared: nn.Parameter | None) -> Tensor:
+        if shared is not None:
+            return shared
+        if not source:
+            tensor = torch.zeros(blank.shape) if blank.is_meta else blank
+        else:
+            parts = [self._read(name) for name in source]
+            tensor = torch.cat(parts) if len(parts) > 1 else parts[0].reshape(blank.shape)
+        if not isinstance(blank, nn.Parameter):
+            return tensor
+        trained = bool(source) and self.family.frozen_bias not in source
+        return nn.Parameter(tensor.contiguous(), requires_grad=trained)
+
+    def _read(self, name: str) -> Tensor:
+        tensor = self.stored[name].read()
+        if not tensor.is_floating_point():
+            raise CrossheadError(
+                f"the tensor {name} holds {tensor.dtype}. Use the checkpoint's floating-point "
+                "version; Crosshead quantises as it loads."
+            )
+        return (tensor.T if name.endswith(self.family.transposed) else tensor).float()

@@ -1,0 +1,49 @@
+"""Replaces the model in a folder, so that a save that fails leaves the old one as it was."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+
+from ..errors import CrossheadError
+from ..text.loading import ALL_TOKENIZER_FILES
+from .hub import SETTINGS_FILES
+
+MODEL_FILES = (
+    "config.json",
+    "model*.safetensors*",
+    "pytorch_model*.bin*",
+    *SETTINGS_FILES,
+    *ALL_TOKENIZER_FILES,
+)
+
+
+def is_model_file(name: str) -> bool:
+    return any(fnmatch(name, pattern) for pattern in MODEL_FILES)
+
+
+@contextmanager
+def replacing(folder: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield a draft folder. Its files then take the place of the model's; others stay put."""
+    folder.mkdir(parents=True, exist_ok=True)
+    old = [name for name in os.listdir(folder) if is_model_file(name)]
+    if old and not overwrite:
+        raise CrossheadError(
+            f"{folder} already holds a model. Choose another folder, or pass overwrite=True."
+        )
+    draft = Path(tempfile.mkdtemp(prefix=".saving-", dir=folder))
+    try:
+        yield draft
+    except BaseException:
+        shutil.rmtree(draft)
+        raise
+    # config.json leaves first and arrives last: stopped in between, the folder is no model at all,
+    # rather than a mixture of two, and the draft still has whatever did not arrive.
+    for name in sorted(old, key=lambda name: name != "config.json"):
+        (folder / name).unlink()
+    for name in sorted(os.listdir(draft), key=lambda name: name == "config.json"):
+        (draft / name).replace(folder / name)
+    draft.rmdir()

@@ -1,0 +1,107 @@
+"""From a model's name to a folder, downloading only what is needed and only once."""
+
+import errno
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+import huggingface_hub
+
+from ..errors import CrossheadError
+from ..text.json_file import read_json
+from ..text.loading import tokenizer_files
+from .families import family_of
+from .weights import WEIGHT_FILES, shard_names
+
+SETTINGS_FILES = ("generation_config.json", "crosshead.json", "head.safetensors")
+
+
+def locate(model: str | os.PathLike[str]) -> Path:
+    """`model` is a folder, or a hub name with an optional `@revision`."""
+    if not isinstance(model, str | os.PathLike) or model == "":
+        raise CrossheadError(f"A model is given as a folder or a hub name, not as {model!r}.")
+    path = Path(os.path.expanduser(model))
+    if os.path.isdir(path):
+        return path
+    if os.path.exists(path):
+        raise CrossheadError(f"{path} is a file. Give the folder that holds config.json.")
+    if not isinstance(model, str) or model.startswith((".", "/", "~")):
+        raise CrossheadError(f"There is no folder {path}. Check the path.")
+
+    name, _, revision = model.partition("@")
+    cached = None
+    try:
+        found = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision or None)
+        cached = Path(found).parent if isinstance(found, str) else None
+        if cached and is_usable(cached) and receipt(cached).exists():
+            return cached
+        return download(name, revision or None)
+    except CrossheadError:
+        raise
+    except Exception as error:  # the hub's client passes on errors of whatever HTTP library it has
+        if cached and is_usable(cached):
+            return cached
+        raise CrossheadError(explain(model, error)) from error
+
+
+def download(name: str, revision: str | None) -> Path:
+    listed = huggingface_hub.list_repo_files(name, revision=revision)
+    if "config.json" not in listed:
+        raise CrossheadError(f"{name} has no config.json. Choose a transformers checkpoint.")
+    config = Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision))
+    folder = config.parent
+    try:  # before hundreds of megabytes, not after
+        settings = read_json(config)
+        family_of(settings).read_config(settings)
+    except CrossheadError as error:
+        raise CrossheadError(f"{name}: {error}") from error
+
+    def fetch(files: Collection[str]) -> None:
+        for file in files:  # by commit, so that all come from the same version
+            huggingface_hub.hf_hub_download(name, file, revision=folder.name)
+
+    fetch([file for file in SETTINGS_FILES if file in listed])
+    fetch(tokenizer_files(listed))
+    weights = next((file for file in WEIGHT_FILES if file in listed), None)
+    if weights:
+        fetch([weights])
+        fetch(shard_names(folder / weights))
+    with suppress(OSError):
+        receipt(folder).parent.mkdir(exist_ok=True)
+        receipt(folder).touch()
+    return folder
+
+
+def receipt(folder: Path) -> Path:
+    """Marks a download as whole. Other programs leave parts of models in the same cache."""
+    return folder.parent.parent / ".crosshead" / folder.name
+
+
+def is_usable(folder: Path) -> bool:
+    present = os.listdir(folder)
+    weights = next((file for file in WEIGHT_FILES if file in present), None)
+    if weights is None or not tokenizer_files(present):
+        return False
+    return all(shard in present for shard in shard_names(folder / weights))
+
+
+def explain(model: str, error: BaseException) -> str:
+    responses = (getattr(one, "response", None) for one in (error, error.__cause__))
+    status = next((one.status_code for one in responses if one is not None), None)
+    if isinstance(error, huggingface_hub.errors.HFValidationError):
+        return f"{model!r} is neither a folder nor a hub name such as google-t5/t5-small."
+    if isinstance(error, huggingface_hub.errors.RevisionNotFoundError):
+        return f"The hub does not have the revision in {model!r}. Check what follows the @."
+    if status in (401, 403, 404):
+        return (
+            f"{model!r} is not a folder, and the hub has no such model or does not let you read it "
+            f"(HTTP {status}). Check the spelling; for a private or gated model, set HF_TOKEN."
+        )
+    if isinstance(error, OSError) and (error.filename or error.errno == errno.ENOSPC):
+        return f"{model!r} could not be stored ({error}). Free some space, or set HF_HOME."
+    reason = str(error).partition("\n")[0] or type(error).__name__
+    return (
+        f"{model!r} is not a folder, is not cached, and could not be downloaded ({reason}). "
+        "Connect to the network and unset HF_HUB_OFFLINE, or give a local folder."
+    )

@@ -1,0 +1,208 @@
+"""Writes a model in its family's own layout, so that transformers opens it too."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from ..errors import CrossheadError, some_of
+from ..nn import Config, EncoderDecoder, LanguageModel
+from ..nn.heads import Head
+from ..nn.stacks import Body
+from ..text.json_file import json_bytes
+from ..text.loading import files_of
+from .families import FAMILIES, NATIVE
+from .family import Family, HeadLayout, Settings, translate
+from .filling import all_tensors
+from .folder import replacing
+from .manifest import FORMAT_VERSION, HEAD_FILE, HEAD_KINDS, MANIFEST, OWN_HEAD
+
+
+def save(
+    model: nn.Module, tokenizer: object, folder: str | os.PathLike[str], *, overwrite: bool = False
+) -> None:
+    """Write a body, one of the heads on a body, or your own module that holds a body.
+
+    Every weight is written, or else nothing is and the error says why. A folder that already holds
+    a model is replaced only with `overwrite`, and only once the new one is whole.
+    """
+    if not isinstance(model, nn.Module):
+        raise CrossheadError(f"save takes a model, such as task.model, not {type(model).__name__}.")
+    model.state_dict()  # a quantised model refuses here
+    path, body = find_body(model)
+    family, settings = choose_family(body)
+    tensors = {
+        family.body_names(ours, body.config): tensor for ours, tensor in all_tensors(body).items()
+    }
+    outside = {
+        name: tensor
+        for name, tensor in model.state_dict(keep_vars=True).items()
+        if model is not body and not name.startswith(f"{path}.")
+    }
+    if strange := [name for name, tensor in outside.items() if not isinstance(tensor, Tensor)]:
+        raise CrossheadError(f"{some_of(strange)} is not a tensor, so it cannot be saved.")
+
+    manifest: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    settings["architectures"] = [family.architecture]
+    options = head_options(model)
+    if isinstance(model, Head) and options is not None:
+        manifest |= {"head": HEAD_KINDS[type(model)], "options": options}
+        name_labels(settings, getattr(model, "labels", ()))
+        if layout := published_layout(model, options, family, settings):
+            settings["architectures"] = [layout.architecture]
+            tensors |= {translate(ours, layout.names): one for ours, one in outside.items()}
+            outside = {}
+            if options.get("tied") is False:
+                settings["tie_word_embeddings"] = False
+                if family.model_type == "t5":  # where that key alone would switch the scale off
+                    settings["scale_decoder_outputs"] = body.config.scale_output
+        elif options.get("tied"):
+            del outside["output.weight"]
+    elif model is not body:
+        manifest["head"] = OWN_HEAD
+    if "head" in manifest and settings["architectures"] == [family.architecture]:
+        manifest["head_file"] = HEAD_FILE
+
+    files = files_of(tokenizer) | {"config.json": json_bytes(settings), MANIFEST: json_bytes(manifest)}
+    if generation := body.config.origin.get("generation_config.json"):
+        files["generation_config.json"] = json_bytes(generation)
+    try:
+        with replacing(Path(folder).expanduser(), overwrite) as draft:
+            for name, content in files.items():
+                (draft / name).write_bytes(content)
+            write_tensors(stored_form(tensors, family, settings), draft / "model.safetensors")
+            if "head_file" in manifest:
+                write_tensors(outside, draft / HEAD_FILE)
+    except (OSError, SafetensorError) as error:
+        raise CrossheadError(f"{folder} cannot be written ({error}). Choose another place.") from error
+
+
+def find_body(model: nn.Module) -> tuple[str, Body]:
+    bodies: dict[str, Body] = {}
+    for path, module in model.named_modules():
+        inside_another = any(not outer or path.startswith(f"{outer}.") for outer in bodies)
+        if isinstance(module, Body) and not inside_another:
+            bodies[path] = module
+    if len(bodies) != 1:
+        raise CrossheadError(
+            f"A saved model has one Encoder, Decoder or EncoderDecoder, and this has {len(bodies)}."
+            " Save each on its own, or use torch.save(model.state_dict(), ...)."
+        )
+    return next(iter(bodies.items()))
+
+
+def outline(model: nn.Module) -> set[tuple[str, object]]:
+    """What must match for two models to compute the same from the same weights."""
+    modules = {
+        (path, (type(module), getattr(module, "activation", None)))
+        for path, module in model.named_modules()
+    }
+    return modules | {(name, tensor.shape) for name, tensor in all_tensors(model).items()}
+
+
+def choose_family(body: Body) -> tuple[Family, dict[str, Any]]:
+    """The family that the body came from, if it still describes it exactly; otherwise our own."""
+    config = body.config
+    original = config.origin.get("config.json", {})
+    candidates = [FAMILIES[original["model_type"]]] if original else []
+    differences = []
+    for family in (*candidates, *NATIVE):
+        if family in NATIVE:
+            inherited = candidates[0].complete(original) if candidates else {}
+            own = {field.name: getattr(config, field.name) for field in fields(Config)}
+            del own["origin"]
+            settings = {**inherited, **own, "model_type": family.model_type}
+        else:
+            settings = family.write_config(config, original)
+        if Config(**family.read_config(settings)) != config:
+            continue
+        with torch.device("meta"):
+            differences.append(outline(body) ^ outline(family.build(config)))
+        if not differences[-1]:
+            settings.pop("torch_dtype", None)
+            return family, settings | {"dtype": "float32"}
+    changed = sorted({name or type(body).__name__ for name, _ in min(differences, key=len)})
+    raise CrossheadError(
+        f"The body differs from its Config at {some_of(changed)}, so it could not be loaded again."
+        " Nothing was saved. Use torch.save(model.state_dict(), ...) for a body of your own design."
+    )
+
+
+def head_options(model: nn.Module) -> dict[str, Any] | None:
+    """The arguments that rebuild one of our heads; None for anything else, or one since altered."""
+    if not isinstance(model, Head) or type(model) not in HEAD_KINDS:
+        return None
+    options = dict(model.options)
+    if isinstance(model, LanguageModel):
+        stack = model.body.decoder if isinstance(model.body, EncoderDecoder) else model.body
+        options["tied"] = getattr(model.output, "weight", None) is stack.embeddings.tokens.weight
+    return options if outline(model) == outline(rebuild(model, options)) else None
+
+
+def rebuild(model: Head, options: Mapping[str, Any]) -> Head:
+    labels = {"labels": model.labels} if hasattr(model, "labels") else {}
+    with torch.device("meta"):
+        return type(model)(model.body, **labels, **options)
+
+
+def published_layout(
+    model: Head, options: Mapping[str, Any], family: Family, settings: Settings
+) -> HeadLayout | None:
+    """The transformers class with exactly this head, if there is one."""
+    layout = family.heads.get(type(model))
+    if layout is None:
+        return None
+    theirs = rebuild(model, layout.options(family.complete(settings))).options
+    same = all(options[key] == theirs[key] for key in options.keys() - {"dropout", "tied"})
+    return layout if same else None
+
+
+def name_labels(settings: dict[str, Any], labels: tuple[str, ...]) -> None:
+    named = {str(index): label for index, label in enumerate(labels)}
+    if named != settings.get("id2label"):  # these described the head that the body came with
+        for key in ("id2label", "label2id", "num_labels", "_num_labels", "problem_type"):
+            settings.pop(key, None)
+    if labels:
+        settings["id2label"] = named
+        settings["label2id"] = {label: index for index, label in enumerate(labels)}
+
+
+def stored_form(
+    tensors: Mapping[tuple[str, ...], Tensor], family: Family, settings: Settings
+) -> dict[str, Tensor]:
+    """Unstack and transpose as the family does, and write a tied tensor once."""
+    stored: dict[str, Tensor] = {}
+    for names, tensor in tensors.items():
+        parts = tensor.chunk(len(names)) if len(names) > 1 else (tensor,)
+        for name, part in zip(names, parts, strict=True):
+            stored[name] = part.T if name.endswith(family.transposed) else part
+    if family.frozen_bias in stored:
+        stored[family.frozen_bias] = stored[family.frozen_bias][None]
+    for group in family.aliases(family.complete(settings)):
+        held = [name for name in group if name in stored]
+        if not held:
+            continue
+        first = stored[held[0]]
+        # Told that nothing is tied, transformers wants every one of the names.
+        if settings.get("tie_word_embeddings", True) and all(stored[one] is first for one in held):
+            for name in held:
+                del stored[name]
+        stored[group[0]] = first
+    return stored
+
+
+def write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
+    separate: dict[str, Tensor] = {}
+    seen = set()
+    for name, tensor in tensors.items():
+        tensor = tensor.detach().cpu().contiguous()
+        storage = tensor.untyped_storage().data_ptr()  # safetensors refuses tensors that share one
+        separate[name] = tensor.clone() if storage in seen else tensor
+        seen.add(storage)
+    save_file(separate, path, metadata={"format": "pt"})

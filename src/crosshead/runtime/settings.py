@@ -1,0 +1,84 @@
+"""Where and how precisely a model runs."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+from ..errors import CrossheadError
+from ..search import Ranker
+from . import kernels
+from .leaves import TunedRanker, tune
+from .threads import MAX_THREADS, default_threads
+
+logger = logging.getLogger("crosshead")
+
+PRECISIONS = ("auto", "float32", "int8", "bfloat16")
+
+
+class Runtime:
+    def __init__(
+        self,
+        precision: str = "auto",
+        device: str | torch.device | None = None,
+        threads: int | None = None,
+    ) -> None:
+        if precision not in PRECISIONS:
+            raise CrossheadError(f"precision is one of {', '.join(PRECISIONS)}, not {precision!r}.")
+        if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
+            raise CrossheadError(f"threads is a number from 1 to {MAX_THREADS}, not {threads!r}.")
+        self.threads = threads or default_threads()
+        self.device = usable_device(device)
+        self.engine = None
+        self._turn = threading.RLock()
+
+        if self.device.type == "cpu" and precision in ("auto", "int8"):
+            if name := kernels.instruction_set():
+                self.engine = kernels.engine(name, self.threads)
+            else:
+                logger.warning(
+                    "No int8 kernels (%s); using plain PyTorch in float32.", kernels.why_missing()
+                )
+            precision = "int8" if self.engine else "float32"
+        elif precision == "int8":
+            raise CrossheadError(f"int8 runs on a CPU only. On {self.device}, use bfloat16 or float32.")
+        elif precision == "auto":
+            precision = "bfloat16" if self.device.type == "cuda" else "float32"
+        self.precision = precision
+        self.ranker = TunedRanker(self.engine) if self.engine else Ranker()
+
+    def convert(self, module: nn.Module) -> nn.Module:
+        """Make one freshly loaded module ready to run here."""
+        if self.engine:
+            return tune(module, self.engine)
+        return module.to(self.device, getattr(torch, self.precision))
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Callers take turns, each with our threads, and find PyTorch's setting as they left it."""
+        with self._turn:
+            before = torch.get_num_threads()
+            if before != self.threads:
+                torch.set_num_threads(self.threads)
+            try:
+                yield
+            finally:
+                if before != self.threads:
+                    torch.set_num_threads(before)
+
+
+def usable_device(name: str | torch.device | None) -> torch.device:
+    if name in (None, "auto"):
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name or "")
+        torch.ones(1, device=device).item()
+    except Exception as error:  # each backend has its own way to say that it is absent
+        reason = str(error).partition("\n")[0][:100]
+        raise CrossheadError(
+            f"The device {name!r} cannot be used ({reason}). Choose one that is here, such as cpu."
+        ) from error
+    return device

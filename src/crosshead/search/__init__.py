@@ -1,0 +1,7 @@
+"""Greedy and beam search over a step function. Nothing here knows of a model."""
+
+from .loop import Search, Step
+from .options import Options, Output, Request
+from .ranking import Ranker
+
+__all__ = ["Options", "Output", "Ranker", "Request", "Search", "Step"]

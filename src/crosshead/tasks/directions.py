@@ -1,0 +1,100 @@
+"""How a checkpoint is told which way to translate."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..checkpoints.checkpoint import Checkpoint
+from ..errors import CrossheadError, some_of
+from ..text.tokenizer import Tokenizer
+from .languages import KNOWN, Language, language
+
+ENGLISH = language("en")
+T5_SMALL = "google-t5/t5-small"
+
+
+class Direction(NamedTuple):
+    prefix: str = ""  # goes before every text
+    settings: Mapping[str, Any] = {}  # the checkpoint's own, for this direction
+
+
+def default_model(source: str | None, target: str | None) -> str:
+    start = language(source) if source else ENGLISH
+    if target is None and start == ENGLISH:
+        return T5_SMALL
+    end = language(target) if target else ENGLISH
+    if start == end:
+        raise CrossheadError(
+            f"The text is taken to be in {start} already. Name its language with --from (source=)."
+        )
+    if start == ENGLISH and end.code in ("de", "fr", "ro"):
+        return T5_SMALL
+    return f"Helsinki-NLP/opus-mt-{start.code}-{end.code}"
+
+
+class Directions:
+    def __init__(self, checkpoint: Checkpoint, tokenizer: Tokenizer) -> None:
+        self.name = checkpoint.name
+        self.prompted = checkpoint.family.model_type == "t5"
+        self.declared: dict[tuple[Language, Language], Direction] = {}
+        specific = checkpoint.settings.get("task_specific_params") or {}
+        self.usual = direction(specific.get("translation", {}), checkpoint)
+        for key, settings in specific.items():
+            if pair := re.fullmatch(r"translation_(\w\w+)_to_(\w\w+)", key):
+                self.declared[language(pair[1]), language(pair[2])] = direction(settings, checkpoint)
+
+        self.own = [tokenizer.settings.get(f"{side}_lang") for side in ("source", "target")]
+        marian = checkpoint.family.model_type == "marian"
+        tokens = tokenizer.vocabulary() if marian else ()
+        self.targets = [token[2:-2] for token in tokens if re.fullmatch(r">>.+<<", token)]
+
+    def find(self, source: str | None, target: str | None) -> Direction:
+        start, end = (None if one is None else language(one) for one in (source, target))
+        if self.declared:
+            return self._declared(start, end)
+        if self.prompted and end and not self.usual.prefix:
+            return self.usual._replace(prefix=f"translate {start or ENGLISH} to {end}: ")
+        self._check("from", start, self.own[0])
+        if self.targets:
+            return self.usual._replace(prefix=f">>{self._target_token(target, end)}<< ")
+        self._check("into", end, self.own[1])
+        return self.usual
+
+    def _declared(self, start: Language | None, end: Language | None) -> Direction:
+        fitting = [
+            found
+            for pair, found in self.declared.items()
+            if start in (None, pair[0]) and end in (None, pair[1])
+        ]
+        if len(fitting) == 1:
+            return fitting[0]
+        offered = ", ".join(f"{pair[0].code} to {pair[1].code}" for pair in self.declared)
+        cure = "Say which with --to (target=)" if fitting else "Choose one, or another model"
+        raise CrossheadError(f"{self.name} translates {offered}. {cure}.")
+
+    def _check(self, way: str, wanted: Language | None, stated: object) -> None:
+        """A model for a group of languages names the group, and then we cannot tell."""
+        known = KNOWN.get(str(stated).lower())
+        if wanted and known and wanted != known:
+            raise CrossheadError(
+                f"{self.name} translates {way} {known}, not {wanted}. Choose another model."
+            )
+
+    def _target_token(self, spelled: str | None, end: Language | None) -> str:
+        if end is None and len(self.targets) == 1:
+            return self.targets[0]
+        end = end or KNOWN.get(str(self.own[1]).lower())
+        tokens = {token.lower(): token for token in self.targets}
+        for spelling in (spelled or "", end.code, *end.long_codes) if end else ():
+            if (key := spelling.lower().replace("-", "_")) in tokens:
+                return tokens[key]
+        raise CrossheadError(
+            f"{self.name} translates into {some_of(sorted(self.targets), 60)}. "
+            "Choose one with --to (target=)."
+        )
+
+
+def direction(settings: Mapping[str, Any], checkpoint: Checkpoint) -> Direction:
+    # Some configs hold a lone space here, which is no instruction.
+    prefix = settings.get("prefix") or checkpoint.settings.get("prefix") or ""
+    return Direction(prefix if prefix.strip() else "", settings)

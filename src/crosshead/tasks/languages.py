@@ -1,0 +1,42 @@
+"""The ways in which people and checkpoints name a language."""
+
+import re
+from typing import NamedTuple
+
+from ..errors import CrossheadError
+
+
+class Language(NamedTuple):
+    code: str  # as in the names of OPUS-MT models
+    name: str  # as in T5's prompts; empty if we do not know the language
+    long_codes: tuple[str, ...] = ()  # as in Marian's >>id<< tokens
+
+    def __str__(self) -> str:
+        return self.name or self.code
+
+
+TABLE = """
+af Afrikaans afr; ar Arabic ara; bg Bulgarian bul; bn Bengali ben; ca Catalan cat; cs Czech ces;
+cy Welsh cym; da Danish dan; de German deu; el Greek ell; en English eng; eo Esperanto epo;
+es Spanish spa; et Estonian est; eu Basque eus; fa Persian pes fas; fi Finnish fin; fr French fra;
+ga Irish gle; gl Galician glg; he Hebrew heb; hi Hindi hin; hr Croatian hrv; hu Hungarian hun;
+hy Armenian hye; id Indonesian ind; is Icelandic isl; it Italian ita; ja Japanese jpn;
+ko Korean kor; lt Lithuanian lit; lv Latvian lav; mk Macedonian mkd; ml Malayalam mal;
+mr Marathi mar; mt Maltese mlt; nl Dutch nld; no Norwegian nob nor; pl Polish pol;
+pt Portuguese por; ro Romanian ron; ru Russian rus; sk Slovak slk; sl Slovenian slv;
+sq Albanian sqi; sr Serbian srp_Cyrl srp; sv Swedish swe; sw Swahili swh swa; th Thai tha;
+tl Tagalog tgl; tr Turkish tur; uk Ukrainian ukr; ur Urdu urd; vi Vietnamese vie;
+zh Chinese cmn_Hans zho
+"""
+KNOWN = {
+    spelling.lower(): Language(code, name, tuple(long_codes))
+    for code, name, *long_codes in map(str.split, TABLE.split(";"))
+    for spelling in (code, name, *long_codes)
+}
+
+
+def language(spelling: object) -> Language:
+    """From "de", "DE", "deu" or "German". Any other code is taken as it is written."""
+    if not isinstance(spelling, str) or not re.fullmatch(r"[A-Za-z][A-Za-z_+-]{1,79}", spelling):
+        raise CrossheadError(f"{spelling!r} is not a language. Give a code such as de, or a name.")
+    return KNOWN.get(spelling.lower()) or Language(spelling, "")

@@ -1,0 +1,25 @@
+"""Checks on the options of a call."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+from ..errors import CrossheadError
+
+
+def refuse_others(task: str, others: Mapping[str, Any]) -> None:
+    if others:
+        raise CrossheadError(f"{task} has no option {', '.join(others)}. Check the spelling.")
+
+
+def whole_number(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise CrossheadError(f"{name} is a whole number from {least} to {most:,}, not {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: Any, least: float, most: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+        raise CrossheadError(f"{name} is a number from {least:g} to {most:g}, not {value!r}.")
+    return float(value)

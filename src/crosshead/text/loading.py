@@ -1,0 +1,107 @@
+"""Chooses a tokenizer from the files in a folder."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+
+from ..errors import CrossheadError
+from . import pipelines, sentence_pieces
+from .json_file import json_bytes, read_json
+from .tokenizer import Tokenizer
+
+SETTINGS_FILES = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+VOCABULARY_FILES = (  # sets that are enough on their own, the preferred first
+    ("source.spm", "target.spm", "vocab.json", "target_vocab.json"),
+    ("source.spm", "target.spm", "vocab.json"),
+    ("tokenizer.json",),
+    ("vocab.txt",),
+    ("vocab.json", "merges.txt"),
+    ("spiece.model",),
+    ("sentencepiece.bpe.model",),
+)
+ALL_TOKENIZER_FILES = {*SETTINGS_FILES, *(name for names in VOCABULARY_FILES for name in names)}
+
+# A vocabulary alone does not say how to cut text. The class does, or else the family.
+CLASSES = {
+    "bert": "BertTokenizer",
+    "distilbert": "DistilBertTokenizer",
+    "roberta": "RobertaTokenizer",
+    "xlm-roberta": "XLMRobertaTokenizer",
+    "gpt2": "GPT2Tokenizer",
+    "t5": "T5Tokenizer",
+    "bart": "BartTokenizer",
+    "marian": "MarianTokenizer",
+}
+
+
+def tokenizer_files(present: Collection[str]) -> list[str]:
+    """Which of these files are needed; none if they do not make a tokenizer."""
+    for names in VOCABULARY_FILES:
+        if all(name in present for name in names):
+            return [*(name for name in SETTINGS_FILES if name in present), *names]
+    return []
+
+
+def load_tokenizer(folder: Path, model_settings: Mapping[str, Any]) -> Tokenizer:
+    names = tokenizer_files([path.name for path in folder.iterdir()])
+    if not names:
+        raise CrossheadError(
+            "there is no tokenizer (tokenizer.json, vocab.txt, vocab.json with merges.txt, or a "
+            "SentencePiece model). Save the tokenizer into the same folder."
+        )
+    written = read_json(folder / "tokenizer_config.json", optional=True)
+    usual = model_settings.get("tokenizer_class") or CLASSES.get(model_settings["model_type"])
+    if usual and not written.get("tokenizer_class"):
+        written["tokenizer_class"] = usual  # so that it can be saved beside any body
+    added = read_json(folder / "added_tokens.json", optional=True)
+    settings = {
+        "added_tokens_decoder": {index: {"content": token} for token, index in added.items()},
+        **read_json(folder / "special_tokens_map.json", optional=True),
+        **written,
+    }
+    try:
+        files = {name: (folder / name).read_bytes() for name in names}
+        return build(folder, files | {"tokenizer_config.json": json_bytes(written)}, settings)
+    except CrossheadError:
+        raise
+    except Exception as error:  # the tokenizers library raises nothing narrower
+        raise CrossheadError(
+            f"the tokenizer in {names[-1]} is damaged ({error}). Download the model again."
+        ) from error
+
+
+def build(folder: Path, files: Mapping[str, bytes], settings: Mapping[str, Any]) -> Tokenizer:
+    kind = settings.get("tokenizer_class", "").removesuffix("Fast").removesuffix("Tokenizer")
+    if "source.spm" in files:
+        return sentence_pieces.marian(folder, files, settings)
+    if "spiece.model" in files and kind == "T5":
+        return sentence_pieces.t5(folder, files, settings)
+    if "sentencepiece.bpe.model" in files and kind == "XLMRoberta":
+        return sentence_pieces.xlm_roberta(folder, files, settings)
+    if "tokenizer.json" in files:
+        pipeline = pipelines.from_json(folder, settings)
+    elif "vocab.txt" in files and kind in ("Bert", "DistilBert", "Electra"):
+        pipeline = pipelines.word_pieces(folder, settings)
+    elif "merges.txt" in files and kind in ("GPT2", "Roberta", "Bart"):
+        pipeline = pipelines.byte_pairs(folder, settings, framed=kind != "GPT2")
+    else:
+        raise CrossheadError(
+            f"Crosshead does not implement the {settings.get('tokenizer_class', 'tokenizer')} of "
+            "these files. Choose a checkpoint that has a tokenizer.json."
+        )
+    return pipelines.PipelineTokenizer(pipeline, files, settings)
+
+
+def files_of(tokenizer: object) -> dict[str, bytes]:
+    """The files that would load as this tokenizer."""
+    if isinstance(tokenizer, Tokenizer):
+        return dict(tokenizer.files)
+    if isinstance(tokenizer, tokenizers.Tokenizer):
+        settings = json_bytes({"tokenizer_class": "PreTrainedTokenizerFast"})
+        return {"tokenizer.json": tokenizer.to_str().encode(), "tokenizer_config.json": settings}
+    raise CrossheadError(
+        "The tokenizer must be one from crosshead.load_body, or a tokenizers.Tokenizer, "
+        f"not {type(tokenizer).__name__}."
+    )

@@ -1,0 +1,126 @@
+"""Tokenizers that run on the `tokenizers` library: tokenizer.json, WordPiece and byte-level BPE."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
+from torch import Tensor
+
+from .tokenizer import Pieces, Slot, Tokenizer, id_list
+
+ADDED_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+# What `clean_up_tokenization_spaces` joins to the word before it.
+CLINGING = (".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re")
+
+
+class PipelineTokenizer(Tokenizer):
+    def __init__(
+        self, pipeline: tokenizers.Tokenizer, files: Mapping[str, bytes], settings: Mapping[str, Any]
+    ) -> None:
+        # A tokenizer.json remembers the last call's padding and truncation; neither is meant.
+        pipeline.no_padding()
+        pipeline.no_truncation()
+        self._pipeline = pipeline
+        super().__init__(files, settings, frame_of(pipeline, 1), frame_of(pipeline, 2))
+
+    def split(self, text: str) -> Pieces:
+        encoding = self._pipeline.encode(text, add_special_tokens=False)
+        return Pieces(encoding.ids, encoding.offsets)
+
+    def decode(self, ids: Sequence[int] | Tensor) -> str:
+        text = self._pipeline.decode(id_list(ids))
+        # Byte-level BPE keeps every space, so those that it writes are meant.
+        exact = isinstance(self._pipeline.decoder, decoders.ByteLevel)
+        if self.settings.get("clean_up_tokenization_spaces") and not exact:
+            text = text.replace(" ' ", "'")
+            for ending in CLINGING:
+                text = text.replace(f" {ending}", ending)
+        return text
+
+    def token_id(self, token: str) -> int | None:
+        return self._pipeline.token_to_id(token)
+
+    def vocabulary(self) -> Mapping[str, int]:
+        return self._pipeline.get_vocab()
+
+
+def frame_of(pipeline: tokenizers.Tokenizer, texts: int) -> list[Slot]:
+    """Find where the special tokens go by framing a sample."""
+    probe = tokenizers.Tokenizer(models.WordLevel({"text": 0}, unk_token="text"))
+    if pipeline.post_processor is not None:
+        probe.post_processor = pipeline.post_processor
+    sample = probe.encode(*["text"] * texts)
+    marks = zip(sample.ids, sample.type_ids, sample.special_tokens_mask, strict=True)
+    return [Slot(token if special else None, segment) for token, segment, special in marks]
+
+
+def spelled(settings: Mapping[str, Any], role: str, usual: str) -> str:
+    named = settings.get(f"{role}_token") or usual
+    return named["content"] if isinstance(named, dict) else named
+
+
+def from_json(folder: Path, settings: Mapping[str, Any]) -> tokenizers.Tokenizer:
+    pipeline = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    # As in transformers, tokenizer_config.json has the last word.
+    if isinstance(pipeline.normalizer, normalizers.BertNormalizer):
+        normalizer = pipeline.normalizer
+        normalizer.lowercase = settings.get("do_lower_case", normalizer.lowercase)
+        normalizer.strip_accents = settings.get("strip_accents", normalizer.strip_accents)
+    if isinstance(pipeline.pre_tokenizer, pre_tokenizers.ByteLevel):
+        splitter = pipeline.pre_tokenizer
+        splitter.add_prefix_space = settings.get("add_prefix_space", splitter.add_prefix_space)
+    return pipeline
+
+
+def word_pieces(folder: Path, settings: Mapping[str, Any]) -> tokenizers.Tokenizer:
+    roles = ("unk", "sep", "pad", "cls", "mask")
+    special = {role: spelled(settings, role, f"[{role.upper()}]") for role in roles}
+    model = models.WordPiece.from_file(str(folder / "vocab.txt"), unk_token=special["unk"])
+    pipeline = tokenizers.Tokenizer(model)
+    pipeline.normalizer = normalizers.BertNormalizer(
+        handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
+        strip_accents=settings.get("strip_accents"),
+        lowercase=settings.get("do_lower_case", True),
+    )
+    pipeline.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    pipeline.decoder = decoders.WordPiece()
+    add_tokens(pipeline, settings, list(special.values()))
+    pipeline.post_processor = processors.BertProcessing(
+        *((special[role], pipeline.token_to_id(special[role])) for role in ("sep", "cls"))
+    )
+    return pipeline
+
+
+def byte_pairs(folder: Path, settings: Mapping[str, Any], framed: bool) -> tokenizers.Tokenizer:
+    """GPT-2's scheme. RoBERTa and BART frame the text with <s> and </s> as well."""
+    model = models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt"))
+    pipeline = tokenizers.Tokenizer(model)
+    prefix_space = settings.get("add_prefix_space", False)
+    pipeline.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=prefix_space)
+    pipeline.decoder = decoders.ByteLevel()
+    if not framed:
+        add_tokens(pipeline, settings, [spelled(settings, "eos", "<|endoftext|>")])
+        return pipeline
+    usual = {"cls": "<s>", "pad": "<pad>", "sep": "</s>", "unk": "<unk>", "mask": "<mask>"}
+    special = {role: spelled(settings, role, token) for role, token in usual.items()}
+    add_tokens(pipeline, settings, list(special.values()))
+    # The mask stands for a word together with the space before it.
+    pipeline.add_special_tokens([tokenizers.AddedToken(special["mask"], lstrip=True, special=True)])
+    pipeline.post_processor = processors.RobertaProcessing(
+        *((special[role], pipeline.token_to_id(special[role])) for role in ("sep", "cls")),
+        add_prefix_space=prefix_space,
+    )
+    return pipeline
+
+
+def add_tokens(
+    pipeline: tokenizers.Tokenizer, settings: Mapping[str, Any], special: list[str]
+) -> None:
+    """New tokens take the next free id, so they go in by the order of their stated ids."""
+    added = settings["added_tokens_decoder"]
+    for index in sorted(added, key=int):
+        flags = {flag: added[index][flag] for flag in ADDED_TOKEN_FLAGS if flag in added[index]}
+        pipeline.add_tokens([tokenizers.AddedToken(added[index]["content"], **flags)])
+    pipeline.add_special_tokens(special)

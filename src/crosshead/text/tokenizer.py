@@ -1,0 +1,154 @@
+"""What every tokenizer offers, whichever library cuts the text."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..errors import CrossheadError
+
+MAX_CHARACTERS = 2_000_000  # in one text: a few long novels
+
+Text = str | tuple[str, str]  # a tuple is a pair
+
+
+@dataclass(frozen=True)
+class Tokens:
+    ids: list[int]
+    segments: list[int]
+    truncated: bool = False
+
+
+class Batch(NamedTuple):
+    """Padded tensors of (batch, tokens), in the order that heads and encoders take them."""
+
+    ids: Tensor
+    mask: Tensor
+    segments: Tensor
+
+
+class Pieces(NamedTuple):
+    """One text's tokens, with no special ones round them."""
+
+    ids: list[int]
+    spans: list[tuple[int, int]]  # each token's place in the text, in code points
+
+
+class Slot(NamedTuple):
+    """Part of the frame that a model wants round its text."""
+
+    token: int | None  # None: the next text goes here
+    segment: int = 0
+
+
+class Tokenizer(ABC):
+    """Holds no state between calls, so threads may share it."""
+
+    def __init__(
+        self,
+        files: Mapping[str, bytes],
+        settings: Mapping[str, Any],
+        single: Sequence[Slot],
+        pair: Sequence[Slot],
+    ) -> None:
+        self.files = files  # as they were read, to be saved beside a model
+        self.settings = settings
+        self._frames = {1: single, 2: pair}
+
+    @abstractmethod
+    def split(self, text: str) -> Pieces: ...
+
+    @abstractmethod
+    def decode(self, ids: Sequence[int] | Tensor) -> str:
+        """The text of these tokens, without the special ones."""
+
+    @abstractmethod
+    def token_id(self, token: str) -> int | None: ...
+
+    @abstractmethod
+    def vocabulary(self) -> Mapping[str, int]: ...
+
+    def encode(self, text: str, pair: str | None = None, *, limit: int | None = None) -> Tokens:
+        """A text or a pair, with its special tokens. Past `limit`, the longer text is cut first."""
+        texts = [self.split(checked(one)).ids for one in ([text] if pair is None else [text, pair])]
+        room = sum(map(len, texts)) if limit is None else limit - self.frame_size(len(texts))
+        if room < 0:
+            raise CrossheadError(f"A limit of {limit} tokens leaves no room for text. Raise it.")
+        if len(texts) == 1:
+            kept = [texts[0][:room]]
+        else:
+            first = texts[0][: max(room - len(texts[1]), (room + 1) // 2)]
+            kept = [first, texts[1][: room - len(first)]]
+        framed = self.frame(*kept)
+        return Tokens(framed.ids, framed.segments, truncated=kept != texts)
+
+    def frame(self, *texts: Sequence[int]) -> Tokens:
+        """Put the special tokens round one text's ids, or a pair's."""
+        ids: list[int] = []
+        segments: list[int] = []
+        waiting = iter(texts)
+        for token, segment in self._frames[len(texts)]:
+            part = next(waiting) if token is None else [token]
+            ids += part
+            segments += [segment] * len(part)
+        return Tokens(ids, segments)
+
+    def frame_size(self, texts: int) -> int:
+        return len(self._frames[texts]) - texts
+
+    def __call__(self, texts: Text | Sequence[Text], *, limit: int | None = None) -> Batch:
+        """Encode and pad, ready for `model(*batch)`. A list is a batch, and a tuple is a pair."""
+        inputs: Sequence[Any] = [texts] if isinstance(texts, str | tuple) else texts
+        rows = [self.encode(*parts_of(one), limit=limit) for one in inputs]
+        shape = len(rows), max((len(row.ids) for row in rows), default=0)
+        ids = torch.full(shape, self.special_id("pad") or 0)
+        mask, segments = torch.zeros(shape, dtype=torch.bool), torch.zeros_like(ids)
+        for index, row in enumerate(rows):
+            ids[index, : len(row.ids)] = torch.tensor(row.ids)
+            mask[index, : len(row.ids)] = True
+            segments[index, : len(row.ids)] = torch.tensor(row.segments)
+        return Batch(ids, mask, segments)
+
+    def special_token(self, role: str) -> str | None:
+        """How the token for a role ("pad", "mask", "unk", ...) is spelled, if there is one."""
+        named = self.settings.get(f"{role}_token")
+        usual = (f"[{role.upper()}]", f"<{role}>")
+        spellings = [named["content"] if isinstance(named, dict) else named] if named else usual
+        return next((one for one in spellings if self.token_id(one) is not None), None)
+
+    def special_id(self, role: str) -> int | None:
+        token = self.special_token(role)
+        return None if token is None else self.token_id(token)
+
+
+def checked(text: object) -> str:
+    if not isinstance(text, str):
+        raise CrossheadError(f"A text must be a string, not {type(text).__name__}.")
+    if len(text) > MAX_CHARACTERS:
+        raise CrossheadError(
+            f"A text of {len(text):,} characters is past the limit of {MAX_CHARACTERS:,}. "
+            "Divide it into several."
+        )
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise CrossheadError(
+            f"Character {error.start + 1} is not valid Unicode. Decode the text with the encoding "
+            "that it was written in."
+        ) from error
+    return text
+
+
+def parts_of(text: object) -> tuple[str] | tuple[str, str]:
+    if not isinstance(text, tuple):
+        return (checked(text),)
+    if len(text) != 2:
+        raise CrossheadError(f"A tuple is a pair of texts, not {len(text)}. Pass a batch as a list.")
+    return checked(text[0]), checked(text[1])
+
+
+def id_list(ids: Sequence[int] | Tensor) -> list[int]:
+    return ids.tolist() if isinstance(ids, Tensor) else list(ids)
