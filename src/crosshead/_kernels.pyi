@@ -22,7 +22,16 @@ class Engine:
         self, matrix: Matrix, activation: Activation, x: int, rows: int, output: int, /
     ) -> None: ...
     def add_norm(
-        self, x: int, update: int, weight: int, bias: int, epsilon: float, rows: int, width: int, output: int, /
+        self,
+        x: int,
+        update: int,
+        weight: int,
+        bias: int,
+        epsilon: float,
+        rows: int,
+        width: int,
+        output: int,
+        /,
     ) -> None: ...
     def attend(
         self,
@@ -44,4 +53,6 @@ class Engine:
         /,
     ) -> None: ...
     def log_sum_exp(self, logits: int, rows: int, width: int, /) -> list[float]: ...
-    def best(self, logits: int, rows: int, width: int, count: int, values: int, ids: int, /) -> None: ...
+    def best(
+        self, logits: int, rows: int, width: int, count: int, values: int, ids: int, /
+    ) -> None: ...

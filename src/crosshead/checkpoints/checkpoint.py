@@ -121,6 +121,8 @@ class Checkpoint:
             count = len(named) if named else self.settings.get("num_labels", 2)
             if count > MAX_LABELS:
                 raise ValueError(f"there are more than {MAX_LABELS:,} labels")
+            if named and set(named) != set(map(str, range(count))):
+                raise ValueError(f"id2label must number its labels from 0 to {count - 1}")
             options["labels"] = [named[str(index)] for index in range(count)] if named else count
         return options
 

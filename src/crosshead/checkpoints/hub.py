@@ -14,6 +14,7 @@ from ..text.loading import tokenizer_files
 from .families import family_of
 from .weights import WEIGHT_FILES, shard_names
 
+TIMEOUT_SECONDS = 20
 SETTINGS_FILES = ("generation_config.json", "crosshead.json", "head.safetensors")
 
 
@@ -32,7 +33,9 @@ def locate(model: str | os.PathLike[str]) -> Path:
     name, _, revision = model.partition("@")
     cached = None
     try:
-        found = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision or None)
+        found = huggingface_hub.try_to_load_from_cache(
+            name, "config.json", revision=revision or None
+        )
         cached = Path(found).parent if isinstance(found, str) else None
         if cached and is_usable(cached) and receipt(cached).exists():
             return cached
@@ -46,7 +49,9 @@ def locate(model: str | os.PathLike[str]) -> Path:
 
 
 def download(name: str, revision: str | None) -> Path:
-    listed = huggingface_hub.list_repo_files(name, revision=revision)
+    # Unlike the hub's other listings, this one does not retry for a minute with no network.
+    about = huggingface_hub.model_info(name, revision=revision, timeout=TIMEOUT_SECONDS)
+    listed = [file.rfilename for file in about.siblings or ()]
     if "config.json" not in listed:
         raise CrossheadError(f"{name} has no config.json. Choose a transformers checkpoint.")
     config = Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision))

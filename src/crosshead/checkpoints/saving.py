@@ -1,6 +1,7 @@
 """Writes a model in its family's own layout, so that transformers opens it too."""
 
 import os
+import shutil
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -17,7 +18,8 @@ from ..nn.heads import Head
 from ..nn.stacks import Body
 from ..text.json_file import json_bytes
 from ..text.loading import files_of
-from .families import FAMILIES, NATIVE
+from .families import FAMILIES
+from .families.native import NATIVE
 from .family import Family, HeadLayout, Settings, translate
 from .filling import all_tensors
 from .folder import replacing
@@ -69,7 +71,10 @@ def save(
     if "head" in manifest and settings["architectures"] == [family.architecture]:
         manifest["head_file"] = HEAD_FILE
 
-    files = files_of(tokenizer) | {"config.json": json_bytes(settings), MANIFEST: json_bytes(manifest)}
+    files = files_of(tokenizer) | {
+        "config.json": json_bytes(settings),
+        MANIFEST: json_bytes(manifest),
+    }
     if generation := body.config.origin.get("generation_config.json"):
         files["generation_config.json"] = json_bytes(generation)
     try:
@@ -80,7 +85,9 @@ def save(
             if "head_file" in manifest:
                 write_tensors(outside, draft / HEAD_FILE)
     except (OSError, SafetensorError) as error:
-        raise CrossheadError(f"{folder} cannot be written ({error}). Choose another place.") from error
+        raise CrossheadError(
+            f"{folder} cannot be written ({error}). Choose another place."
+        ) from error
 
 
 def find_body(model: nn.Module) -> tuple[str, Body]:
@@ -206,3 +213,4 @@ def write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
         separate[name] = tensor.clone() if storage in seen else tensor
         seen.add(storage)
     save_file(separate, path, metadata={"format": "pt"})
+    shutil.copymode(path.with_name("config.json"), path)  # else only its owner could read it

@@ -59,10 +59,13 @@ class Config:
     origin: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        for name in ("vocab_size", "width", "heads", "layers", "max_positions"):
-            size = getattr(self, name)
-            if not isinstance(size, int) or size < 1:
-                raise ValueError(f"{name} must be a positive whole number, not {size!r}")
+        for name, value in vars(self).items():
+            is_size = name.endswith(("size", "width", "heads", "layers", "max_positions"))
+            if is_size and value is not None and not (isinstance(value, int) and value > 0):
+                raise ValueError(f"{name} must be a positive whole number, not {value!r}")
+            is_fraction = name.endswith(("dropout", "epsilon")) and value is not None
+            if is_fraction and not (isinstance(value, int | float) and 0 <= value <= 1):
+                raise ValueError(f"{name} must be between 0 and 1, not {value!r}")
         if self.head_width is None and self.width % self.heads:
             raise ValueError(f"a width of {self.width} does not divide into {self.heads} heads")
         choices = {"activation": Activation, "norm": NormKind, "positions": PositionKind}

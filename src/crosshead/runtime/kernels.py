@@ -11,13 +11,14 @@ from ..errors import CrossheadError
 if TYPE_CHECKING:
     from .._kernels import Activation, Engine
 
+EXTENSION = "crosshead._kernels"
 SETTING = "CROSSHEAD_KERNELS"
 
 
 def available() -> list[str] | None:
     """The instruction sets that this processor can run, best first; None if none were built."""
     try:
-        return importlib.import_module("crosshead._kernels").instruction_sets()
+        return importlib.import_module(EXTENSION).instruction_sets()
     except ImportError:
         return None
 
@@ -43,12 +44,8 @@ def why_missing() -> str:
 
 
 def engine(name: str, threads: int) -> "Engine":
-    from .._kernels import Engine
-
-    return Engine(name, threads)
+    return importlib.import_module(EXTENSION).Engine(name, threads)
 
 
 def activation(name: str | None) -> "Activation":
-    from .._kernels import Activation
-
-    return Activation[name or "none"]
+    return importlib.import_module(EXTENSION).Activation[name or "none"]

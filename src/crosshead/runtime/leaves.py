@@ -42,7 +42,7 @@ def checked(x: Tensor, width: int) -> Tensor:
     if x.dtype is not torch.float32 or not x.is_cpu or x.shape[-1] != width:
         raise CrossheadError(
             f"An int8 layer takes float32 on the CPU, {width} wide, and got {x.dtype} on {x.device}"
-            f' of shape {tuple(x.shape)}. For other types and devices, load with precision="float32".'
+            f' of shape {tuple(x.shape)}. For anything else, load with precision="float32".'
         )
     return x
 
@@ -57,7 +57,7 @@ class Tuned(nn.Module):
     def train(self, mode: bool = True) -> Self:
         return self._refuse("train") if mode else super().train(False)
 
-    def state_dict(self, *arguments: Any, **named: Any) -> NoReturn:  # type: ignore[override]
+    def state_dict(self, *arguments: Any, **named: Any) -> NoReturn:
         self._refuse("be saved")
 
     def __getstate__(self) -> NoReturn:
@@ -208,5 +208,7 @@ class TunedRanker(Ranker):
         logits = checked(logits, width).contiguous()
         values = logits.new_empty((rows, count))
         tokens = logits.new_empty((rows, count), dtype=torch.long)
-        self._engine.best(logits.data_ptr(), rows, width, count, values.data_ptr(), tokens.data_ptr())
+        self._engine.best(
+            logits.data_ptr(), rows, width, count, values.data_ptr(), tokens.data_ptr()
+        )
         return values.tolist(), tokens.tolist()

@@ -44,7 +44,9 @@ class Runtime:
                 )
             precision = "int8" if self.engine else "float32"
         elif precision == "int8":
-            raise CrossheadError(f"int8 runs on a CPU only. On {self.device}, use bfloat16 or float32.")
+            raise CrossheadError(
+                f"int8 runs on a CPU only. On {self.device}, use bfloat16 or float32."
+            )
         elif precision == "auto":
             precision = "bfloat16" if self.device.type == "cuda" else "float32"
         self.precision = precision

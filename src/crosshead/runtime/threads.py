@@ -24,9 +24,9 @@ def quotas(root: Path) -> Iterator[int]:
     groups = {Path()}
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
+            _, controllers, name = line.split(":", 2)
             if not controllers or "cpu" in controllers.split(","):
-                own = Path(group.lstrip("/"))
+                own = Path(name.lstrip("/"))
                 groups |= {own, *own.parents}
     mount = root / "sys/fs/cgroup"
     for group in groups:

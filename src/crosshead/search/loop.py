@@ -55,8 +55,8 @@ class Search:
             return []
         logits = self._step([one.row for one in going], [one.tokens[-1] for one in going], admitted)
         for request in admitted:
-            strategy = Beam if request.options.beams > 1 else Greedy
-            self._active[request] = strategy(request.options)
+            kind = Beam if request.options.beams > 1 else Greedy
+            self._active[request] = kind(request.options)
 
         completed = []
         for request, candidates in self._candidates(logits).items():

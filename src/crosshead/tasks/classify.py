@@ -60,7 +60,9 @@ class Classifier(Task[Classification]):
     def _run(self, units: Sequence[Tokens]) -> Iterator[tuple[int, list[float]]]:
         for batch in batches([len(unit.ids) for unit in units], token_budget(self.device)):
             ids, layout, segments = pack([units[index] for index in batch], self.device)
-            logits = self.model(ids, layout, segments if self.model.body.config.segments > 1 else None)
+            logits = self.model(
+                ids, layout, segments if self.model.body.config.segments > 1 else None
+            )
             yield from zip(batch, logits.tolist(), strict=True)
 
 

@@ -41,7 +41,9 @@ class Directions:
         self.usual = direction(specific.get("translation", {}), checkpoint)
         for key, settings in specific.items():
             if pair := re.fullmatch(r"translation_(\w\w+)_to_(\w\w+)", key):
-                self.declared[language(pair[1]), language(pair[2])] = direction(settings, checkpoint)
+                self.declared[language(pair[1]), language(pair[2])] = direction(
+                    settings, checkpoint
+                )
 
         self.own = [tokenizer.settings.get(f"{side}_lang") for side in ("source", "target")]
         marian = checkpoint.family.model_type == "marian"

@@ -68,7 +68,9 @@ class GenerationSettings:
         most = max(usual_length, least) if most is None else max(most, 1)
         if self.config.positions != "relative":  # the last token written is never read
             most = min(most, self.config.max_positions - len(prompt) + 1)
-        return Request(source, prompt, replace(self.options, min_new_tokens=least, max_new_tokens=most))
+        return Request(
+            source, prompt, replace(self.options, min_new_tokens=least, max_new_tokens=most)
+        )
 
     def start(self) -> Ids:
         return self._tokens("decoder_start_token_id")[:1] or (self.config.start_token,)
@@ -87,7 +89,9 @@ class GenerationSettings:
             whole_number(f"The checkpoint's {key}", get(key, 0), 0, 2**63)
         early_stopping = get("early_stopping", False)
         if early_stopping not in (True, False, "never"):
-            raise CrossheadError(f'early_stopping is True, False or "never", not {early_stopping!r}.')
+            raise CrossheadError(
+                f'early_stopping is True, False or "never", not {early_stopping!r}.'
+            )
         ends = self._tokens("eos_token_id")
         banned = [self._ids("bad_words_ids", ids) for ids in get("bad_words_ids", ())]
         return Options(
@@ -105,7 +109,9 @@ class GenerationSettings:
             banned_first_tokens=self._tokens("begin_suppress_tokens"),
             no_repeat_ngram=self._size("no_repeat_ngram_size"),
             no_source_ngram=self._size("encoder_no_repeat_ngram_size"),
-            repetition_penalty=number("repetition_penalty", get("repetition_penalty", 1), 0.01, 100),
+            repetition_penalty=number(
+                "repetition_penalty", get("repetition_penalty", 1), 0.01, 100
+            ),
             renormalize=bool(get("renormalize_logits")),
         )
 

@@ -37,13 +37,19 @@ def load(
     runtime = Runtime(precision, device, threads)
     if model is None:
         translating = task == Translator.name
-        model = directions.default_model(source, target) if translating else TASKS[str(task)].default_model
+        model = (
+            directions.default_model(source, target)
+            if translating
+            else TASKS[str(task)].default_model
+        )
     checkpoint = Checkpoint(model)
     kind = TASKS[task or task_of(checkpoint, has_languages=bool(source or target))]
     if kind is Translator:
         return Translator(checkpoint, runtime, source, target)
     if source or target:
-        raise CrossheadError(f"source and target are for translate, not {kind.name}. Leave them out.")
+        raise CrossheadError(
+            f"source and target are for translate, not {kind.name}. Leave them out."
+        )
     return kind(checkpoint, runtime)
 
 

@@ -14,7 +14,11 @@ def refuse_others(task: str, others: Mapping[str, Any]) -> None:
 
 
 def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         raise CrossheadError(f"{name} is a whole number from {least} to {most:,}, not {value!r}.")
     return int(value)
 

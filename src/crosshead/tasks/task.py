@@ -1,4 +1,4 @@
-"""What all tasks share: inputs become units of work, units run in batches, results come in order."""
+"""What tasks share: inputs become units of work, units run in batches, results come in order."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
@@ -142,7 +142,8 @@ class Task(ABC, Generic[ResultType]):
     @contextmanager
     def _predicting(self) -> Iterator[None]:
         with self._runtime.turn(), torch.inference_mode():
-            training = self.model.training  # someone may be fine-tuning it between predictions
+            # Someone may be fine-tuning it between predictions.
+            training = self.model.training and self.precision != "int8"
             try:
                 if training:
                     self.model.eval()

@@ -50,7 +50,9 @@ class Translator(Writer):
             return Generation(text=text)
         tokens = self.tokenizer.encode(prefix + text, limit=self._limit)
         self._check_ids(tokens.ids)
-        (output,) = yield [settings.request(tuple(tokens.ids), settings.start(), 3 * len(tokens.ids) + 64)]
+        (output,) = yield [
+            settings.request(tuple(tokens.ids), settings.start(), 3 * len(tokens.ids) + 64)
+        ]
         cut = ("The translation reached its length limit. Raise max_new_tokens.",)
         return Generation(
             text=self.tokenizer.decode(output.tokens),

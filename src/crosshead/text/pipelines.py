@@ -17,7 +17,10 @@ CLINGING = (".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re")
 
 class PipelineTokenizer(Tokenizer):
     def __init__(
-        self, pipeline: tokenizers.Tokenizer, files: Mapping[str, bytes], settings: Mapping[str, Any]
+        self,
+        pipeline: tokenizers.Tokenizer,
+        files: Mapping[str, bytes],
+        settings: Mapping[str, Any],
     ) -> None:
         # A tokenizer.json remembers the last call's padding and truncation; neither is meant.
         pipeline.no_padding()
@@ -51,7 +54,7 @@ def frame_of(pipeline: tokenizers.Tokenizer, texts: int) -> list[Slot]:
     probe = tokenizers.Tokenizer(models.WordLevel({"text": 0}, unk_token="text"))
     if pipeline.post_processor is not None:
         probe.post_processor = pipeline.post_processor
-    sample = probe.encode(*["text"] * texts)
+    sample = probe.encode("text", "text" if texts == 2 else None)
     marks = zip(sample.ids, sample.type_ids, sample.special_tokens_mask, strict=True)
     return [Slot(token if special else None, segment) for token, segment, special in marks]
 
@@ -59,6 +62,10 @@ def frame_of(pipeline: tokenizers.Tokenizer, texts: int) -> list[Slot]:
 def spelled(settings: Mapping[str, Any], role: str, usual: str) -> str:
     named = settings.get(f"{role}_token") or usual
     return named["content"] if isinstance(named, dict) else named
+
+
+def with_id(pipeline: tokenizers.Tokenizer, token: str) -> tuple[str, int]:
+    return token, pipeline.encode(token, add_special_tokens=False).ids[0]
 
 
 def from_json(folder: Path, settings: Mapping[str, Any]) -> tokenizers.Tokenizer:
@@ -88,7 +95,7 @@ def word_pieces(folder: Path, settings: Mapping[str, Any]) -> tokenizers.Tokeniz
     pipeline.decoder = decoders.WordPiece()
     add_tokens(pipeline, settings, list(special.values()))
     pipeline.post_processor = processors.BertProcessing(
-        *((special[role], pipeline.token_to_id(special[role])) for role in ("sep", "cls"))
+        with_id(pipeline, special["sep"]), with_id(pipeline, special["cls"])
     )
     return pipeline
 
@@ -109,7 +116,8 @@ def byte_pairs(folder: Path, settings: Mapping[str, Any], framed: bool) -> token
     # The mask stands for a word together with the space before it.
     pipeline.add_special_tokens([tokenizers.AddedToken(special["mask"], lstrip=True, special=True)])
     pipeline.post_processor = processors.RobertaProcessing(
-        *((special[role], pipeline.token_to_id(special[role])) for role in ("sep", "cls")),
+        with_id(pipeline, special["sep"]),
+        with_id(pipeline, special["cls"]),
         add_prefix_space=prefix_space,
     )
     return pipeline

@@ -37,7 +37,9 @@ class SentencePieceTokenizer(Tokenizer):
         self._whole = re.compile("|".join(map(re.escape, sorted(whole, key=len, reverse=True))))
         silent = {*special, *(token["content"] for token in added.values() if token.get("special"))}
         self._pieces = {
-            index: piece for piece, index in (output_ids or self._ids).items() if piece not in silent
+            index: piece
+            for piece, index in (output_ids or self._ids).items()
+            if piece not in silent
         }
 
     def split(self, text: str) -> Pieces:
@@ -72,7 +74,9 @@ def own_ids(processor: SentencePieceProcessor, offset: int = 0) -> dict[str, int
 def marian(folder: Path, files: Files, settings: Settings) -> Tokenizer:
     processor = SentencePieceProcessor(model_proto=files["source.spm"])
     ids = read_json(folder / "vocab.json")
-    output_ids = read_json(folder / "target_vocab.json") if settings.get("separate_vocabs") else None
+    output_ids = (
+        read_json(folder / "target_vocab.json") if settings.get("separate_vocabs") else None
+    )
     languages = [piece for piece in ids if piece.startswith(">>") and piece.endswith("<<")]
     special = [token for token in ("</s>", "<unk>", "<pad>", *languages) if token in ids]
     text, end = Slot(None), Slot(ids["</s>"])

@@ -146,7 +146,9 @@ def parts_of(text: object) -> tuple[str] | tuple[str, str]:
     if not isinstance(text, tuple):
         return (checked(text),)
     if len(text) != 2:
-        raise CrossheadError(f"A tuple is a pair of texts, not {len(text)}. Pass a batch as a list.")
+        raise CrossheadError(
+            f"A tuple is a pair of texts, not {len(text)}. Pass a batch as a list."
+        )
     return checked(text[0]), checked(text[1])
 
 

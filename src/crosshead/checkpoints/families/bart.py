@@ -1,9 +1,9 @@
 """BART: a post-norm encoder-decoder with learned positions."""
 
 from ...nn import EncoderDecoder, LanguageModel, SequenceClassifier, SpanExtractor
-from ..family import Family, HeadLayout, Settings, activation, if_tied, within
+from ..family import Family, HeadLayout, Names, Settings, activation, if_tied, within
 
-LAYER = {
+LAYER: Names = {
     "self_attention.query_key_value": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
     "self_attention.output": "self_attn.out_proj",
     "self_residual.norm": "self_attn_layer_norm",

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...nn import Encoder, LanguageModel, SequenceClassifier, SpanExtractor, TokenClassifier
-from ..family import Family, HeadLayout, Settings, activation, first_set, if_tied, within
+from ..family import Family, HeadLayout, Names, Settings, activation, first_set, if_tied, within
 
 
 def switches(settings: Settings) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def head_dropout(settings: Settings) -> dict[str, Any]:
     return {"dropout": first_set(settings, "classifier_dropout", "hidden_dropout_prob")}
 
 
-LAYER = {
+LAYER: Names = {
     "self_attention.query_key_value": (
         "attention.self.query",
         "attention.self.key",

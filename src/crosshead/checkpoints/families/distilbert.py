@@ -1,9 +1,9 @@
 """DistilBERT: BERT's layers without segments, under other names."""
 
 from ...nn import Encoder, LanguageModel, SequenceClassifier, SpanExtractor, TokenClassifier
-from ..family import Family, HeadLayout, activation, if_tied, within
+from ..family import Family, HeadLayout, Names, activation, if_tied, within
 
-LAYER = {
+LAYER: Names = {
     "self_attention.query_key_value": ("attention.q_lin", "attention.k_lin", "attention.v_lin"),
     "self_attention.output": "attention.out_lin",
     "self_residual.norm": "sa_layer_norm",

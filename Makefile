@@ -1,0 +1,57 @@
+# Every target sets up what it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet
+TORCH := torch==2.13.0
+KERNELS := $(wildcard kernels/*.* kernels/vector/*)
+
+.PHONY: demo test test-large lint sanitize emulate benchmark clean
+
+demo: .venv/installed
+	$(BIN)/crosshead classify "A warm, funny film." "Two hours that I will never get back."
+	$(BIN)/crosshead translate --to de "The house is small."
+
+test: .venv/installed-test
+	$(BIN)/pytest -q
+
+# Parity on checkpoints of 400 MB and more: about 6 GB of downloads.
+test-large: .venv/installed-test
+	$(BIN)/pytest -q -m large
+
+lint: .venv/installed-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
+
+# The kernels against exact arithmetic, under AddressSanitizer and UndefinedBehaviorSanitizer.
+sanitize:
+	cmake -S kernels -B build/sanitize --log-level=WARNING \
+		-DCMAKE_CXX_FLAGS="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
+	cmake --build build/sanitize --parallel 2
+	build/sanitize/check
+
+# The VNNI kernels on an emulated processor. kernels/tests/emulate.sh lists the packages needed.
+emulate:
+	cmake -S kernels -B build/emulate --log-level=WARNING \
+		-DCMAKE_BUILD_TYPE=Release -DCMAKE_EXE_LINKER_FLAGS=-static
+	cmake --build build/emulate --parallel 2
+	kernels/tests/emulate.sh build/emulate/check avx512_vnni
+
+# make benchmark DATA=folder; docs/speed.md says what the folder holds.
+benchmark: .venv/installed-benchmark
+	$(BIN)/python -m benchmarks.speed $(DATA)
+
+clean:
+	rm -rf .venv build
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml $(KERNELS) | $(BIN)/python
+	$(PIP) $(TORCH) --editable .
+	touch $@
+
+.venv/installed-%: pyproject.toml $(KERNELS) | $(BIN)/python
+	$(PIP) $(TORCH) --editable ".[$*]"
+	touch .venv/installed $@

@@ -1,0 +1,1 @@
+"""Users' files to inputs, and results to files."""

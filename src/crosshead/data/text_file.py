@@ -1,0 +1,105 @@
+"""Bytes to lines of text, from a file or a pipe, a little at a time."""
+
+import codecs
+import io
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import charset_normalizer
+
+from ..errors import CrossheadError
+
+SAMPLE_BYTES = 8 * 2**20
+MAX_LINE = 16 * 2**20  # characters
+STANDARD_INPUT = Path("-")
+NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # the latter stand for bytes that did not decode
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    try:
+        file = nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb")
+    except OSError as error:
+        raise CrossheadError(
+            f"{path} cannot be read ({error.strerror}). Check the path."
+        ) from error
+    with file as binary:
+        yield binary
+
+
+class Rejoined(io.RawIOBase):
+    """A pipe cannot rewind, so this reads the sample again and then goes on with the rest."""
+
+    def __init__(self, sample: bytes, rest: BinaryIO) -> None:
+        self.sample, self.rest = io.BytesIO(sample), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self.sample.read(len(buffer)) or self.rest.read(len(buffer))
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+
+def read_lines(path: Path, encoding: str | None = None, longest: int = MAX_LINE) -> Iterator[str]:
+    """Each line with its ending. A lone \\r ends a line only in a file that has no \\n."""
+    name = name_of(path)
+    with opened(path) as binary:
+        sample = binary.read(SAMPLE_BYTES)
+        if not sample:
+            raise CrossheadError(f"{name} is empty. Give it some text.")
+        encoding = known(encoding) if encoding else detect(name, sample)
+        newline = "\n" if b"\n" in sample else "\r"
+        stream = io.BufferedReader(Rejoined(sample, binary))
+        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline)
+        number = 1
+        try:
+            while line := text.readline(longest + 1):
+                if len(line) > longest:
+                    raise CrossheadError(
+                        f"{name}, line {number}: more than {longest:,} characters. Divide it."
+                    )
+                if NOT_TEXT.search(line):
+                    raise UnicodeError
+                yield line.removeprefix("\ufeff")
+                number += 1
+        except UnicodeError as error:
+            raise CrossheadError(
+                f"{name}, line {number}: this is not text in {encoding}. If the file is text, save "
+                "it as UTF-8 or name its encoding with --encoding."
+            ) from error
+
+
+def detect(name: str, sample: bytes) -> str:
+    if len(sample) == SAMPLE_BYTES and (end := sample.rfind(b"\n")) > 0:
+        sample = sample[: end + end % 2]  # at a whole character, in UTF-8 and UTF-16 alike
+    match = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise CrossheadError(
+            f"{name} is binary, or is not in UTF-8, UTF-16 or Windows-1252. If it is text, name "
+            "its encoding with --encoding."
+        )
+    return match.encoding
+
+
+def known(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError as error:
+        raise CrossheadError(
+            f"There is no encoding {encoding!r}. Try one such as utf-8, cp1251 or shift_jis."
+        ) from error
+    return codecs.lookup(encoding).name
+
+
+def unended(line: str) -> str:
+    return line.removesuffix("\n").removesuffix("\r")

@@ -1,0 +1,114 @@
+"""Downloads, against a small hub on loopback."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import crosshead
+from crosshead.nn import SequenceClassifier
+
+from .. import tiny
+
+COMMIT = "a" * 40
+LOCATE = """
+import sys
+from crosshead import CrossheadError
+from crosshead.checkpoints.hub import locate
+for name in sys.argv[1:]:
+    try:
+        print(*sorted(path.name for path in locate(name).iterdir()))
+    except CrossheadError as error:
+        print(error)
+"""
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def do_HEAD(self):
+        self.server.paths.append(self.path)
+        parts = self.path.partition("?")[0].removeprefix("/api/models").split("/")
+        parts += ["revision", "main"]  # what a request for a model's description leaves out
+        folder, status, body, headers = self.server.root / parts[2], 200, b"", {}
+        if not folder.exists():
+            status, headers = 401, {"X-Error-Code": "RepoNotFound"}
+        elif parts[4] not in ("main", "v1", COMMIT):
+            status, headers = 404, {"X-Error-Code": "RevisionNotFound"}
+        elif parts[3] == "revision":
+            files = [{"rfilename": one.name} for one in folder.iterdir()]
+            body = json.dumps({"id": parts[2], "sha": COMMIT, "siblings": files}).encode()
+        else:
+            body = (folder / parts[5]).read_bytes()
+            headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha256(body).hexdigest()}
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": str(len(body))}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        return body
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path):
+    tiny.write(tmp_path / "hub/tiny", "bert", SequenceClassifier)
+    for name in ("pytorch_model.bin", "tf_model.h5", "vocab.txt", "README.md"):
+        (tmp_path / "hub/tiny" / name).write_text("not needed")
+    tiny.write(tmp_path / "hub/llama", "bert")
+    tiny.edit(tmp_path / "hub/llama/config.json", model_type="llama")
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    server.root, server.paths = tmp_path / "hub", []
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+
+    def locate(*names):
+        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_OFFLINE": "0"}
+        settings |= {"HF_HOME": str(tmp_path / "home"), "HF_HUB_CACHE": str(tmp_path / "cache")}
+        command = [sys.executable, "-c", LOCATE, *names]
+        return subprocess.check_output(command, env=os.environ | settings, text=True).splitlines()
+
+    server.locate = locate
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def test_only_what_is_needed_is_downloaded_and_only_once(hub):
+    needed = "config.json model.safetensors tokenizer.json"
+    names = "me/tiny", "me/tiny@v1", "me/tiny@v9", "me/absent", "me/llama", "not a name"
+    found, tagged, revision, absent, llama, nonsense = hub.locate(*names)
+    assert found == tagged == needed
+    assert "revision" in revision
+    assert "no such model" in absent
+    assert "'llama' model" in llama
+    assert not [path for path in hub.paths if "llama" in path and "safetensors" in path]
+    assert "neither a folder nor a hub name" in nonsense
+
+    hub.paths.clear()
+    assert hub.locate("me/tiny", "me/tiny@v1") == [needed, needed]
+    assert hub.paths == []
+
+
+def test_with_no_network_a_cached_model_loads_and_another_says_why(hub, tmp_path):
+    (needed,) = hub.locate("me/tiny")
+    next(tmp_path.glob("cache/*/.crosshead/*")).unlink()  # as if another program had fetched it
+    hub.shutdown()
+    hub.server_close()
+    cached, other = hub.locate("me/tiny", "me/other")
+    assert cached == needed
+    assert "Connect to the network" in other
+
+
+@pytest.mark.parametrize(
+    ("model", "message"), [("./absent", "no folder"), (__file__, "is a file"), (7, "not as 7")]
+)
+def test_what_is_no_model_is_not_looked_for_on_the_hub(model, message):
+    with pytest.raises(crosshead.CrossheadError, match=message):
+        crosshead.load(model)

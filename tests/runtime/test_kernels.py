@@ -1,0 +1,116 @@
+"""The tuned leaves against the plain ones. kernels/tests holds the tests of exact arithmetic."""
+
+import copy
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crosshead import CrossheadError
+from crosshead.nn import Cache, Config, MultiHeadAttention, Packed
+from crosshead.nn.leaves import ACTIVATIONS, Linear, Norm, Table
+from crosshead.runtime import kernels
+from crosshead.runtime.leaves import TunedRanker, tune
+from crosshead.search import Ranker
+
+from ..tiny import randomise
+
+
+@pytest.fixture
+def engine(instruction_set):
+    return kernels.engine(instruction_set, 2)
+
+
+@pytest.mark.skipif(not os.environ.get("CI"), reason="elsewhere the plain path may be all there is")
+def test_the_kernels_were_built_and_share_pytorchs_threads():
+    assert kernels.instruction_set() is not None
+    mapped = {line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
+    assert len({path for path in mapped if Path(path).name.startswith("libgomp.so")}) == 1
+
+
+@given(
+    st.integers(0, 20),
+    st.integers(1, 300),
+    st.integers(1, 80),
+    st.sampled_from([None, *ACTIVATIONS]),
+)
+def test_linear_is_close_and_each_row_is_its_own(engine, rows, inputs, outputs, activation):
+    plain = Linear(inputs, outputs, activation=activation)
+    x, tuned = torch.randn(rows, inputs), tune(plain, engine)
+    together = tuned(x)
+    torch.testing.assert_close(together, plain(x), atol=0.04, rtol=0)
+    assert all(torch.equal(tuned(x[row]), together[row]) for row in range(rows))
+    assert torch.equal(tuned(x.T.contiguous().T), together)
+
+
+def test_rotation_keeps_small_channels_beside_a_huge_one(engine):
+    plain, x = Linear(512, 64, bias=False), torch.randn(8, 512)
+    x[:, 3] = 100
+    steps = x.abs().amax(1, keepdim=True) / 127
+    unrotated_error = (plain((x / steps).round() * steps) - plain(x)).std()
+    assert (tune(plain, engine)(x) - plain(x)).std() < unrotated_error / 2
+
+
+@given(st.integers(0, 20), st.integers(2, 100), st.sampled_from(["layer", "rms"]))
+def test_add_and_norm(engine, rows, width, kind):
+    plain = randomise(Norm(Config(1, width, 1, norm=kind)))
+    x, update = torch.randn(2, rows, width)
+    torch.testing.assert_close(
+        tune(plain, engine)(x, update), plain(x, update), atol=1e-4, rtol=1e-4
+    )
+
+
+def test_tables(engine):
+    plain, ids = Table(5000, 8), torch.randint(5000, (3, 700))
+    plain.weight.data[ids[0, 0]] = 0
+    torch.testing.assert_close(tune(plain, engine)(ids), plain(ids), atol=5e-5, rtol=0)
+
+
+@given(
+    st.lists(st.lists(st.integers(0, 40), min_size=3, max_size=3), min_size=1, max_size=3),
+    st.integers(1, 40),
+    st.booleans(),
+    st.sampled_from(["learned", "relative"]),
+)
+@torch.no_grad()
+def test_attention_over_a_growing_cache(engine, steps, head_width, causal, positions):
+    config = Config(1, 8, 3, head_width=head_width, positions=positions, relative_reach=20)
+    plain = MultiHeadAttention(config, causal=causal).attend
+    tuned, cache = tune(plain, engine), Cache()
+    for counts in steps:
+        grown = cache.extend(counts)
+        inputs = torch.randn(sum(counts), 9 * head_width).chunk(3, dim=-1)
+        cached = Packed(counts, causal=causal, seen=grown.seen, cells=grown.cells)
+        for layout in (cached, Packed(counts, causal=causal)):
+            torch.testing.assert_close(tuned(*inputs, layout), plain(*inputs, layout))
+
+
+@given(st.integers(1, 5), st.integers(8, 500))
+def test_ranking(engine, rows, width):
+    logits, tuned = torch.randn(rows, width) * 30, TunedRanker(engine)
+    assert tuned.best(logits, 8) == Ranker().best(logits, 8)
+    assert tuned.normalisers(logits) == pytest.approx(Ranker().normalisers(logits), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "x", [torch.ones(2, 7), torch.ones(2, 8).double(), torch.ones(8, device="meta")]
+)
+def test_tensors_that_a_kernel_would_misread_never_reach_it(engine, x):
+    for plain in (Linear(8, 4), Norm(Config(1, 8))):
+        with pytest.raises(CrossheadError, match="takes float32 on the CPU"):
+            tune(plain, engine)(x)
+
+
+@pytest.mark.parametrize("lengths", [[3], [9], [6, -1], [2**62, 2**62]])
+def test_a_layout_that_does_not_fit_the_tensors_is_refused(engine, lengths):
+    attend = tune(MultiHeadAttention(Config(1, 8, 2)).attend, engine)
+    with pytest.raises(ValueError, match=r"layout|negative"):
+        attend(*torch.ones(3, 5, 8), Packed(lengths))
+
+
+def test_a_tuned_leaf_is_not_copied(engine):
+    with pytest.raises(CrossheadError, match="float32"):
+        copy.deepcopy(tune(Linear(8, 4), engine))

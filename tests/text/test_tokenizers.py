@@ -1,0 +1,75 @@
+"""Every kind of tokenizer file gives transformers' ids."""
+
+import shutil
+from functools import cache
+
+import pytest
+import transformers
+from huggingface_hub import hf_hub_download, list_repo_files
+
+from crosshead import CrossheadError
+from crosshead.text.loading import SETTINGS_FILES, load_tokenizer
+
+from .. import published, tiny
+
+TEXTS = [
+    *published.SENTENCES[:4],
+    "",
+    "😀 Zoë  Müller-Lüdenscheidt flew to Thiruvananthapuram.",
+    "It's 3.50 €, isn't it ? 日本語 ﬁn",
+]
+CASES = [
+    (published.SENTIMENT, "distilbert", ["vocab.txt"]),
+    (published.NER, "bert", ["vocab.txt"]),
+    (published.MINILM, "bert", ["tokenizer.json"]),  # saved with padding and truncation inside
+    (published.GPT2, "gpt2", ["tokenizer.json"]),
+    (published.GPT2, "gpt2", ["vocab.json", "merges.txt"]),
+    (published.ROBERTA, "roberta", ["tokenizer.json"]),
+    (published.ROBERTA, "roberta", ["vocab.json", "merges.txt"]),
+    (published.BART_MNLI, "bart", ["tokenizer.json"]),
+    (published.T5, "t5", ["tokenizer.json"]),
+    (published.T5, "t5", ["spiece.model"]),
+    (published.XLM_ROBERTA, "xlm-roberta", ["tokenizer.json"]),
+    (published.XLM_ROBERTA, "xlm-roberta", ["sentencepiece.bpe.model"]),
+]
+reference = cache(transformers.AutoTokenizer.from_pretrained)
+
+
+def from_files(folder, name, family, files):
+    for file in [*files, *set(SETTINGS_FILES) & set(list_repo_files(name))]:
+        shutil.copy(hf_hub_download(name, file), folder / file)
+    return load_tokenizer(folder, {"model_type": family})
+
+
+@pytest.mark.parametrize(("name", "family", "files"), CASES)
+def test_ids_pairs_and_decoding(tmp_path, name, family, files):
+    ours, theirs = from_files(tmp_path, name, family, files), reference(name)
+    for text in [*TEXTS, "long " * 300]:
+        ids = theirs(text).input_ids
+        assert ours.encode(text).ids == ids
+        if theirs.unk_token_id not in ids:
+            assert ours.decode(ids) == theirs.decode(ids, skip_special_tokens=True)
+    for limit in (None, 12, 20):
+        expected = theirs(TEXTS[2], TEXTS[0], truncation=bool(limit), max_length=limit)
+        tokens = ours.encode(TEXTS[2], TEXTS[0], limit=limit)
+        assert tokens.ids == expected.input_ids
+        assert tokens.segments == expected.get("token_type_ids", tokens.segments)
+        assert tokens.truncated == (tokens.ids != ours.encode(TEXTS[2], TEXTS[0]).ids)
+
+
+@pytest.mark.filterwarnings("ignore:Recommended")
+def test_marian(tmp_path):
+    tiny.write_marian_tokenizer(tmp_path, targets=["fra", "spa"])
+    ours = load_tokenizer(tmp_path, {"model_type": "marian"})
+    theirs = transformers.MarianTokenizer.from_pretrained(tmp_path)
+    for text in [*TEXTS, ">>spa<< Good morning."]:
+        assert ours.encode(text).ids == theirs(text).input_ids
+    for ids in ([99, 50, 95, 7, 1, 60, 0], ours.encode(TEXTS[2]).ids):
+        assert ours.decode(ids) == theirs.decode(ids, skip_special_tokens=True)
+
+
+def test_a_vocabulary_for_a_tokenizer_that_we_lack_is_refused(tmp_path):
+    (tmp_path / "vocab.txt").write_text("[UNK]\n[CLS]\n[SEP]\n")
+    tiny.edit(tmp_path / "tokenizer_config.json", tokenizer_class="BertJapaneseTokenizer")
+    with pytest.raises(CrossheadError, match="BertJapaneseTokenizer"):
+        load_tokenizer(tmp_path, {"model_type": "bert"})
