@@ -1,5 +1,6 @@
 """Readers for the public data sets, each kept in its own subfolder of one data folder."""
 
+import json
 from pathlib import Path
 
 SST2_LABELS = ("NEGATIVE", "POSITIVE")
@@ -19,6 +20,13 @@ def read_multi30k(folder: Path, split: str = "test_2016_flickr") -> tuple[list[s
     if len(english) != len(german):
         raise ValueError(f"{split} has {len(english)} English lines but {len(german)} German ones")
     return english, german
+
+
+def read_questions(folder: Path) -> list[tuple[str, str]]:
+    """Return each question of `squad_v1/dev-v1.1.json` with its context."""
+    articles = json.loads((folder / "squad_v1" / "dev-v1.1.json").read_bytes())["data"]
+    paragraphs = [paragraph for article in articles for paragraph in article["paragraphs"]]
+    return [(asked["question"], one["context"]) for one in paragraphs for asked in one["qas"]]
 
 
 def read_lines(path: Path) -> list[str]:

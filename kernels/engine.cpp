@@ -113,6 +113,12 @@ void Engine::linear(const Matrix& matrix, Activation activation, Rows input, Siz
     routines_->linear(team(), matrix.weights, activation, input, rows, output);
 }
 
+void Engine::rescore(const Matrix& matrix, const RescoreJob& job) {
+    require(job.count >= 1 && job.count <= matrix.weights.outputs, "count must be between 1 and the width");
+    const std::lock_guard lock(turn);
+    routines_->rescore(team(), matrix.weights, job);
+}
+
 void Engine::add_norm(const NormJob& job) {
     const std::lock_guard lock(turn);
     routines_->add_norm(team(), job);

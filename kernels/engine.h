@@ -45,6 +45,7 @@ public:
 
     Matrix pack(const float* weight, const float* bias, Size outputs, Size inputs);
     void linear(const Matrix&, Activation, Rows input, Size rows, float* output);
+    void rescore(const Matrix&, const RescoreJob&);
     void add_norm(const NormJob&);
     void attend(AttentionJob, const Sequences&, const Cells*);
     std::vector<float> log_sum_exp(const float* logits, Size rows, Size width);

@@ -29,6 +29,12 @@ void linear(Engine& engine, const Matrix& matrix, Activation activation, Address
     engine.linear(matrix, activation, {floats(input), matrix.weights.inputs}, rows, floats(output));
 }
 
+void rescore(Engine& engine, const Matrix& matrix, Address table, Address steps, Address input,
+             Size rows, Size count, Address output) {
+    engine.rescore(matrix, {reinterpret_cast<const std::int16_t*>(table), floats(steps), floats(input),
+                            rows, count, floats(output)});
+}
+
 void add_norm(Engine& engine, Address input, Address update, Address weight, Address bias,
               float epsilon, Size rows, Size width, Address output) {
     engine.add_norm({floats(input), floats(update), floats(weight), floats(bias), epsilon, rows,
@@ -76,6 +82,7 @@ NB_MODULE(_kernels, module) {
         .def(nanobind::init<const std::string&, int>())
         .def("pack", pack, unlocked)
         .def("linear", linear, unlocked)
+        .def("rescore", rescore, unlocked)
         .def("add_norm", add_norm, unlocked)
         .def("attend", attend, unlocked)
         .def("log_sum_exp", log_sum_exp, unlocked)

@@ -61,6 +61,15 @@ struct AttentionJob {
     float* output;
 };
 
+// Recomputes chosen outputs of a linear layer from 16-bit weights and unrounded inputs.
+struct RescoreJob {
+    const std::int16_t* table;  // (outputs, inputs)
+    const float* steps;         // (outputs,)
+    const float* input;         // (rows, inputs)
+    Size rows, count;           // count: how many of each row's highest outputs
+    float* output;              // (rows, outputs)
+};
+
 // Who does the work, and where they keep what they need meanwhile.
 struct Team {
     int threads;
@@ -78,6 +87,7 @@ struct Routines {
     void (*log_sum_exp)(const Team&, const float* logits, Size rows, Size width, float* output);
     void (*best)(const Team&, const float* logits, Size rows, Size width, Size count, float* values,
                  std::int64_t* ids);
+    void (*rescore)(const Team&, const Weights&, const RescoreJob&);
 };
 
 extern const Routines avx2_routines, avx512_vnni_routines;

@@ -1,3 +1,5 @@
+import io
+import logging
 import os
 
 import pytest
@@ -8,9 +10,10 @@ os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
 
 import crosshead
+from crosshead.cli import main
 from crosshead.runtime import kernels
 
-from . import published
+from . import published, tiny
 
 settings.register_profile(
     "quick",
@@ -43,3 +46,32 @@ def classify():
 @pytest.fixture(scope="session")
 def translate():
     return crosshead.load(published.T5, task="translate")
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process, in a scratch folder. Gives status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging.getLogger("crosshead"), "propagate", True)
+    monkeypatch.setattr("signal.signal", lambda *arguments: None)
+
+    def run(*arguments, stdin=b""):
+        monkeypatch.setattr("sys.argv", ["crosshead", *map(str, arguments)])
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        status, (output, errors) = stopped.value.code, capsys.readouterr()
+        return (1, output, errors + status) if isinstance(status, str) else (status, output, errors)
+
+    yield run
+    logging.getLogger("crosshead").setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session")
+def tiny_classifier(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classifier")
+    torch.manual_seed(0)
+    labels = {"id2label": {0: "ham", 1: "spam"}}
+    tiny.write(folder, "bert", crosshead.nn.SequenceClassifier, **labels)
+    return folder

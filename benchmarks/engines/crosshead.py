@@ -16,6 +16,7 @@ def load_translator(workload: Workload, setting: Setting) -> Runner:
         setting,
         lambda result: result.text,
         target=workload.target,
+        split_sentences=False,
         beams=workload.search.beams,
         max_new_tokens=workload.search.max_new_tokens,
     )

@@ -256,6 +256,24 @@ void check_rank(Engine& engine, Size width, Size count) {
     expect(close(engine.log_sum_exp(logits.data(), rows, width), expected_sums, 1e-6), named("log_sum_exp", {width}));
 }
 
+void check_rescore(Engine& engine, Size inputs) {
+    const Size rows = 3, outputs = 21, count = 4;
+    const Numbers input = random_numbers(rows * inputs), bias = random_numbers(outputs);
+    const Numbers steps = random_numbers(outputs, 1e-5f), weight = random_numbers(outputs * inputs, 32767);
+    const std::vector<std::int16_t> table(weight.begin(), weight.end());
+    Numbers output = random_numbers(rows * outputs);
+    std::vector<double> expected(output.begin(), output.end());
+    for (Size at = 0; at < rows * outputs; ++at) {
+        const Size row = at / outputs, id = at % outputs;
+        const float *first = &output[row * outputs], *x = &input[row * inputs];
+        if (std::count_if(first, first + outputs, [&](float other) { return other > output[at]; }) >= count) continue;
+        expected[at] = std::inner_product(x, x + inputs, &table[id * inputs], 0.0) * steps[id] + bias[id];
+    }
+    const Matrix matrix = engine.pack(weight.data(), bias.data(), outputs, inputs);
+    engine.rescore(matrix, {table.data(), steps.data(), input.data(), rows, count, output.data()});
+    expect(close(output, expected, 1e-5), named("rescore", {inputs}));
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -272,6 +290,7 @@ int main(int count, char** arguments) {
                 check_attention(engine, 3, 20, choice, 50);
                 check_attention(engine, 2, 64, choice, 0.125f);
             }
+            for (const Size inputs : {1, 16, 45}) check_rescore(engine, inputs);
             for (const Size width : {1, 8, 31, 1000}) check_rank(engine, width, std::min<Size>(width, 8));
         }
     }

@@ -13,4 +13,4 @@
 #include "rank.h"
 
 constexpr Routines ROUTINES = {PANEL, QUANTISED_LIMIT, pack, linear, add_norm,
-                               attend, log_sum_exp, best};
+                               attend, log_sum_exp, best, rescore};

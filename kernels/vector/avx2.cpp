@@ -61,6 +61,10 @@ inline Integers load_weights(const std::int8_t* from) {
     return Integers(_mm256_cvtepi8_epi16(_mm_load_si128(reinterpret_cast<const __m128i*>(from))));
 }
 
+inline Integers load_shorts(const std::int16_t* from) {
+    return Integers(_mm256_cvtepi16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+}
+
 // In assembly because the tile needs all sixteen registers, and compilers spill some.
 inline void accumulate(Integers& sum, Integers activations, Integers weights) {
     Integers product;

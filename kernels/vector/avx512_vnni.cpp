@@ -54,6 +54,10 @@ inline void store_quantised(Quantised* to, Integers x) {
 
 inline Integers load_weights(const std::int8_t* from) { return Integers(_mm512_load_si512(from)); }
 
+inline Integers load_shorts(const std::int16_t* from) {
+    return Integers(_mm512_cvtepi16_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))));
+}
+
 // In assembly because GCC copies the sum to another register and back round the intrinsic.
 inline void accumulate(Integers& sum, Integers activations, Integers weights) {
     asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(activations), "v"(weights));

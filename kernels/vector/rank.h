@@ -14,26 +14,54 @@ void log_sum_exp(const Team& team, const float* logits, Size rows, Size width, f
     }
 }
 
-// The `count` highest of each row, highest first, and the lower id first among equals. Where a row
-// has fewer above minus infinity, the rest are minus infinity at id 0.
+// The `count` highest, highest first, and the lower id first among equals. Where a row has fewer
+// above minus infinity, the rest are minus infinity at id 0.
+inline void best_of_row(const float* row, Size width, Size count, float* kept, std::int64_t* ids) {
+    for (Size place = 0; place < count; ++place) kept[place] = -INFINITE, ids[place] = 0;
+    for (Size at = 0; at < width; at += LANES) {
+        if (!any_greater(load(row + at, width - at), splat(kept[count - 1]))) continue;
+        for (Size id = at; id < least(at + LANES, width); ++id) {
+            if (!(row[id] > kept[count - 1])) continue;
+            Size place = count - 1;
+            for (; place > 0 && row[id] > kept[place - 1]; --place) {
+                kept[place] = kept[place - 1], ids[place] = ids[place - 1];
+            }
+            kept[place] = row[id], ids[place] = id;
+        }
+    }
+}
+
 void best(const Team& team, const float* logits, Size rows, Size width, Size count, float* values,
           std::int64_t* ids) {
 #pragma omp parallel for num_threads(team.threads) schedule(static) if (rows > 1)
     for (Size row = 0; row < rows; ++row) {
-        const float* own = logits + row * width;
-        float* kept = values + row * count;
-        std::int64_t* kept_ids = ids + row * count;
-        for (Size place = 0; place < count; ++place) kept[place] = -INFINITE, kept_ids[place] = 0;
-        for (Size at = 0; at < width; at += LANES) {
-            if (!any_greater(load(own + at, width - at), splat(kept[count - 1]))) continue;
-            for (Size id = at; id < least(at + LANES, width); ++id) {
-                if (!(own[id] > kept[count - 1])) continue;
-                Size place = count - 1;
-                for (; place > 0 && own[id] > kept[place - 1]; --place) {
-                    kept[place] = kept[place - 1], kept_ids[place] = kept_ids[place - 1];
-                }
-                kept[place] = own[id], kept_ids[place] = id;
-            }
+        best_of_row(logits + row * width, width, count, values + row * count, ids + row * count);
+    }
+}
+
+inline float precise_product(const float* input, const std::int16_t* weights, Size count) {
+    Floats sum = {};
+    Size at = 0;
+    for (; at + LANES <= count; at += LANES) {
+        sum = multiply_add(load(input + at), to_floats(load_shorts(weights + at)), sum);
+    }
+    float total = sum_lanes(sum);
+    for (; at < count; ++at) total += input[at] * weights[at];
+    return total;
+}
+
+void rescore(const Team& team, const Weights& weights, const RescoreJob& job) {
+    std::int64_t* scratch = reserve<std::int64_t>(team, 2 * team.threads * job.count);
+#pragma omp parallel for num_threads(team.threads) schedule(static) if (job.rows > 1)
+    for (Size row = 0; row < job.rows; ++row) {
+        std::int64_t* ids = scratch + 2 * omp_get_thread_num() * job.count;
+        float* output = job.output + row * weights.outputs;
+        best_of_row(output, weights.outputs, job.count, reinterpret_cast<float*>(ids + job.count), ids);
+        for (Size place = 0; place < job.count; ++place) {
+            const Size id = ids[place];
+            const float sum = precise_product(job.input + row * weights.inputs,
+                                              job.table + id * weights.inputs, weights.inputs);
+            output[id] = sum * job.steps[id] + weights.bias[id];
         }
     }
 }

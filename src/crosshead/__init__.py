@@ -9,14 +9,24 @@ if TYPE_CHECKING:
     from . import nn
     from .checkpoints.loading import load_body, load_model
     from .checkpoints.saving import save
+    from .evaluation.evaluate import evaluate
+    from .tasks.answer import Answer
     from .tasks.classify import Classification
+    from .tasks.embed import Embedding
+    from .tasks.fill import Filling
     from .tasks.loading import load
+    from .tasks.tag import Tagging
     from .tasks.writer import Generation
 
 __all__ = [
+    "Answer",
     "Classification",
     "CrossheadError",
+    "Embedding",
+    "Filling",
     "Generation",
+    "Tagging",
+    "evaluate",
     "load",
     "load_body",
     "load_model",
@@ -26,8 +36,13 @@ __all__ = [
 
 # Imported on first use, so that `crosshead --help` does not wait for PyTorch.
 _HOMES = {
+    "Answer": "tasks.answer",
     "Classification": "tasks.classify",
+    "Embedding": "tasks.embed",
+    "Filling": "tasks.fill",
     "Generation": "tasks.writer",
+    "Tagging": "tasks.tag",
+    "evaluate": "evaluation.evaluate",
     "load": "tasks.loading",
     "load_body": "checkpoints.loading",
     "load_model": "checkpoints.loading",

@@ -52,6 +52,9 @@ class Engine:
         output: int,
         /,
     ) -> None: ...
+    def rescore(
+        self, matrix: Matrix, table: int, steps: int, x: int, rows: int, count: int, logits: int, /
+    ) -> None: ...
     def log_sum_exp(self, logits: int, rows: int, width: int, /) -> list[float]: ...
     def best(
         self, logits: int, rows: int, width: int, count: int, values: int, ids: int, /

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -123,7 +124,7 @@ def test_a_body_that_could_not_be_rebuilt_is_refused(tmp_path):
 def test_overwriting_is_asked_for_and_spares_other_files(tmp_path, monkeypatch):
     first, second = SequenceClassifier(Encoder(CONFIG), 2), Encoder(CONFIG)
     crosshead.save(first, tiny.letters(), tmp_path)
-    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "model_best.safetensors").write_text("mine")
     with pytest.raises(CrossheadError, match="overwrite=True"):
         crosshead.save(second, tiny.letters(), tmp_path)
 
@@ -138,9 +139,54 @@ def test_overwriting_is_asked_for_and_spares_other_files(tmp_path, monkeypatch):
 
     crosshead.save(second, tiny.letters(), tmp_path, overwrite=True)
     assert_same(second, crosshead.load_body(tmp_path)[0])
-    assert (tmp_path / "notes.txt").read_text() == "mine"
+    assert (tmp_path / "model_best.safetensors").read_text() == "mine"
     assert len({path.stat().st_mode for path in tmp_path.iterdir()}) == 1
     assert not [*tmp_path.glob("head.*"), *tmp_path.glob(".*")]
+
+
+def test_what_a_classifier_predicts_is_saved_with_its_head_and_not_its_body(tmp_path):
+    settings = {"num_labels": 2, "problem_type": "multi_label_classification"}
+    tiny.write(tmp_path / "original", "bert", SequenceClassifier, **settings)
+    model, tokenizer = crosshead.load_model(tmp_path / "original")
+    crosshead.save(model, tokenizer, tmp_path / "same")
+    crosshead.save(SequenceClassifier(model.body, 2), tokenizer, tmp_path / "new")
+    assert crosshead.load(tmp_path / "same")("Text") == crosshead.load(tmp_path / "original")(
+        "Text"
+    )
+    assert crosshead.load(tmp_path / "new")("Text").labels is None
+
+
+def test_changes_that_are_not_tensors_are_saved_or_refused(tmp_path):
+    model = SequenceClassifier(Encoder(CONFIG), 2)
+    model.pooling, model.output = "mean", torch.nn.Linear(8, 2, bias=False)
+    crosshead.save(model, tiny.letters(), tmp_path / "head")
+    assert_same(model, crosshead.load_model(tmp_path / "head")[0])
+    model.body.layers[0].self_residual.pre_norm = False
+    with pytest.raises(CrossheadError, match="self_residual"):
+        crosshead.save(model, tiny.letters(), tmp_path / "body")
+
+
+@pytest.mark.parametrize("kind", ["flan", "marian"])
+def test_a_saved_body_does_not_pass_for_a_language_model(tmp_path, kind):
+    tiny.write(tmp_path / "original", kind)
+    crosshead.save(*crosshead.load_body(tmp_path / "original"), tmp_path / "body")
+    with pytest.raises(CrossheadError, match="no vocabulary head"):
+        crosshead.load(tmp_path / "body", task="translate")
+
+
+def test_a_head_that_transformers_saves_over_ours_is_the_one_that_loads(tmp_path):
+    tiny.write(tmp_path / "original", "bert")
+    body, tokenizer = crosshead.load_body(tmp_path / "original")
+    crosshead.save(SequenceClassifier(body, 3), tokenizer, tmp_path / "both")
+    theirs = tiny.write(tmp_path / "both", "bert", SequenceClassifier)
+    tiny.assert_parity(crosshead.load_model(tmp_path / "both")[0], theirs, "bert")
+
+
+def test_a_model_from_scratch_keeps_its_end_token(tmp_path):
+    model = LanguageModel(EncoderDecoder(replace(CONFIG, end_token=9)), bias=True)
+    model.output.bias.data[9] = 100
+    crosshead.save(model, tiny.letters(), tmp_path)
+    assert crosshead.load(tmp_path, task="translate")("Text").finish_reason == "stop"
 
 
 def test_a_later_format_is_refused(tmp_path):

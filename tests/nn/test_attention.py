@@ -7,9 +7,11 @@ from torch.testing import assert_close
 
 from crosshead.nn import (
     Config,
+    DecoderLayer,
     DotProductAttention,
     Encoder,
     EncoderDecoder,
+    EncoderLayer,
     MultiHeadAttention,
     Packed,
     attention,
@@ -41,7 +43,18 @@ def test_heads_equal_pytorchs_multi_head_attention():
     theirs.out_proj = ours.output
     x = torch.randn(2, 5, 16)
     expected, _ = theirs(x, x, x, attn_mask=~causal_mask(5)[0])
-    assert_close(ours(x, mask=causal_mask(5)), expected)
+    assert_close(ours(x, x, x, causal_mask(5)), expected)
+    key, value = torch.randn(2, 2, 7, 16)
+    assert_close(ours(x, key, value), theirs(x, key, value)[0])
+
+
+@pytest.mark.parametrize("layer", [EncoderLayer, DecoderLayer])
+@pytest.mark.parametrize("mask", [torch.ones(5, 5).tril(), torch.tensor([[0, 0, 0, -1e9, -1e9]])])
+def test_masks_of_other_conventions_are_refused_not_misread(layer, mask):
+    with pytest.raises(ValueError, match="a mask"):
+        layer(CONFIG)(
+            torch.randn(1, 5, 16), **{"mask" if layer is EncoderLayer else "tgt_mask": mask}
+        )
 
 
 def test_lengths_four_one_and_zero_are_finite_with_and_without_weights():

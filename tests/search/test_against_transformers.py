@@ -39,7 +39,7 @@ def test_the_same_tokens_and_scores(tmp_path, kind, settings):
     theirs = tiny.write(tmp_path, kind)
     tiny.edit(tmp_path / "generation_config.json", **settings)
     checkpoint = Checkpoint(tmp_path)
-    ours = GenerationSettings("test", checkpoint, {})
+    ours = GenerationSettings(checkpoint, {}, {})
     inputs = [tuple(torch.randint(30, 99, (length,)).tolist()) for length in (1, 7, 3, 9, 2)]
     requests = [
         ours.request((), ids, 99) if kind == "gpt2" else ours.request(ids, ours.start(), 99)

@@ -36,7 +36,7 @@ def steps_taken(translate, *arguments, **options):
 def test_the_interface(exact):
     (result,) = exact(["Good morning."], target="de", beams=4, max_new_tokens=128)
     assert (result.text, result.finish_reason) == ("Guten Morgen.", "stop")
-    assert (result.truncated, result.warnings) == (False, ())
+    assert (result.truncated, result.warnings) == (False, [])
     assert isinstance(exact.model, LanguageModel)
     assert exact("The house is small.", target="French").text == "La maison est petite."
     assert exact([], target="de") == []
@@ -163,3 +163,60 @@ def test_16_threads_with_differing_options_get_the_serial_results(translate):
 
     with ThreadPoolExecutor(16) as pool:
         assert list(pool.map(one, range(16))) == list(map(one, range(16)))
+
+
+def test_every_sentence_is_translated_and_the_layout_is_kept(translate):
+    parts = ["Dr. Lee paid 3.50 euros.", "She left.", "It rained!"]
+    first, second, third = (one.text for one in translate(parts, target="de"))
+    result = translate("  {} {}\r\n\r\n{}\n".format(*parts), target="de")
+    assert result.text == f"  {first} {second}\r\n\r\n{third}\n"
+    assert "3,50" in first
+
+
+@pytest.mark.parametrize("text", ["-----", "☆☆☆", "", " \n", "12:30", "<br/>{name}"])
+def test_text_without_words_passes_through(translate, text):
+    result = translate(text, target="de")
+    assert (result.text, result.warnings) == (text, [])
+
+
+def test_characters_that_the_vocabulary_lacks_are_named(translate):
+    (warning,) = translate("I like 日本 and 😀.", target="de").warnings
+    assert warning.endswith("日, 本, 😀")
+
+
+def test_placeholders_and_tags_come_back_exactly(translate):
+    result = translate("Hello {name}, see <b>Help</b> or %s", target="de")
+    assert (result.text, result.warnings) == ("Hallo {name}, siehe <b>Hilfe</b> oder %s", [])
+    kept = translate("Open the Red House at https://a.b/c_d.", target="de", keep="Red House")
+    assert "Red House" in kept.text
+    assert "https://a.b/c_d" in kept.text
+
+
+def test_a_model_that_drops_placeholders_still_keeps_them_and_says_so(tmp_path):
+    tiny.write(tmp_path, "t5")
+    result = crosshead.load(tmp_path, task="translate")("Hi {name}, go `ls`", max_new_tokens=3)
+    assert result.text.count("{name}") == result.text.count("`ls`") == 1
+    assert "did not carry {name}, `ls`" in result.warnings[0]
+
+
+def test_an_endless_sentence_is_read_whole_unless_splitting_is_off(tmp_path):
+    tiny.write(tmp_path, "bart")
+    translate = crosshead.load(tmp_path, task="translate", max_new_tokens=1)
+    seen, text = sources_read(translate), "word, and " * 40
+    assert not translate(text).truncated
+    assert translate.tokenizer.decode([token for ids in seen for token in ids]).count("word") == 40
+    cut = translate(text, split_sentences=False)
+    assert cut.truncated
+    assert "Only the first 63 tokens" in cut.warnings[0]
+
+
+def test_a_fine_tuned_or_instructed_t5_is_not_held_to_its_listed_pairs(tmp_path):
+    tiny.write(tmp_path, "flan")
+    listed = {"translation_en_to_de": {"prefix": "to German: "}}
+    tiny.edit(tmp_path / "config.json", task_specific_params=listed)
+    translate = crosshead.load(tmp_path, max_new_tokens=1)
+    seen = sources_read(translate)
+    for options in ({}, {"target": "es"}, {"prefix": "mine: "}):
+        translate("Hi", **options)
+    expected = ["to German: Hi", "translate English to Spanish: Hi", "mine: Hi"]
+    assert list(map(translate.tokenizer.decode, seen)) == expected

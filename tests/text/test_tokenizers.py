@@ -2,6 +2,7 @@
 
 import shutil
 from functools import cache
+from itertools import product
 
 import pytest
 import transformers
@@ -49,12 +50,27 @@ def test_ids_pairs_and_decoding(tmp_path, name, family, files):
         assert ours.encode(text).ids == ids
         if theirs.unk_token_id not in ids:
             assert ours.decode(ids) == theirs.decode(ids, skip_special_tokens=True)
-    for limit in (None, 12, 20):
-        expected = theirs(TEXTS[2], TEXTS[0], truncation=bool(limit), max_length=limit)
-        tokens = ours.encode(TEXTS[2], TEXTS[0], limit=limit)
+    for limit, pair in product((None, 11, 12, 20), [TEXTS[:3:2], TEXTS[2::-2], [TEXTS[2]] * 2]):
+        expected = theirs(*pair, truncation=bool(limit), max_length=limit)
+        tokens = ours.encode(*pair, limit=limit)
         assert tokens.ids == expected.input_ids
-        assert tokens.segments == expected.get("token_type_ids", tokens.segments)
-        assert tokens.truncated == (tokens.ids != ours.encode(TEXTS[2], TEXTS[0]).ids)
+        assert tokens.truncated == (tokens.ids != ours.encode(*pair).ids)
+        if "bert" in family and "roberta" not in family:
+            assert tokens.segments == expected.encodings[0].type_ids
+
+
+@pytest.mark.parametrize("file", ["tokenizer.json", "vocab.txt"])
+def test_tokens_and_settings_that_fine_tuning_added(tmp_path, file):
+    from_files(tmp_path, published.MINILM, "bert", [file])
+    tiny.edit(tmp_path / "added_tokens.json", covid19=30522)
+    changes = {"additional_special_tokens": ["[unused1]"], "tokenize_chinese_chars": False}
+    tiny.edit(tmp_path / "tokenizer_config.json", **changes)
+    text = "covid19 [unused1] 日本"
+    expected = transformers.BertTokenizer.from_pretrained(tmp_path)(text).input_ids
+    assert load_tokenizer(tmp_path, {"model_type": "bert"}).encode(text).ids == expected
+    tiny.edit(tmp_path / "added_tokens.json", covid19=40000)
+    with pytest.raises(CrossheadError, match="stated id"):
+        load_tokenizer(tmp_path, {"model_type": "bert"})
 
 
 @pytest.mark.filterwarnings("ignore:Recommended")

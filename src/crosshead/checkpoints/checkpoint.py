@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import torch
 
 from ..errors import CrossheadError
-from ..nn import Config, EncoderDecoder, LanguageModel, SequenceClassifier, TokenClassifier
+from ..nn import Config, EncoderDecoder, LanguageModel
 from ..nn.heads import Head
 from ..nn.stacks import Body
 from ..text.json_file import read_json
@@ -17,8 +17,10 @@ from ..text.tokenizer import Tokenizer
 from .families import family_of
 from .family import translate
 from .filling import Convert, Filler, Source
+from .heads import HEAD_KINDS, read_labels
 from .hub import locate
-from .manifest import HEAD_FILE, HEAD_KINDS, OWN_HEAD, read_manifest
+from .manifest import HEAD_FILE, OWN_HEAD, read_manifest
+from .sentence_modules import SentenceModules, read_sentence_modules
 from .weights import open_file, open_weights
 
 HeadType = TypeVar("HeadType", bound=Head)
@@ -33,20 +35,19 @@ LIMITS = {
     "max_positions": 131_072,
     "relative_reach": 131_072,
 }
-MAX_LABELS = 1_000_000
 
 
 class Checkpoint:
     def __init__(self, model: str | os.PathLike[str]) -> None:
         self.folder = locate(model)
         self.name = os.fspath(model)
-        with self._named_errors():
+        with self.named_errors():
             if not (self.folder / "config.json").exists():
                 raise CrossheadError("there is no config.json. Give the folder of a saved model.")
             written = read_json(self.folder / "config.json")
             self.family = family_of(written)
             self.settings = self.family.complete(written)
-            self.manifest = read_manifest(self.folder)
+            self.manifest = read_manifest(self.folder, written.get("architectures"))
             self.generation = read_json(self.folder / "generation_config.json", optional=True)
             origin = {"config.json": written, "generation_config.json": self.generation}
             self.config = Config(**self.family.read_config(written), origin=origin)
@@ -54,14 +55,20 @@ class Checkpoint:
                 if (getattr(self.config, field) or 0) > limit:
                     raise ValueError(f"{field} is above the limit of {limit:,}")
             self.head = self._declared_head()
+            jobs = self.settings.get("task_specific_params") or {}
+            self.jobs = {job: dict(settings or {}) for job, settings in jobs.items()}
 
     def tokenizer(self) -> Tokenizer:
-        with self._named_errors():
+        with self.named_errors():
             return load_tokenizer(self.folder, self.settings)
+
+    def sentence_modules(self) -> SentenceModules:
+        with self.named_errors():
+            return read_sentence_modules(self.folder)
 
     def body(self, convert: Convert | None = None) -> Body:
         """The body alone, whatever head the checkpoint has."""
-        with self._named_errors():
+        with self.named_errors():
             with torch.device("meta"):
                 body = self.family.build(self.config)
             self._filler().fill(body, self._body_names, convert)
@@ -69,7 +76,7 @@ class Checkpoint:
 
     def model(self, head: type[HeadType], convert: Convert | None = None) -> HeadType:
         self.require(head)
-        with self._named_errors():
+        with self.named_errors():
             with torch.device("meta"):
                 model = head(self.family.build(self.config), **self._head_options(head))
             self._filler().fill(model, lambda ours: self._model_names(ours, model), convert)
@@ -78,14 +85,16 @@ class Checkpoint:
     def require(self, head: type[Head]) -> None:
         if self.head is head:
             return
-        # With no class named, the tensors decide. A bare body may still have a tied projection.
+        # With no class named, the tensors decide. A bare body is still a whole language model if
+        # its family's head has no weights of its own.
+        weightless = self.family.model_type in ("gpt2", "bart") or self.config.scale_output
         architectures = self.settings.get("architectures")
-        bare = architectures == [self.family.architecture] and not self.manifest.get("head")
+        bare = architectures == [self.family.architecture] and weightless and not self.manifest
         if head in self.family.heads and (not architectures or (bare and head is LanguageModel)):
             needed = self.family.heads[head].names
             if head is LanguageModel and "transform" not in needed:
                 return
-            with self._named_errors():
+            with self.named_errors():
                 stored = open_weights(self.folder)
             if f"{needed.get('transform') or needed['output']}.weight" in stored:
                 return
@@ -116,15 +125,7 @@ class Checkpoint:
             options = dict(self.manifest["options"])
         else:
             options = self.family.heads[head].options(self.settings)
-        if head in (SequenceClassifier, TokenClassifier):
-            named = self.settings.get("id2label")
-            count = len(named) if named else self.settings.get("num_labels", 2)
-            if count > MAX_LABELS:
-                raise ValueError(f"there are more than {MAX_LABELS:,} labels")
-            if named and set(named) != set(map(str, range(count))):
-                raise ValueError(f"id2label must number its labels from 0 to {count - 1}")
-            options["labels"] = [named[str(index)] for index in range(count)] if named else count
-        return options
+        return options | read_labels(head, self.settings)
 
     def _filler(self) -> Filler:
         stored = open_weights(self.folder)
@@ -140,13 +141,13 @@ class Checkpoint:
             return self._body_names(ours.removeprefix("body."))
         if not self.manifest.get("head_file"):
             return translate(ours, self.family.heads[type(model)].names)
-        if ours == "output.weight" and model.options.get("tied"):
+        if ours == "output.weight" and self.manifest["options"].get("tied"):
             stack = "decoder." if isinstance(model.body, EncoderDecoder) else ""
             return self._body_names(f"{stack}embeddings.tokens.weight")
         return (f"head:{ours}",)
 
     @contextmanager
-    def _named_errors(self) -> Iterator[None]:
+    def named_errors(self) -> Iterator[None]:
         """Say which model is at fault. JSON of the wrong type or range fails in these ways."""
         try:
             yield

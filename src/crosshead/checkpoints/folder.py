@@ -1,35 +1,27 @@
 """Replaces the model in a folder, so that a save that fails leaves the old one as it was."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fnmatch import fnmatch
 from pathlib import Path
 
 from ..errors import CrossheadError
 from ..text.loading import ALL_TOKENIZER_FILES
 from .hub import SETTINGS_FILES
+from .weights import WEIGHT_FILES
 
-MODEL_FILES = (
-    "config.json",
-    "model*.safetensors*",
-    "pytorch_model*.bin*",
-    *SETTINGS_FILES,
-    *ALL_TOKENIZER_FILES,
-)
-
-
-def is_model_file(name: str) -> bool:
-    return any(fnmatch(name, pattern) for pattern in MODEL_FILES)
+MODEL_FILES = {"config.json", *WEIGHT_FILES, *SETTINGS_FILES, *ALL_TOKENIZER_FILES}
+SHARD = re.compile(r"(pytorch_)?model-\d{5}-of-\d{5}\.(safetensors|bin)")
 
 
 @contextmanager
 def replacing(folder: Path, overwrite: bool) -> Iterator[Path]:
     """Yield a draft folder. Its files then take the place of the model's; others stay put."""
     folder.mkdir(parents=True, exist_ok=True)
-    old = [name for name in os.listdir(folder) if is_model_file(name)]
+    old = [name for name in os.listdir(folder) if name in MODEL_FILES or SHARD.fullmatch(name)]
     if old and not overwrite:
         raise CrossheadError(
             f"{folder} already holds a model. Choose another folder, or pass overwrite=True."

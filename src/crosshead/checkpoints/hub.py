@@ -12,10 +12,11 @@ from ..errors import CrossheadError
 from ..text.json_file import read_json
 from ..text.loading import tokenizer_files
 from .families import family_of
+from .sentence_modules import SENTENCE_FILES, listed_modules
 from .weights import WEIGHT_FILES, shard_names
 
 TIMEOUT_SECONDS = 20
-SETTINGS_FILES = ("generation_config.json", "crosshead.json", "head.safetensors")
+SETTINGS_FILES = ("generation_config.json", "crosshead.json", "head.safetensors", *SENTENCE_FILES)
 
 
 def locate(model: str | os.PathLike[str]) -> Path:
@@ -68,6 +69,9 @@ def download(name: str, revision: str | None) -> Path:
 
     fetch([file for file in SETTINGS_FILES if file in listed])
     fetch(tokenizer_files(listed))
+    for _, path in listed_modules(folder):
+        own = [name for name in ("config.json", *WEIGHT_FILES) if f"{path}/{name}" in listed]
+        fetch([f"{path}/{name}" for name in own[:2]])  # its settings, and one copy of its weights
     weights = next((file for file in WEIGHT_FILES if file in listed), None)
     if weights:
         fetch([weights])
@@ -79,8 +83,11 @@ def download(name: str, revision: str | None) -> Path:
 
 
 def receipt(folder: Path) -> Path:
-    """Marks a download as whole. Other programs leave parts of models in the same cache."""
-    return folder.parent.parent / ".crosshead" / folder.name
+    """Marks a download as whole: other programs leave parts of models in the same cache.
+
+    A release that needs more files than its predecessor must raise the number.
+    """
+    return folder.parent.parent / ".crosshead" / f"{folder.name}.1"
 
 
 def is_usable(folder: Path) -> bool:

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CrossheadError
-from ..nn import LanguageModel, SequenceClassifier, SpanExtractor, TokenClassifier
-from ..nn.heads import Head
 from ..text.json_file import read_json
 
 FORMAT_VERSION = 1
@@ -16,19 +14,13 @@ MANIFEST = "crosshead.json"
 HEAD_FILE = "head.safetensors"  # a head for which transformers has no class
 OWN_HEAD = "own"  # a user's own module, which only their code can rebuild
 
-HEAD_KINDS: dict[type[Head], str] = {
-    SequenceClassifier: "sequence classification",
-    TokenClassifier: "token classification",
-    SpanExtractor: "answer span",
-    LanguageModel: "vocabulary",
-}
 
-
-def read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(folder: Path, architectures: object) -> dict[str, Any]:
     manifest = read_json(folder / MANIFEST, optional=True)
     if manifest and manifest.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise CrossheadError(
             f"{MANIFEST} has format_version {manifest.get('format_version')!r}, and this "
             f"Crosshead reads up to {FORMAT_VERSION}. Upgrade Crosshead."
         )
-    return manifest
+    # Another program may since have saved another head into the same folder.
+    return manifest if manifest.get("architectures") == architectures else {}

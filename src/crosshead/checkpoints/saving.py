@@ -1,5 +1,6 @@
 """Writes a model in its family's own layout, so that transformers opens it too."""
 
+import logging
 import os
 import shutil
 from collections.abc import Mapping
@@ -13,8 +14,9 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from ..errors import CrossheadError, some_of
-from ..nn import Config, EncoderDecoder, LanguageModel
+from ..nn import Config
 from ..nn.heads import Head
+from ..nn.leaves import Linear, Projection
 from ..nn.stacks import Body
 from ..text.json_file import json_bytes
 from ..text.loading import files_of
@@ -23,7 +25,13 @@ from .families.native import NATIVE
 from .family import Family, HeadLayout, Settings, translate
 from .filling import all_tensors
 from .folder import replacing
-from .manifest import FORMAT_VERSION, HEAD_FILE, HEAD_KINDS, MANIFEST, OWN_HEAD
+from .heads import HEAD_KINDS, options_of, write_labels
+from .manifest import FORMAT_VERSION, HEAD_FILE, MANIFEST, OWN_HEAD
+
+logger = logging.getLogger("crosshead")
+
+# Attributes of the layers that change their arithmetic.
+SWITCHES = ("activation", "pre_norm", "epsilon", "heads", "scale", "reach", "causal")
 
 
 def save(
@@ -36,6 +44,8 @@ def save(
     """
     if not isinstance(model, nn.Module):
         raise CrossheadError(f"save takes a model, such as task.model, not {type(model).__name__}.")
+    if not isinstance(folder, str | os.PathLike):
+        raise CrossheadError(f"save needs the path of a folder, not {folder!r}.")
     model.state_dict()  # a quantised model refuses here
     path, body = find_body(model)
     family, settings = choose_family(body)
@@ -50,26 +60,29 @@ def save(
     if strange := [name for name, tensor in outside.items() if not isinstance(tensor, Tensor)]:
         raise CrossheadError(f"{some_of(strange)} is not a tensor, so it cannot be saved.")
 
-    manifest: dict[str, Any] = {"format_version": FORMAT_VERSION}
     settings["architectures"] = [family.architecture]
+    settings["dtype"] = str(next(body.parameters()).dtype).removeprefix("torch.")
+    manifest: dict[str, Any] = {}
     options = head_options(model)
+    write_labels(body if options is None else model, settings)
     if isinstance(model, Head) and options is not None:
-        manifest |= {"head": HEAD_KINDS[type(model)], "options": options}
-        name_labels(settings, getattr(model, "labels", ()))
+        manifest = {"head": HEAD_KINDS[type(model)], "options": options}
         if layout := published_layout(model, options, family, settings):
             settings["architectures"] = [layout.architecture]
             tensors |= {translate(ours, layout.names): one for ours, one in outside.items()}
-            outside = {}
-            if options.get("tied") is False:
-                settings["tie_word_embeddings"] = False
-                if family.model_type == "t5":  # where that key alone would switch the scale off
-                    settings["scale_decoder_outputs"] = body.config.scale_output
-        elif options.get("tied"):
-            del outside["output.weight"]
+            if "tied" in options:
+                settings["tie_word_embeddings"] = options["tied"]
+            if family.model_type == "t5":  # where that key alone would also decide the scale
+                settings["scale_decoder_outputs"] = body.config.scale_output
+        else:
+            manifest["head_file"] = HEAD_FILE
+            if options.get("tied"):
+                del outside["output.weight"]
     elif model is not body:
-        manifest["head"] = OWN_HEAD
-    if "head" in manifest and settings["architectures"] == [family.architecture]:
-        manifest["head_file"] = HEAD_FILE
+        manifest = {"head": OWN_HEAD, "head_file": HEAD_FILE}
+        if isinstance(model, Head):
+            logger.warning("The head was altered, so only your own code can load %s.", HEAD_FILE)
+    manifest |= {"format_version": FORMAT_VERSION, "architectures": settings["architectures"]}
 
     files = files_of(tokenizer) | {
         "config.json": json_bytes(settings),
@@ -106,11 +119,11 @@ def find_body(model: nn.Module) -> tuple[str, Body]:
 
 def outline(model: nn.Module) -> set[tuple[str, object]]:
     """What must match for two models to compute the same from the same weights."""
-    modules = {
-        (path, (type(module), getattr(module, "activation", None)))
-        for path, module in model.named_modules()
-    }
-    return modules | {(name, tensor.shape) for name, tensor in all_tensors(model).items()}
+    parts: set[tuple[str, object]] = {(name, one.shape) for name, one in all_tensors(model).items()}
+    for path, module in model.named_modules():
+        kind = nn.Linear if type(module) in (Linear, Projection) else type(module)
+        parts.add((path, (kind, *(getattr(module, name, None) for name in SWITCHES))))
+    return parts
 
 
 def choose_family(body: Body) -> tuple[Family, dict[str, Any]]:
@@ -133,7 +146,7 @@ def choose_family(body: Body) -> tuple[Family, dict[str, Any]]:
             differences.append(outline(body) ^ outline(family.build(config)))
         if not differences[-1]:
             settings.pop("torch_dtype", None)
-            return family, settings | {"dtype": "float32"}
+            return family, settings
     changed = sorted({name or type(body).__name__ for name, _ in min(differences, key=len)})
     raise CrossheadError(
         f"The body differs from its Config at {some_of(changed)}, so it could not be loaded again."
@@ -145,10 +158,7 @@ def head_options(model: nn.Module) -> dict[str, Any] | None:
     """The arguments that rebuild one of our heads; None for anything else, or one since altered."""
     if not isinstance(model, Head) or type(model) not in HEAD_KINDS:
         return None
-    options = dict(model.options)
-    if isinstance(model, LanguageModel):
-        stack = model.body.decoder if isinstance(model.body, EncoderDecoder) else model.body
-        options["tied"] = getattr(model.output, "weight", None) is stack.embeddings.tokens.weight
+    options = options_of(model)
     return options if outline(model) == outline(rebuild(model, options)) else None
 
 
@@ -165,19 +175,11 @@ def published_layout(
     layout = family.heads.get(type(model))
     if layout is None:
         return None
-    theirs = rebuild(model, layout.options(family.complete(settings))).options
-    same = all(options[key] == theirs[key] for key in options.keys() - {"dropout", "tied"})
+    theirs = rebuild(model, layout.options(family.complete(settings)))
+    same = all(
+        options[key] == options_of(theirs)[key] for key in options.keys() - {"dropout", "tied"}
+    )
     return layout if same else None
-
-
-def name_labels(settings: dict[str, Any], labels: tuple[str, ...]) -> None:
-    named = {str(index): label for index, label in enumerate(labels)}
-    if named != settings.get("id2label"):  # these described the head that the body came with
-        for key in ("id2label", "label2id", "num_labels", "_num_labels", "problem_type"):
-            settings.pop(key, None)
-    if labels:
-        settings["id2label"] = named
-        settings["label2id"] = {label: index for index, label in enumerate(labels)}
 
 
 def stored_form(

@@ -2,10 +2,26 @@
 
 import io
 import logging
+import signal
 import sys
+
+from tqdm import tqdm
 
 from ..errors import CrossheadError
 from .commands import app
+
+MAX_WARNINGS = 20
+
+
+class Notices(logging.Handler):
+    """Writes round any progress bar, and does not bury the terminal in warnings about rows."""
+
+    warnings = 0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.warnings += record.levelno == logging.WARNING
+        if record.levelno != logging.WARNING or self.warnings <= MAX_WARNINGS:
+            tqdm.write(f"crosshead: {record.getMessage()}", file=sys.stderr)
 
 
 def main() -> None:
@@ -13,11 +29,16 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("crosshead: %(message)s"))
-    logging.getLogger("crosshead").addHandler(handler)
-    logging.getLogger("crosshead").setLevel(logging.INFO)
+    logger, notices = logging.getLogger("crosshead"), Notices()
+    logger.addHandler(notices)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
     try:
         app(prog_name="crosshead")
     except CrossheadError as error:
         sys.exit(f"crosshead: {error}")
+    finally:
+        if (hidden := notices.warnings - MAX_WARNINGS) > 0:
+            logger.info("%d more warnings. --json and table output carry each row's own.", hidden)
+        logger.removeHandler(notices)

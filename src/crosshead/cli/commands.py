@@ -1,13 +1,16 @@
-"""The commands and their options."""
+"""The commands and their own options."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from .options import Files, Layout, Loading, Searching, Texts, spread
+from .predict import predict, stream_text
+
 app = typer.Typer(
-    help="Classify and translate text with published Transformer checkpoints.",
+    help="Put published Transformer checkpoints to work on your text.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -15,63 +18,219 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Texts = Annotated[
-    list[str] | None, Argument(metavar="[TEXT]...", help="Or use --input, or pipe lines in.")
+Labels = Annotated[str | None, Option(help="Labels of your own, such as sport,politics.")]
+Template = Annotated[str | None, Option(help='The claim about each, as in "This is about {}."')]
+Several = Annotated[bool | None, Option("--multi-label", help="Several labels may apply.")]
+Target = Annotated[str | None, Option("--to", help="A language, such as de.")]
+Source = Annotated[str | None, Option("--from", help="By default, English.")]
+Prefix = Annotated[str | None, Option(help="The prompt that a fine-tuned T5 was trained with.")]
+Split = Annotated[bool, Option("--split/--no-split", help="Go sentence by sentence.")]
+Decline = Annotated[
+    bool,
+    Option(
+        "--allow-no-answer/--always-answer",
+        help="Let the model say that the context does not tell.",
+    ),
 ]
-Model = Annotated[str | None, Option(help="A folder, or a hub name with an optional @revision.")]
-Input = Annotated[Path | None, Option("--input", help="A text file, one input a line.")]
-Output = Annotated[Path | None, Option(help="A .txt or .jsonl file to write.")]
-Encoding = Annotated[str | None, Option(help="Of the input, if not UTF-8, UTF-16 or Windows-1252.")]
-Json = Annotated[bool, Option("--json", help="Write JSON Lines, one object per input.")]
-Precision = Annotated[str, Option(help="auto, float32, int8 or bfloat16.")]
-Device = Annotated[str | None, Option(help="Such as cpu or cuda.")]
-Threads = Annotated[int | None, Option(help="By default, the cores that this process may use.")]
 
 
 @app.command()
+@spread
 def classify(
     texts: Texts = None,
-    model: Model = None,
-    input_file: Input = None,
-    output: Output = None,
-    encoding: Encoding = None,
-    as_json: Json = False,
-    precision: Precision = "auto",
-    device: Device = None,
-    threads: Threads = None,
+    labels: Labels = None,
+    template: Template = None,
+    multi_label: Several = None,
+    *,
+    files: Files,
+    layout: Layout,
+    loading: Loading,
 ) -> None:
-    """Label each text. The default model tells positive from negative English."""
-    from .predict import predict
-
-    loading = {"precision": precision, "device": device, "threads": threads}
-    predict("classify", model, loading, {}, texts, input_file, output, encoding, as_json)
+    """Label each text: by default, as positive or negative."""
+    predict(
+        "classify",
+        texts,
+        files,
+        layout,
+        loading,
+        labels=labels,
+        template=template,
+        multi_label=multi_label,
+    )
 
 
 @app.command()
+@spread
+def tag(texts: Texts = None, *, files: Files, layout: Layout, loading: Loading) -> None:
+    """Find names and other entities, or tag each word."""
+    predict("tag", texts, files, layout, loading)
+
+
+@app.command()
+@spread
+def answer(
+    texts: Texts = None,
+    context: Annotated[str | None, Option(help="The text that holds the answer.")] = None,
+    context_file: Annotated[Path | None, Option(help="The same, from a file.")] = None,
+    top_k: Annotated[int | None, Option(help="How many candidates --json lists.")] = None,
+    allow_no_answer: Decline = True,
+    *,
+    files: Files,
+    layout: Layout,
+    loading: Loading,
+) -> None:
+    """Answer each question with a passage of a context."""
+    options: dict[str, Any] = {"top_k": top_k, "allow_no_answer": allow_no_answer}
+    predict("answer", texts, files, layout, loading, (context, context_file), **options)
+
+
+@app.command()
+@spread
+def fill(
+    texts: Texts = None,
+    top_k: Annotated[int | None, Option(help="Candidates for each mask.")] = None,
+    *,
+    files: Files,
+    layout: Layout,
+    loading: Loading,
+) -> None:
+    """Suggest words for each [MASK]."""
+    predict("fill", texts, files, layout, loading, top_k=top_k)
+
+
+@app.command()
+@spread
 def translate(
     texts: Texts = None,
-    target: Annotated[str | None, Option("--to", help="A language, such as de.")] = None,
-    source: Annotated[str | None, Option("--from", help="By default, English.")] = None,
-    beams: Annotated[int | None, Option(help="1 is greedy. By default, the model's own.")] = None,
-    max_new_tokens: Annotated[int | None, Option(help="The most tokens to write.")] = None,
-    model: Model = None,
-    input_file: Input = None,
-    output: Output = None,
-    encoding: Encoding = None,
-    as_json: Json = False,
-    precision: Precision = "auto",
-    device: Device = None,
-    threads: Threads = None,
+    target: Target = None,
+    source: Source = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="REGEX", help="Leave its matches as they are.")
+    ] = None,
+    split: Split = True,
+    prefix: Prefix = None,
+    *,
+    searching: Searching,
+    files: Files,
+    layout: Layout,
+    loading: Loading,
 ) -> None:
-    """Translate each text."""
-    from .predict import predict
-
-    loading = {
-        "precision": precision,
-        "device": device,
-        "threads": threads,
+    """Translate, keeping lines, placeholders, tags, code and URLs."""
+    options: dict[str, Any] = {
         "source": source,
         "target": target,
+        "keep": keep,
+        "prefix": prefix,
+        **vars(searching),
     }
-    options = {"beams": beams, "max_new_tokens": max_new_tokens}
-    predict("translate", model, loading, options, texts, input_file, output, encoding, as_json)
+    predict("translate", texts, files, layout, loading, split_sentences=split, **options)
+
+
+@app.command()
+@spread
+def summarize(
+    texts: Texts = None,
+    prefix: Prefix = None,
+    *,
+    searching: Searching,
+    files: Files,
+    layout: Layout,
+    loading: Loading,
+) -> None:
+    """Summarise a document, or each row of a table."""
+    predict("summarize", texts, files, layout, loading, prefix=prefix, **vars(searching))
+
+
+@app.command()
+@spread
+def generate(
+    texts: Texts = None,
+    temperature: Annotated[float | None, Option(help="0 is greedy; higher is more random.")] = None,
+    top_k: Annotated[int | None, Option(help="Draw from this many tokens; 0 for all.")] = None,
+    top_p: Annotated[float | None, Option(help="And of those, from this much probability.")] = None,
+    seed: Annotated[int | None, Option(help="Makes the draws repeatable.")] = None,
+    stop: Annotated[list[str] | None, Option(help="End before this text. May be repeated.")] = None,
+    *,
+    searching: Searching,
+    files: Files,
+    layout: Layout,
+    loading: Loading,
+) -> None:
+    """Continue each prompt. A single one is shown as it is written."""
+    options: dict[str, Any] = {
+        "temperature": temperature,
+        "top_k": top_k,
+        "top_p": top_p,
+        "seed": seed,
+        "stop": stop,
+    }
+    if texts and len(texts) == 1 and files == Files() and layout == Layout():
+        stream_text(texts[0], loading, **options, **vars(searching))
+    else:
+        predict("generate", texts, files, layout, loading, **options, **vars(searching))
+
+
+@app.command()
+@spread
+def embed(
+    texts: Texts = None,
+    normalize: Annotated[
+        bool | None,
+        Option(
+            "--normalize/--no-normalize",
+            help="Scale to length 1. By default, as the model declares.",
+        ),
+    ] = None,
+    *,
+    files: Files,
+    layout: Layout,
+    loading: Loading,
+) -> None:
+    """Turn each text into a vector."""
+    predict("embed", texts, files, layout, loading, normalize=normalize)
+
+
+@app.command()
+@spread
+def evaluate(
+    task: Annotated[str, Argument(metavar="TASK", help="The command to score, such as classify.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="Inputs, with the right answers.")],
+    target_file: Annotated[Path | None, Option(help="The right outputs, line for line.")] = None,
+    label_column: Annotated[str | None, Option(help="The column of the right answers.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Write the report as one JSON object.")] = False,
+    labels: Labels = None,
+    template: Template = None,
+    multi_label: Several = None,
+    allow_no_answer: Decline = True,
+    target: Target = None,
+    source: Source = None,
+    split: Split = True,
+    prefix: Prefix = None,
+    *,
+    searching: Searching,
+    layout: Layout,
+    loading: Loading,
+) -> None:
+    """Score a model on a file, with the task's standard metric."""
+    from ..data.writers import to_json
+    from ..evaluation.evaluate import evaluate as score
+    from .report import readable
+
+    options: dict[str, Any] = {
+        "labels": labels,
+        "template": template,
+        "multi_label": multi_label,
+        "prefix": prefix,
+    }
+    report = score(
+        task,
+        data,
+        target_file=target_file,
+        label_column=label_column,
+        source=source,
+        target=target,
+        split_sentences=None if split else False,
+        allow_no_answer=None if allow_no_answer else False,
+        **options | vars(searching) | vars(layout) | vars(loading),
+    )
+    print(to_json(report) if as_json else readable(report))

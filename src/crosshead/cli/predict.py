@@ -1,59 +1,154 @@
-"""What every prediction command does: read inputs, run a task, write results."""
+"""What every prediction command does: read rows, run a task, write each row with its result."""
 
-import json
 import logging
+import os
 import sys
+from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import asdict
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import crosshead
 
-from ..data.draft import drafted
-from ..data.text_file import STANDARD_INPUT, name_of, read_lines, unended
+from ..data.columns import Inputs
+from ..data.draft import Draft
+from ..data.output import output_format, writing
+from ..data.reading import of_texts, open_table, read_whole, rough_count
+from ..data.table import Row, Table
+from ..data.text_file import STANDARD_INPUT
 from ..errors import CrossheadError, InputError
+from .options import Files, Layout, Loading
+from .plain import PLAIN
 
 logger = logging.getLogger("crosshead")
 
+Context = tuple[str | None, Path | None]  # as text, or in a file
+
 
 def predict(
-    name: str,
-    model: str | None,
-    loading: dict[str, Any],
-    options: dict[str, Any],
+    task: str,
     texts: list[str] | None,
-    path: Path | None,
-    output: Path | None,
-    encoding: str | None,
-    as_json: bool,
+    files: Files,
+    layout: Layout,
+    loading: Loading,
+    context: Context = (None, None),
+    **options: Any,
 ) -> None:
-    if (texts and path) or not (texts or path or not sys.stdin.isatty()):
-        raise CrossheadError("Give the text in one way: as arguments, with --input, or in a pipe.")
-    path = path or STANDARD_INPUT
-    inputs: Iterator[str] = iter(texts) if texts else map(unended, read_lines(path, encoding))
-    inputs = chain([next(inputs)], inputs)
-    place = "Text" if texts else f"{name_of(path)}, line"
-    as_json = as_json or (output is not None and output.suffix.lower() == ".jsonl")
-    with ExitStack() as stack:
-        stream = sys.stdout
-        if output:
-            stream = stack.enter_context(
-                stack.enter_context(drafted(output)).open("w", encoding="utf-8")
-            )
+    """All that can be found wrong with the files is found before the model is loaded."""
+    format = output_format(files.output, task, files.json)
+    for read in (files.input, context[1]):
+        if read and files.output and is_same(read, files.output):
+            raise CrossheadError(f"{files.output} is also the input. Write to another file.")
+    if task == "embed" and layout.pair_column:
+        raise CrossheadError("embed reads one text a row. Leave out --pair-column.")
+    table = open_input(task, texts, files, layout)
+    inputs = Inputs(
+        table, task, layout.column or (), layout.pair_column, read_context(context, layout)
+    )
+    draft = Draft(files.output) if files.output else None
+    run = Run(inputs)
+    try:
+        with writing(draft.path if draft else None, format, table, PLAIN[task]) as write:
+            model = crosshead.load(task=task, **vars(loading), **options)
+            for row, fields, empty in run.results(model):
+                write(row, fields, empty)
+                run.done, run.last = run.done + 1, row.number
+        if draft:
+            draft.finish()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        problem = f"{error.strerror or error}, while writing {files.output or 'the output'}."
+        raise CrossheadError(f"{problem} {run.how_far(draft)}") from error
+    except CrossheadError as error:
+        raise CrossheadError(f"{error} {run.how_far(draft)}" if run.done else str(error)) from error
+    except KeyboardInterrupt:
+        logger.error("Interrupted. %s", run.how_far(draft))
+        raise
+    finally:
+        if draft:
+            draft.discard()
+
+
+class Run:
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs, self.table = inputs, inputs.table
+        self.done = self.last = 0
+
+    def results(self, model: Any) -> Iterator[tuple[Row, dict[str, Any], bool]]:
+        waiting: deque[tuple[Row, bool]] = deque()
+
+        def read() -> Iterator[object]:
+            for row in self.table.rows:
+                given = self.inputs(row)
+                waiting.append((row, not (given if isinstance(given, str) else given[0]).strip()))
+                yield given
+
+        total = rough_count(self.table) if sys.stderr.isatty() else None
         try:
-            results = crosshead.load(model, name, **loading).stream(inputs, **options)
-            for index, result in enumerate(results):
-                for warning in result.warnings:
-                    logger.warning("%s %d: %s", place, index + 1, warning)
-                plain = (
-                    result.text if name == "translate" else f"{result.label}\t{result.score:.4f}"
-                )
-                print(
-                    json.dumps(asdict(result), ensure_ascii=False) if as_json else plain,
-                    file=stream,
-                )
+            for result in model.iterate(read(), total=total):
+                row, empty = waiting.popleft()
+                for warning in () if empty else result.warnings:
+                    logger.warning("%s: %s", self.table.place(row.number), warning)
+                yield row, fields_of(result), empty
         except InputError as error:
-            raise CrossheadError(f"{place} {error.index + 1}: {error.problem}") from error
+            row, _ = waiting[error.index - self.done]
+            raise CrossheadError(f"{self.table.place(row.number)}: {error.problem}") from error
+
+    def how_far(self, draft: Draft | None) -> str:
+        if not self.done:
+            return "No row was finished."
+        kept = f" They are in {draft.set_aside()}." if draft else ""
+        return f"{self.done:,} rows were finished, up to {self.table.unit} {self.last}.{kept}"
+
+
+def fields_of(result: Any) -> dict[str, Any]:
+    """The task's own fields first. A vector needs no copying, and asdict is slow at it."""
+    fields = dict(vars(result)) if hasattr(result, "vector") else asdict(result)
+    shared = {name: fields.pop(name) for name in ("truncated", "warnings")}
+    return fields | shared
+
+
+def open_input(task: str, texts: list[str] | None, files: Files, layout: Layout) -> Table:
+    if texts and files.input:
+        raise CrossheadError("Give the text as arguments or with --input, not both.")
+    if texts:
+        for text in texts:
+            if "." in text and os.path.isfile(text):
+                logger.warning("%s is taken as text. To read that file, use --input.", text)
+        return of_texts(Path("the command"), texts, unit="text")
+    if not files.input and (sys.stdin is None or sys.stdin.isatty()):
+        raise CrossheadError("There is no text. Give it as arguments, with --input, or in a pipe.")
+    columns = [*(layout.column or ()), *filter(None, [layout.pair_column])]
+    return open_table(
+        files.input or STANDARD_INPUT,
+        format=layout.format,
+        usual="tsv" if columns else "text",
+        encoding=layout.encoding,
+        sheet=layout.sheet,
+        header=layout.header,
+        expected=columns,
+        whole=task == "summarize" if files.whole is None else files.whole,
+    )
+
+
+def read_context(context: Context, layout: Layout) -> str | None:
+    text, path = context
+    if text is not None and path:
+        raise CrossheadError("Give --context or --context-file, not both.")
+    return read_whole(path, layout.encoding) if path else text
+
+
+def is_same(first: Path, second: Path) -> bool:
+    return os.path.isfile(first) and os.path.exists(second) and os.path.samefile(first, second)
+
+
+def stream_text(prompt: str, loading: Loading, **options: Any) -> None:
+    generate: Any = crosshead.load(task="generate", **vars(loading), **options)
+    stream = generate.stream(prompt)
+    for piece in stream:
+        print(piece, end="", flush=True)
+    print(flush=True)
+    for warning in stream.result.warnings:
+        logger.warning("%s", warning)

@@ -3,35 +3,48 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from ..errors import CrossheadError
 
 
-@contextmanager
-def drafted(path: Path) -> Iterator[Path]:
-    """Yield an empty draft. That it can be made shows, before any work, that `path` can be."""
-    target = Path(os.path.realpath(path))  # write through a link, and keep the link
-    if target.is_dir():
-        raise CrossheadError(f"{path} is a folder. Give the name of a file.")
-    if path.exists() and not path.is_file():  # such as /dev/null, which must stay what it is
-        yield path
-        return
-    draft = target.with_name(f".{target.stem[:100]}.{secrets.token_hex(4)}{target.suffix}")
-    try:
-        if target.exists():
-            target.open("ab").close()
-        draft.touch(exist_ok=False)
-    except OSError as error:
-        raise CrossheadError(
-            f"{path} cannot be written ({error.strerror}). Choose another place."
-        ) from error
-    try:
-        if target.exists():
-            shutil.copymode(target, draft)
-        yield draft
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+class Draft:
+    """Making one shows, before any work, that the output can be written."""
+
+    def __init__(self, output: Path) -> None:
+        self.target = Path(os.path.realpath(output))  # write through a link, and keep the link
+        if self.target.is_dir():
+            raise CrossheadError(f"{output} is a folder. Give the name of a file.")
+        self.direct = os.path.exists(output) and not os.path.isfile(output)  # such as /dev/null
+        name = f".{self.target.stem[:100]}.{secrets.token_hex(4)}{self.target.suffix}"
+        self.path = output if self.direct else self.target.with_name(name)
+        if self.direct:
+            return
+        try:
+            if self.target.exists():
+                self.target.open("ab").close()
+            self.path.touch(exist_ok=False)
+            if self.target.exists():
+                shutil.copymode(self.target, self.path)
+        except OSError as error:
+            raise CrossheadError(
+                f"{output} cannot be written ({error.strerror}). Choose another place, or close "
+                "the program that has it open."
+            ) from error
+
+    def finish(self) -> None:
+        if not self.direct:
+            self.path.replace(self.target)
+
+    def set_aside(self) -> Path:
+        """Keep what a run that stopped had written, under a name that nothing else has."""
+        if self.direct:
+            return self.path
+        marks = (f".partial{number if number > 1 else ''}" for number in count(1))
+        names = (self.target.with_stem(self.target.stem + mark) for mark in marks)
+        return self.path.rename(next(name for name in names if not os.path.lexists(name)))
+
+    def discard(self) -> None:
+        if not self.direct:
+            self.path.unlink(missing_ok=True)

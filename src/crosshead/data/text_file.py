@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import math
 import re
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ import charset_normalizer
 
 from ..errors import CrossheadError
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MOST_CHAOS = 0.2  # the library's own limit, past which text is in some other encoding
 SAMPLE_BYTES = 8 * 2**20
 MAX_LINE = 16 * 2**20  # characters
 STANDARD_INPUT = Path("-")
@@ -82,8 +85,12 @@ def read_lines(path: Path, encoding: str | None = None, longest: int = MAX_LINE)
 def detect(name: str, sample: bytes) -> str:
     if len(sample) == SAMPLE_BYTES and (end := sample.rfind(b"\n")) > 0:
         sample = sample[: end + end % 2]  # at a whole character, in UTF-8 and UTF-16 alike
-    match = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=math.inf)
+    # Valid UTF-8 is no accident, however odd its text looks to the library.
+    match = min(
+        matches, key=lambda one: ("utf_8" not in one.could_be_from_charset, one), default=None
+    )
+    if match is None or (match.encoding == "cp1252" and match.chaos > MOST_CHAOS):
         raise CrossheadError(
             f"{name} is binary, or is not in UTF-8, UTF-16 or Windows-1252. If it is text, name "
             "its encoding with --encoding."

@@ -1,12 +1,14 @@
 """Attention: every query takes a weighted average of the values that it may see."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from .config import Config
 from .leaves import Linear
-from .masks import Mask
+from .masks import Mask, check_mask
 from .packed import Packed
 from .positions import RelativePositions
 
@@ -64,6 +66,7 @@ class Attend(nn.Module):
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Mask) -> Tensor:
         if not isinstance(mask, Packed):
+            check_mask(mask, len(query), query.shape[1], key.shape[1])
             return self._padded(query, key, value, mask, torch.arange(query.shape[1])[None])
         key, value = mask.remember(self, key, value)
         output = torch.zeros_like(query)
@@ -93,8 +96,8 @@ class Attend(nn.Module):
 class MultiHeadAttention(nn.Module):
     """Projects to queries, keys and values, attends in several heads, and projects back.
 
-    Self-attention takes all three from `x`, in one projection. Cross-attention takes its queries
-    from `x`, and its keys and values from `memory`.
+    In self-attention all three come from one tensor, so their projections are stacked into one.
+    In cross-attention (`cross`) the keys and values come from the encoder's memory.
     """
 
     def __init__(
@@ -118,11 +121,16 @@ class MultiHeadAttention(nn.Module):
             self.attend.relative_positions = RelativePositions(config, causal)
         self.output = Linear(inner, config.width, config.bias)
 
-    def forward(self, x: Tensor, *, memory: Tensor | None = None, mask: Mask = None) -> Tensor:
-        if self.cross != (memory is not None):
-            raise ValueError("cross-attention (cross=True) needs memory; self-attention takes none")
+    def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Mask = None) -> Tensor:
         if self.cross:
-            query, (key, value) = self.query(x), self.key_value(memory).chunk(2, dim=-1)
+            query, (key, value) = self.query(query), project(self.key_value, key, value)
         else:
-            query, key, value = self.query_key_value(x).chunk(3, dim=-1)
+            query, key, value = project(self.query_key_value, query, key, value)
         return self.output(self.attend(query, key, value, mask))
+
+
+def project(stacked: nn.Module, *inputs: Tensor) -> Sequence[Tensor]:
+    """Give each input its own part of a stacked projection. Usually they are all one tensor."""
+    if all(x is inputs[0] for x in inputs):
+        return stacked(inputs[0]).chunk(len(inputs), dim=-1)
+    return [stacked(x).chunk(len(inputs), dim=-1)[part] for part, x in enumerate(inputs)]

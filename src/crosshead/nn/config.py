@@ -53,14 +53,18 @@ class Config:
     decoder_heads: int | None = None
     decoder_feed_forward_width: int | None = None
     decoder_vocab_size: int | None = None
-    start_token: int = 0  # what the decoder reads first
+
+    start_token: int = 0  # what an EncoderDecoder's decoder reads first
+    end_token: int | None = None  # what ends an output, unless a checkpoint's settings say
 
     # What a checkpoint said besides, carried along so that saving loses none of it.
     origin: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            is_size = name.endswith(("size", "width", "heads", "layers", "max_positions"))
+            is_size = name.endswith(
+                ("size", "width", "heads", "layers", "max_positions", "reach", "buckets")
+            )
             if is_size and value is not None and not (isinstance(value, int) and value > 0):
                 raise ValueError(f"{name} must be a positive whole number, not {value!r}")
             is_fraction = name.endswith(("dropout", "epsilon")) and value is not None

@@ -1,25 +1,26 @@
 """Heads turn a body's hidden states into the answer to one job. Any head fits any body."""
 
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from torch import Tensor, nn
 
 from .config import Activation
-from .leaves import Linear, Norm
+from .leaves import Linear, Norm, Projection
 from .masks import Mask, positions_of, real_tokens
 from .packed import Packed
 from .pooling import Pooling, packed_rows, pool
 from .stacks import Body, Decoder, Encoder, EncoderDecoder
 
+Problem = Literal["one_label", "multi_label", "regression"]  # how a classifier's logits are read
+
 
 class Head(nn.Module):
     """A body, and the means to run it on one text whichever kind it is."""
 
-    def __init__(self, body: Body, **options: Any) -> None:
+    def __init__(self, body: Body) -> None:
         super().__init__()
         self.body = body
-        self.options = options  # the arguments that would build this head again
 
     def hidden_states(
         self, ids: Tensor, mask: Mask = None, segments: Tensor | None = None
@@ -58,14 +59,17 @@ class SequenceClassifier(Head):
         pooling: Pooling | None = None,
         pooler: Activation | None = None,
         bias: bool = True,
+        problem: Problem = "one_label",
     ) -> None:
         pooling = pooling or ("first" if isinstance(body, Encoder) else "last")
-        if pooling not in get_args(Pooling):
-            raise ValueError(f"pooling is one of {get_args(Pooling)}, not {pooling!r}")
-        super().__init__(body, dropout=dropout, pooling=pooling, pooler=pooler, bias=bias)
+        for choice, kind in ((pooling, Pooling), (problem, Problem)):
+            if choice not in get_args(kind):
+                raise ValueError(f"{choice!r} is not one of {get_args(kind)}")
+        super().__init__(body)
         width = body.config.width
         self.labels = label_names(labels)
         self.pooling = pooling
+        self.problem = problem
         self.pooler = Linear(width, width, activation=pooler) if pooler else nn.Identity()
         self.dropout = nn.Dropout(dropout)
         self.output = Linear(width, len(self.labels), bias)
@@ -82,7 +86,7 @@ class TokenClassifier(Head):
     """Dropout and a linear map on every token: (batch, tokens, labels) logits."""
 
     def __init__(self, body: Body, labels: int | Sequence[str], *, dropout: float = 0.1) -> None:
-        super().__init__(body, dropout=dropout)
+        super().__init__(body)
         self.labels = label_names(labels)
         self.dropout = nn.Dropout(dropout)
         self.output = Linear(body.config.width, len(self.labels))
@@ -95,7 +99,7 @@ class SpanExtractor(Head):
     """Scores each token as an answer's start and as its end: two (batch, tokens) logits."""
 
     def __init__(self, body: Body, *, dropout: float = 0.0) -> None:
-        super().__init__(body, dropout=dropout)
+        super().__init__(body)
         self.dropout = nn.Dropout(dropout)
         self.output = Linear(body.config.width, 2)
 
@@ -121,12 +125,12 @@ class LanguageModel(Head):
         transform: Activation | None = None,
         bias: bool = False,
     ) -> None:
-        super().__init__(body, tied=tied, transform=transform, bias=bias)
+        super().__init__(body)
         stack = body.decoder if isinstance(body, EncoderDecoder) else body
         config, width = stack.config, stack.config.width
         self.transform = Linear(width, width, activation=transform) if transform else nn.Identity()
         self.norm = Norm(config) if transform else nn.Identity()
-        self.output = Linear(width, config.vocab_size, bias)
+        self.output = Projection(width, config.vocab_size, bias)
         if tied:
             self.output.weight = stack.embeddings.tokens.weight
 

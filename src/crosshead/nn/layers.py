@@ -54,7 +54,7 @@ class EncoderLayer(nn.Module):
         self.feed_forward_residual = Residual(config)
 
     def forward(self, x: Tensor, mask: Mask = None, *, rows: Tensor | None = None) -> Tensor:
-        x = self.self_residual(x, lambda x: self.self_attention(x, mask=mask))
+        x = self.self_residual(x, lambda x: self.self_attention(x, x, x, mask))
         if rows is not None:  # from here on tokens do not mix, so the unwanted ones can go
             x = x[rows]
         return self.feed_forward_residual(x, self.feed_forward)
@@ -80,9 +80,9 @@ class DecoderLayer(nn.Module):
         self, x: Tensor, memory: Tensor | None = None, src_mask: Mask = None, tgt_mask: Mask = None
     ) -> Tensor:
         tgt_mask = decoder_mask(tgt_mask, x.shape[-2], x.device)
-        x = self.self_residual(x, lambda x: self.self_attention(x, mask=tgt_mask))
+        x = self.self_residual(x, lambda x: self.self_attention(x, x, x, tgt_mask))
         if memory is not None:
-            x = self.cross_residual(
-                x, lambda x: self.cross_attention(x, memory=memory, mask=src_mask)
-            )
+            if not hasattr(self, "cross_attention"):
+                raise ValueError("memory was given to a decoder without cross-attention")
+            x = self.cross_residual(x, lambda x: self.cross_attention(x, memory, memory, src_mask))
         return self.feed_forward_residual(x, self.feed_forward)

@@ -44,6 +44,10 @@ class Linear(nn.Linear):
         return f"{super().extra_repr()}, activation={self.activation}"
 
 
+class Projection(Linear):
+    """The linear map onto the vocabulary, where only the few highest outputs decide anything."""
+
+
 class Norm(nn.Module):
     """The paper's "add and norm". An RMS norm rescales, but neither centres nor shifts."""
 

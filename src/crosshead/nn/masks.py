@@ -29,7 +29,7 @@ def decoder_mask(mask: Mask, size: int, device: torch.device) -> Mask:
         return causal_mask(size, device)
     if isinstance(mask, Packed):
         return mask if mask.causal else replace(mask, causal=True)
-    return mask.bool()[:, None] & causal_mask(size, device) if mask.dim() == 2 else mask
+    return mask[:, None] * causal_mask(size, device) if mask.dim() == 2 else mask
 
 
 def real_tokens(ids: Tensor, mask: Mask) -> Tensor:
@@ -55,11 +55,19 @@ def check_layout(ids: Tensor, mask: Mask) -> None:
         return
     if ids.dim() != 2:
         raise ValueError(f"ids must be (batch, tokens), not {tuple(ids.shape)}")
+    check_mask(mask, len(ids), ids.shape[1], ids.shape[1])
+
+
+def check_mask(mask: Tensor | None, batch: int, queries: int, keys: int) -> None:
     if mask is None:
         return
-    batch, tokens = ids.shape
-    if mask.dim() not in (2, 3) or len(mask) not in (1, batch) or mask.shape[-1] != tokens:
+    middle = mask.shape[1:-1] in ((), (1,), (queries,))
+    if mask.dim() < 2 or len(mask) not in (1, batch) or not middle or mask.shape[-1] != keys:
         raise ValueError(
-            f"a mask for ids of {(batch, tokens)} must be (batch, tokens) or "
-            f"(batch or 1, queries or 1, tokens), not {tuple(mask.shape)}"
+            f"a mask for ids of {(batch, queries)} must be (batch, keys) or (batch or 1, "
+            f"queries or 1, keys), with {keys} keys, not {tuple(mask.shape)}"
+        )
+    if mask.is_floating_point() and (mask < 0).any():
+        raise ValueError(
+            "a mask holds 1 for may attend and 0 for may not; it is not added to scores"
         )

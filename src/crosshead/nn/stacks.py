@@ -57,7 +57,6 @@ class Decoder(Stack):
             for n in range(config.layers)
         ]
         super().__init__(config, layers)
-        self.has_cross_attention = cross_attention
 
     def forward(
         self,
@@ -66,8 +65,6 @@ class Decoder(Stack):
         src_mask: Mask = None,
         tgt_mask: Mask = None,  # causal, unless it is (batch, queries, keys) and so says otherwise
     ) -> Tensor:
-        if memory is not None and not self.has_cross_attention:
-            raise ValueError("this decoder has no cross-attention; pass a mask as tgt_mask=")
         check_layout(ids, tgt_mask)
         tgt_mask = decoder_mask(tgt_mask, ids.shape[-1], ids.device)
         if isinstance(src_mask, Packed) and isinstance(tgt_mask, Packed):

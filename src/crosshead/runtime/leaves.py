@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import CrossheadError
+from ..nn import EncoderDecoder, LanguageModel
 from ..nn.attention import Attend, DotProductAttention
-from ..nn.leaves import Linear, Norm, Table
+from ..nn.leaves import Linear, Norm, Projection, Table
 from ..nn.masks import Mask
 from ..nn.packed import Packed
 from ..search import Ranker
@@ -19,6 +20,7 @@ from . import kernels
 if TYPE_CHECKING:
     from .._kernels import Engine
 
+RESCORED = 32  # tokens of each row
 TABLE_LIMIT = 32767
 TABLE_CHUNK = 4096  # rows rounded at a time, to keep the temporary copies small
 
@@ -27,12 +29,16 @@ def tune(module: nn.Module, engine: "Engine") -> nn.Module:
     """The tuned stand-in for a plain leaf. Any other module, a subclass included, stays."""
     if type(module) is Linear:
         return TunedLinear(module, engine)
+    if type(module) is Projection:
+        return TunedProjection(module, engine)
+    if type(module) is LanguageModel:
+        share_table(module)
     if type(module) is Norm:
         return TunedNorm(module, engine)
     if type(module) is Attend:
         return TunedAttend(module, engine)
     if type(module) is Table:
-        return TunedTable(module)
+        return TunedTable(module.weight)
     if type(module) is nn.Dropout:
         return nn.Identity()
     return module
@@ -70,17 +76,17 @@ class Tuned(nn.Module):
 class TunedTable(Tuned):
     """16-bit rows: half the memory of float32, with an error far below that of the int8 layers."""
 
-    def __init__(self, plain: Table) -> None:
+    def __init__(self, table: Tensor) -> None:
         super().__init__()
-        self._rows = torch.empty(plain.weight.shape, dtype=torch.int16, device="cpu")
-        self._steps = torch.empty(len(plain.weight), 1, dtype=torch.float32, device="cpu")
-        parts = (part.split(TABLE_CHUNK) for part in (plain.weight.data, self._rows, self._steps))
+        self.rows = torch.empty(table.shape, dtype=torch.int16, device="cpu")
+        self.steps = torch.empty(len(table), 1, dtype=torch.float32, device="cpu")
+        parts = (part.split(TABLE_CHUNK) for part in (table.data, self.rows, self.steps))
         for weight, rows, steps in zip(*parts, strict=True):
             steps.copy_(weight.abs().amax(dim=1, keepdim=True).clamp(min=1e-30) / TABLE_LIMIT)
             rows.copy_((weight / steps).round_())
 
     def forward(self, ids: Tensor) -> Tensor:
-        return torch.embedding(self._rows, ids) * torch.embedding(self._steps, ids)
+        return torch.embedding(self.rows, ids) * torch.embedding(self.steps, ids)
 
 
 class TunedLinear(Tuned):
@@ -103,6 +109,39 @@ class TunedLinear(Tuned):
 
     def extra_repr(self) -> str:
         return f"{self.in_features} to {self.out_features}, activation={self.activation}"
+
+
+class TunedProjection(TunedLinear):
+    """Scores all tokens in int8, then the best few again from 16-bit weights. GPT-2's logits are
+    small differences between large sums, and int8 alone would often put them in the wrong order."""
+
+    def __init__(self, plain: Projection, engine: "Engine") -> None:
+        super().__init__(plain, engine)
+        self.table = TunedTable(plain.weight)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.contiguous()
+        logits, table = super().forward(x), self.table
+        self._engine.rescore(
+            self._matrix,
+            table.rows.data_ptr(),
+            table.steps.data_ptr(),
+            x.data_ptr(),
+            x.numel() // self.in_features,
+            min(RESCORED, self.out_features),
+            logits.data_ptr(),
+        )
+        return logits
+
+
+def share_table(model: LanguageModel) -> None:
+    """Where the projection was tied to the embeddings, keep one 16-bit copy."""
+    stack = model.body.decoder if isinstance(model.body, EncoderDecoder) else model.body
+    projection, table = model.output, stack.embeddings.tokens
+    if isinstance(projection, TunedProjection) and isinstance(table, TunedTable):
+        own = projection.table
+        if torch.equal(own.steps, table.steps) and torch.equal(own.rows, table.rows):
+            projection.table = table
 
 
 class TunedNorm(Tuned):

@@ -1,4 +1,4 @@
-"""Greedy and beam search over a step function. Nothing here knows of a model."""
+"""Greedy search, beam search and sampling over a step function. Nothing here knows of a model."""
 
 from .loop import Search, Step
 from .options import Options, Output, Request

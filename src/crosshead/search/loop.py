@@ -7,9 +7,10 @@ from typing import Protocol
 from torch import Tensor
 
 from ..errors import CrossheadError
-from .options import Output, Request
+from .options import Ids, Output, Request
 from .ranking import Ranker
 from .rules import banned_tokens, forced_token, penalise_repeats
+from .sampling import Sampler
 from .strategies import Beam, Candidate, Greedy, Hypothesis
 
 Row = tuple[Request, Hypothesis]
@@ -41,11 +42,18 @@ class Search:
         return [*self._active, *self._admitted]
 
     def admit(self, request: Request) -> None:
+        if request in self._active or request in self._admitted:
+            raise ValueError("this request is already under way; make another to run it twice")
         self._admitted.append(request)
 
     def cancel(self, request: Request) -> None:
         self._active.pop(request, None)
         self._admitted = [other for other in self._admitted if other is not request]
+
+    def certain(self, request: Request) -> Ids:
+        """The tokens with which a running request's output is sure to begin."""
+        strategy = self._active.get(request)
+        return () if strategy is None or isinstance(strategy, Beam) else strategy.running[0].tokens
 
     def step(self) -> list[tuple[Request, Output]]:
         """Give every request one more token, and return those that it completes."""
@@ -55,8 +63,9 @@ class Search:
             return []
         logits = self._step([one.row for one in going], [one.tokens[-1] for one in going], admitted)
         for request in admitted:
-            kind = Beam if request.options.beams > 1 else Greedy
-            self._active[request] = kind(request.options)
+            options = request.options
+            kind = Beam if options.beams > 1 else Sampler if options.temperature else Greedy
+            self._active[request] = kind(request)
 
         completed = []
         for request, candidates in self._candidates(logits).items():
@@ -81,6 +90,8 @@ class Search:
             if forced is not None:
                 candidates[request].append(Candidate(so_far, forced, parent, row))
                 continue
+            if isinstance(strategy := self._active[request], Sampler):
+                values[row], tokens[row] = strategy.draw(logits[row])
             candidates[request] += [
                 Candidate(so_far + (value - normalisers[row]), token, parent, row)
                 for value, token in zip(values[row], tokens[row], strict=True)

@@ -1,5 +1,6 @@
 """What goes into a search and what comes out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +20,12 @@ class Options:
     # only once a better one is impossible ("never").
     early_stopping: bool | Literal["never"] = False
 
+    # With one beam, a temperature above 0 draws each token at random.
+    temperature: float = 0.0
+    top_k: int = 0  # from only this many of the likeliest; 0 for all
+    top_p: float = 1.0  # and of those, from the fewest that have this much of the probability
+    seed: int | None = None
+
     forced_first_token: int | None = None
     forced_last_token: int | None = None  # when the length runs out
     banned_sequences: tuple[Ids, ...] = ()
@@ -34,6 +41,7 @@ class Request:
     source: Ids  # for the encoder, if there is one
     prompt: Ids  # what the decoder reads before it writes
     options: Options
+    stop: Callable[[Ids], bool] | None = None  # given the new tokens, may end the output there
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .options import Ids, Options, Output
+from .options import Ids, Output, Request
 
 
 class Hypothesis(NamedTuple):
@@ -24,8 +24,9 @@ class Candidate(NamedTuple):
 class Greedy:
     """Takes the likeliest token every time."""
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    def __init__(self, request: Request) -> None:
+        self.options = request.options
+        self.stop = request.stop
         self.wanted = 1  # candidates from each row
         self.running = [Hypothesis((), 0.0, 0)]  # empty once the search is over
         self.finished: list[Output] = []  # best first
@@ -46,12 +47,17 @@ class Greedy:
 
     def ends(self, candidate: Candidate) -> bool:
         full = len(candidate.parent.tokens) + 1 >= self.options.max_new_tokens
-        return full or candidate.token in self.options.end_tokens
+        return full or candidate.token in self.options.end_tokens or self.is_stopped(candidate)
+
+    def is_stopped(self, candidate: Candidate) -> bool:
+        return self.stop is not None and self.stop(candidate.extended().tokens)
 
     def output(self, candidate: Candidate) -> Output:
         options, tokens = self.options, candidate.extended().tokens
         forced = len(tokens) == options.max_new_tokens and options.forced_last_token is not None
-        stopped = candidate.token in options.end_tokens and not forced
+        stopped = (candidate.token in options.end_tokens and not forced) or self.is_stopped(
+            candidate
+        )
         score = self.penalised(candidate.log_probability, len(tokens))
         return Output(tokens, score, "stop" if stopped else "length")
 
@@ -62,8 +68,9 @@ class Greedy:
 class Beam(Greedy):
     """Keeps several hypotheses, and makes the same choices as transformers' beam search."""
 
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        options = request.options
         # Enough to go on with a full beam even if every hypothesis ends in every possible way.
         self.wanted = options.beams * max(2, 1 + len(options.end_tokens))
 

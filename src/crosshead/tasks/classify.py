@@ -1,16 +1,24 @@
-"""Classification of a text or a pair: one label, several labels, or a number."""
+"""Classification of a text or a pair: one label, several, a number, or labels never trained on."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from ..errors import CrossheadError
-from ..nn import SequenceClassifier
-from ..runtime.batching import batches, pack, token_budget
-from ..text.tokenizer import Text, Tokens, parts_of
-from .options import refuse_others
-from .task import Plan, Result, Task
+import numpy
+from torch import Tensor
+
+from ..errors import CrossheadError, some_of
+from ..nn import Packed, SequenceClassifier
+from ..text.tokenizer import Text, checked, parts_of
+from ..text.windows import windows
+from .notes import Notes, Result
+from .options import flag
+from .plans import Plan
+from .reader import Numbers, Reader, Reading, numbers, sigmoid, softmax
+
+ENTAILMENT_MODEL = "facebook/bart-large-mnli"
+MAX_LABELS = 1000  # each costs a pass over the text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,61 +26,128 @@ class Classification(Result):
     label: str  # the likeliest
     score: float  # its probability
     scores: dict[str, float]  # every label's, likeliest first
-    labels: tuple[str, ...] | None = None  # multi-label models: all above one half
-    value: float | None = None  # models with one output: that output as it is
+    labels: list[str] | None = None  # where several may apply: all above one half
+    value: float | None = None  # of a model with one output: that output as it is
 
 
-class Classifier(Task[Classification]):
+class Classifier(Reader[Classification]):
     name = "classify"
-    default_model = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    options = ("labels", "template", "multi_label")
     model: SequenceClassifier
+
+    @staticmethod
+    def default_model(labels: object = None, **others: Any) -> str:
+        sentiment = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+        return sentiment if labels is None else ENTAILMENT_MODEL
 
     def _load(self) -> SequenceClassifier:
         return self._checkpoint.model(SequenceClassifier, self._runtime.convert)
 
-    def _planner(self, **others: Any) -> Callable[[Text], Plan[Classification]]:
-        refuse_others(self.name, others)
-        return self._plan
-
-    def _plan(self, text: Text) -> Plan[Classification]:
-        tokens = self.tokenizer.encode(*parts_of(text), limit=self._limit)
-        if not tokens.ids:
-            raise CrossheadError("This model cannot classify an empty text. Leave it out.")
-        self._check_ids(tokens.ids)
-        (logits,) = yield [tokens]
-        if not all(map(math.isfinite, logits)):
-            raise CrossheadError("The model's output is not finite. Download or train it again.")
-
-        problem = self._checkpoint.settings.get("problem_type")
-        several, single = problem == "multi_label_classification", len(logits) == 1
-        chances = [sigmoid(logit) for logit in logits] if several or single else softmax(logits)
-        ranked = sorted(zip(self.model.labels, chances, strict=True), key=lambda pair: -pair[1])
-        return Classification(
-            label=ranked[0][0],
-            score=ranked[0][1],
-            scores=dict(ranked),
-            labels=tuple(label for label, chance in ranked if chance > 0.5) if several else None,
-            value=logits[0] if single else None,
-            truncated=tokens.truncated,
-            warnings=self._unread(tokens.truncated),
+    def _planner(self, **options: Any) -> Callable[[Text], Plan[Classification]]:
+        trained = self.model.problem == "multi_label"
+        several = flag("multi_label", options.get("multi_label", trained))
+        if "labels" not in options:
+            if "template" in options:
+                raise CrossheadError("A template is for labels of your own. Give labels too.")
+            return partial(self._plan, several)
+        labels, template = (
+            own_labels(options["labels"]),
+            options.get("template", "This example is {}."),
         )
+        if "{}" not in checked(template):
+            raise CrossheadError('The template needs {} for the label, as in "This is about {}."')
+        claims = {label: self._split(template.replace("{}", label)).ids for label in labels}
+        return partial(self._zero_shot, claims, self._verdicts(), several or len(labels) == 1)
 
-    def _run(self, units: Sequence[Tokens]) -> Iterator[tuple[int, list[float]]]:
-        for batch in batches([len(unit.ids) for unit in units], token_budget(self.device)):
-            ids, layout, segments = pack([units[index] for index in batch], self.device)
-            logits = self.model(
-                ids, layout, segments if self.model.body.config.segments > 1 else None
+    def _plan(self, several: bool, text: Text) -> Plan[Classification]:
+        notes = Notes()
+        texts = [self._split(part, notes).ids for part in parts_of(text)]
+        logits = numpy.stack((yield self._windows(texts, notes)))
+        single = logits.shape[1] == 1
+        # A label, or a match with a query, holds if it holds anywhere in the text.
+        anywhere = several or (single and len(texts) == 2)
+        joined = logits.max(axis=0) if anywhere else logits.mean(axis=0)
+        chances = sigmoid(joined) if several or single else softmax(joined)
+        if self.model.problem == "regression" and not single:  # several numbers, and no chances
+            chances = joined
+        value = float(joined[0]) if single else None
+        return ranked(self.model.labels, chances, several, notes, value)
+
+    def _zero_shot(
+        self, claims: dict[str, list[int]], verdicts: tuple[int, int], several: bool, text: str
+    ) -> Plan[Classification]:
+        """Ask how strongly the text entails a claim about each label."""
+        notes = Notes()
+        premise = self._split(text, notes).ids
+        each = [self._windows([premise, claim], notes) for claim in claims.values()]
+        outputs = iter((yield [unit for units in each for unit in units]))
+        logits = [numpy.stack([next(outputs) for _ in units]) for units in each]
+        yes, no = verdicts
+        if several:
+            chances = sigmoid(numpy.array([(one[:, yes] - one[:, no]).max() for one in logits]))
+        else:
+            chances = softmax(numpy.array([one[:, yes].mean() for one in logits]))
+        return ranked(list(claims), chances, several, notes)
+
+    def _verdicts(self) -> tuple[int, int]:
+        """Which outputs say that a claim follows, and that it does not."""
+        names = [label.lower() for label in self.model.labels]
+        yes = [index for index, name in enumerate(names) if name.startswith("entail")]
+        no = [index for index, name in enumerate(names) if name.startswith(("contra", "no"))]
+        if not yes or not no:
+            raise CrossheadError(
+                f"Labels of your own need an entailment model, such as {ENTAILMENT_MODEL}. "
+                f"{self._checkpoint.name} knows only {some_of(self.model.labels)}."
             )
-            yield from zip(batch, logits.tolist(), strict=True)
+        return yes[0], no[0]
+
+    def _windows(self, texts: list[list[int]], notes: Notes) -> list[Reading]:
+        """Slide over the longer text, beside the whole of the other where that leaves room."""
+        room = self._limit - self.tokenizer.frame_size(len(texts))
+        longer = max(range(len(texts)), key=lambda index: len(texts[index]))
+        if len(texts) == 2:
+            other = texts[1 - longer]
+            most = max(room * 3 // 4, room - len(texts[longer]))
+            notes.cut(len(other), most, "the shorter text of the pair")
+            texts[1 - longer] = other[:most]
+            room -= len(texts[1 - longer])
+        units = []
+        for read, _ in windows(len(texts[longer]), room):
+            part = texts[longer][read.start : read.stop]
+            framed = self.tokenizer.frame(*texts[:longer], part, *texts[longer + 1 :])
+            units.append(Reading(self._filled(framed)))
+        return units
+
+    def _read(
+        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]
+    ) -> list[Numbers]:
+        return list(numbers(self.model(ids, layout, segments)))
 
 
-# In Python's own arithmetic, which is the same for a row whatever batch it was in.
-def softmax(logits: Sequence[float]) -> list[float]:
-    top = max(logits)
-    weights = [math.exp(logit - top) for logit in logits]
-    total = math.fsum(weights)
-    return [weight / total for weight in weights]
+def own_labels(labels: object) -> list[str]:
+    listed = labels.split(",") if isinstance(labels, str) else labels
+    if not isinstance(listed, list | tuple):
+        raise CrossheadError(f"labels is a list of names, not {type(labels).__name__}.")
+    names = list(
+        dict.fromkeys(checked(label).strip() for label in listed if checked(label).strip())
+    )
+    if not 1 <= len(names) <= MAX_LABELS:
+        raise CrossheadError(f"Give from 1 to {MAX_LABELS:,} labels, not {len(names):,}.")
+    return names
 
 
-def sigmoid(logit: float) -> float:
-    return softmax([logit, 0.0])[0]
+def ranked(
+    labels: Sequence[str], chances: Numbers, several: bool, notes: Notes, value: float | None = None
+) -> Classification:
+    pairs = sorted(zip(labels, chances.tolist(), strict=True), key=lambda pair: -pair[1])
+    scores: dict[str, float] = {}
+    for label, chance in pairs:  # some checkpoints give two outputs one name
+        scores.setdefault(label, chance)
+    return Classification(
+        label=pairs[0][0],
+        score=pairs[0][1],
+        scores=scores,
+        labels=[label for label in scores if scores[label] > 0.5] if several else None,
+        value=value,
+        **notes.fields(),
+    )

@@ -36,8 +36,10 @@ class Directions:
     def __init__(self, checkpoint: Checkpoint, tokenizer: Tokenizer) -> None:
         self.name = checkpoint.name
         self.prompted = checkpoint.family.model_type == "t5"
+        # FLAN-T5 lists T5's three directions, but was taught to follow any such prompt.
+        self.instructed = self.prompted and checkpoint.config.gated
         self.declared: dict[tuple[Language, Language], Direction] = {}
-        specific = checkpoint.settings.get("task_specific_params") or {}
+        specific = checkpoint.jobs
         self.usual = direction(specific.get("translation", {}), checkpoint)
         for key, settings in specific.items():
             if pair := re.fullmatch(r"translation_(\w\w+)_to_(\w\w+)", key):
@@ -52,7 +54,9 @@ class Directions:
 
     def find(self, source: str | None, target: str | None) -> Direction:
         start, end = (None if one is None else language(one) for one in (source, target))
-        if self.declared:
+        if self.declared and not (
+            self.instructed and end and (start or ENGLISH, end) not in self.declared
+        ):
             return self._declared(start, end)
         if self.prompted and end and not self.usual.prefix:
             return self.usual._replace(prefix=f"translate {start or ENGLISH} to {end}: ")
@@ -61,6 +65,11 @@ class Directions:
             return self.usual._replace(prefix=f">>{self._target_token(target, end)}<< ")
         self._check("into", end, self.own[1])
         return self.usual
+
+    def usual_source(self) -> str:
+        """The language whose rules divide a text into sentences when the caller names none."""
+        declared = next((pair[0] for pair in self.declared), ENGLISH)
+        return KNOWN.get(str(self.own[0]).lower(), declared).code
 
     def _declared(self, start: Language | None, end: Language | None) -> Direction:
         fitting = [
@@ -72,7 +81,10 @@ class Directions:
             return fitting[0]
         offered = ", ".join(f"{pair[0].code} to {pair[1].code}" for pair in self.declared)
         cure = "Say which with --to (target=)" if fitting else "Choose one, or another model"
-        raise CrossheadError(f"{self.name} translates {offered}. {cure}.")
+        raise CrossheadError(
+            f"{self.name} translates {offered}. {cure}. If it was fine-tuned for another pair, "
+            "give the prompt that it was trained with as --prefix (prefix=)."
+        )
 
     def _check(self, way: str, wanted: Language | None, stated: object) -> None:
         """A model for a group of languages names the group, and then we cannot tell."""
@@ -98,5 +110,5 @@ class Directions:
 
 def direction(settings: Mapping[str, Any], checkpoint: Checkpoint) -> Direction:
     # Some configs hold a lone space here, which is no instruction.
-    prefix = settings.get("prefix") or checkpoint.settings.get("prefix") or ""
+    prefix = str(settings.get("prefix") or checkpoint.settings.get("prefix") or "")
     return Direction(prefix if prefix.strip() else "", settings)

@@ -8,21 +8,22 @@ from ..checkpoints.checkpoint import Checkpoint
 from ..errors import CrossheadError
 from ..search import Options, Request
 from ..search.options import Ids
-from .options import number, refuse_others, whole_number
+from .options import number, whole_number
 
 MAX_BEAMS = 64
 MAX_NEW_TOKENS = 8192
 
-# Our arguments, and what checkpoints call them.
-ARGUMENTS = {
-    "beams": "num_beams",
-    "max_new_tokens": "max_new_tokens",
-    "min_new_tokens": "min_new_tokens",
-    "length_penalty": "length_penalty",
-    "early_stopping": "early_stopping",
-    "no_repeat_ngram_size": "no_repeat_ngram_size",
-    "repetition_penalty": "repetition_penalty",
-}
+# Checkpoints use the same names, but for `num_beams`.
+SEARCH_OPTIONS = (
+    "beams",
+    "max_new_tokens",
+    "min_new_tokens",
+    "length_penalty",
+    "early_stopping",
+    "no_repeat_ngram_size",
+    "repetition_penalty",
+)
+SAMPLING_OPTIONS = ("temperature", "top_k", "top_p", "seed")
 # Settings that would change the output, with the value at which they do nothing.
 NOT_IMPLEMENTED = {
     "num_beam_groups": 1,
@@ -35,23 +36,29 @@ NOT_IMPLEMENTED = {
     "exponential_decay_length_penalty": [],
     "watermarking_config": {},
 }
+SAMPLING_NOT_IMPLEMENTED = {"typical_p": 1, "min_p": 0, "epsilon_cutoff": 0, "eta_cutoff": 0}
 
 
 class GenerationSettings:
     """Strongest first: arguments, `task_specific_params`, generation_config.json, config.json."""
 
     def __init__(
-        self, task: str, checkpoint: Checkpoint, specific: Mapping[str, Any], **arguments: Any
+        self,
+        checkpoint: Checkpoint,
+        specific: Mapping[str, Any],
+        arguments: Mapping[str, Any],
+        may_sample: bool = False,
     ) -> None:
-        refuse_others(task, {key: one for key, one in arguments.items() if key not in ARGUMENTS})
-        given = {ARGUMENTS[key]: value for key, value in arguments.items()}
-        self.values: dict[str, Any] = {}
+        given = {"num_beams" if key == "beams" else key: one for key, one in arguments.items()}
+        merged: dict[str, Any] = {}
+        if checkpoint.settings.get("force_bos_token_to_be_generated"):  # its oldest spelling
+            merged["forced_bos_token_id"] = checkpoint.settings.get("bos_token_id", 0)
         for layer in (checkpoint.settings, checkpoint.generation, specific, given):
-            stated = {key: value for key, value in layer.items() if value is not None}
             for end in ("min", "max"):  # two ways to say one thing: the stronger layer's counts
-                if f"{end}_length" in stated:
-                    self.values.pop(f"{end}_new_tokens", None)
-            self.values |= stated
+                if layer.get(f"{end}_length") is not None:
+                    merged.pop(f"{end}_new_tokens", None)
+            merged |= layer
+        self.values = {key: value for key, value in merged.items() if value is not None}
         for key, neutral in NOT_IMPLEMENTED.items():
             if self.values.get(key, neutral) != neutral:
                 raise CrossheadError(
@@ -60,6 +67,8 @@ class GenerationSettings:
                 )
         self.config = checkpoint.config.for_decoder()
         self.options = self._read()
+        if may_sample:
+            self.options = self._with_sampling(arguments)
 
     def request(self, source: Ids, prompt: Ids, usual_length: int) -> Request:
         """`usual_length` caps the output where nobody has. It must depend on this input alone."""
@@ -74,6 +83,35 @@ class GenerationSettings:
 
     def start(self) -> Ids:
         return self._tokens("decoder_start_token_id")[:1] or (self.config.start_token,)
+
+    def beginning(self) -> Ids:
+        """What stands in for an empty prompt."""
+        return (self._tokens("bos_token_id") or self.options.end_tokens or self.start())[:1]
+
+    def _with_sampling(self, arguments: Mapping[str, Any]) -> Options:
+        """Asking for sampling or for beams outweighs the checkpoint's choice of the other."""
+        get = self.values.get
+        sampled = replace(
+            self.options,
+            beams=1,
+            temperature=number("temperature", get("temperature", 1), 0, 100),
+            top_k=whole_number("top_k", get("top_k", 50), 0, 10**9),
+            top_p=number("top_p", get("top_p", 1), 0, 1),
+            seed=whole_number("seed", arguments["seed"], 0, 2**64) if "seed" in arguments else None,
+        )
+        asked = sampled.temperature > 0 and arguments.keys() & {"temperature", "top_k", "top_p"}
+        if asked and arguments.get("beams", 1) > 1:
+            raise CrossheadError(f"Beam search does not sample. Leave out beams or {min(asked)}.")
+        usual = get("do_sample") and sampled.temperature > 0 and "beams" not in arguments
+        if not asked and not usual:
+            return self.options
+        for key, neutral in SAMPLING_NOT_IMPLEMENTED.items():
+            if get(key, neutral) != neutral:
+                raise CrossheadError(
+                    f"The checkpoint samples with {key}, which Crosshead does not implement. "
+                    "Remove it from a local copy, or set temperature to 0."
+                )
+        return sampled
 
     def _new_tokens(self, end: str, prompt_length: int) -> int | None:
         if f"{end}_new_tokens" in self.values:
@@ -92,8 +130,10 @@ class GenerationSettings:
             raise CrossheadError(
                 f'early_stopping is True, False or "never", not {early_stopping!r}.'
             )
-        ends = self._tokens("eos_token_id")
-        banned = [self._ids("bad_words_ids", ids) for ids in get("bad_words_ids", ())]
+        own_end = () if self.config.end_token is None else (self.config.end_token,)
+        ends, words = self._tokens("eos_token_id") or own_end, get("bad_words_ids", [])
+        listed = words if isinstance(words, list) else [words]
+        banned = [self._ids("bad_words_ids", ids) for ids in listed]
         return Options(
             max_new_tokens=1,
             end_tokens=ends,

@@ -1,16 +1,16 @@
 """Checks on the options of a call."""
 
 import math
-from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
 from ..errors import CrossheadError
 
 
-def refuse_others(task: str, others: Mapping[str, Any]) -> None:
-    if others:
-        raise CrossheadError(f"{task} has no option {', '.join(others)}. Check the spelling.")
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise CrossheadError(f"{name} is True or False, not {value!r}.")
+    return value
 
 
 def whole_number(name: str, value: Any, least: int, most: int) -> int:

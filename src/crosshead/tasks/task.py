@@ -1,9 +1,8 @@
 """What tasks share: inputs become units of work, units run in batches, results come in order."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 import torch
@@ -13,40 +12,44 @@ from ..checkpoints.checkpoint import Checkpoint
 from ..errors import CrossheadError, InputError
 from ..progress import progress_bar
 from ..runtime.settings import Runtime
+from ..text.tokenizer import Pieces, checked
+from .notes import Notes, Result
+from .plans import Plan, together
 
 # Inputs are sorted by length within a group, which is all that is held in memory.
 GROUP_INPUTS = 1024
 GROUP_CHARACTERS = 500_000
-LONGEST_UNLIMITED = 512  # tokens read at once by a model whose positions have no limit
-
-
-@dataclass(frozen=True, kw_only=True)
-class Result:
-    truncated: bool = False  # some of the input went unread
-    warnings: tuple[str, ...] = ()
-
+# Tokens read at once by a model whose positions have no limit, unless its tokenizer states more.
+USUAL_LIMIT = 512
+HIGHEST_LIMIT = 8192
 
 ResultType = TypeVar("ResultType", bound=Result)
-
-# One input's way to its result: it prepares units of work and yields them, is sent their outputs,
-# and finishes. It may yield again, when what to do next depends on those outputs.
-Plan = Generator[Sequence[Any], list[Any], ResultType]
 
 
 class Task(ABC, Generic[ResultType]):
     """Call it with one input for one result, or with a list for a list. Threads may share it."""
 
     name: ClassVar[str]
-    default_model: ClassVar[str]
+    options: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
+    @staticmethod
+    def default_model(**options: Any) -> str:
+        raise CrossheadError("This task has no default model. Name one.")
+
+    def __init__(
+        self, checkpoint: Checkpoint, runtime: Runtime, options: Mapping[str, Any]
+    ) -> None:
+        self._defaults: Mapping[str, Any] = {}
+        self._defaults = self._chosen(options)
         self.tokenizer = checkpoint.tokenizer()
         self._checkpoint = checkpoint
         self._runtime = runtime
-        config = checkpoint.config
-        stated = self.tokenizer.settings.get("model_max_length")
-        most = LONGEST_UNLIMITED if config.positions == "relative" else config.max_positions
-        self._limit = min(most, stated) if isinstance(stated, int) and stated > 8 else most
+        config, stated = checkpoint.config, self.tokenizer.settings.get("model_max_length")
+        stated = stated if isinstance(stated, int) and 8 < stated <= HIGHEST_LIMIT else None
+        if config.positions == "relative":
+            self._limit = stated or USUAL_LIMIT
+        else:
+            self._limit = min(stated or config.max_positions, config.max_positions)
         with runtime.turn():
             self.model = self._load()
 
@@ -77,11 +80,15 @@ class Task(ABC, Generic[ResultType]):
         """Each unit's index and output, in any order."""
 
     def __call__(self, inputs: Any, **options: Any) -> Any:
-        if isinstance(inputs, str | tuple):
-            return next(self.stream([inputs], **options))
-        return list(self.stream(inputs, **options))
+        if not isinstance(inputs, str | tuple):
+            return list(self.iterate(inputs, **options))
+        try:
+            (result,) = self.iterate([inputs], **options)
+        except InputError as error:
+            raise CrossheadError(error.problem) from error
+        return result
 
-    def stream(
+    def iterate(
         self,
         inputs: Iterable[Any],
         *,
@@ -96,7 +103,15 @@ class Task(ABC, Generic[ResultType]):
         if not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | dict | set):
             raise CrossheadError(f"Give a text or a list of texts, not {type(inputs).__name__}.")
         total = len(inputs) if isinstance(inputs, Sized) else total
-        return self._results(inputs, self._planner(**options), progress, total)
+        return self._results(inputs, self._planner(**self._chosen(options)), progress, total)
+
+    def _chosen(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The options of a call, over those given at loading. None means not given."""
+        if unknown := [name for name in options if name not in self.options]:
+            known = f"It has {', '.join(self.options)}." if self.options else "It has none."
+            raise CrossheadError(f"{self.name} has no option {unknown[0]}. {known}")
+        given = {name: value for name, value in options.items() if value is not None}
+        return {**self._defaults, **given}
 
     def _results(
         self,
@@ -108,61 +123,63 @@ class Task(ABC, Generic[ResultType]):
         with progress_bar(self.name, total, progress) as advance:
             done = 0
             for group in groups(inputs):
+                plans = [numbered(plan(one), index) for index, one in enumerate(group, done)]
                 with self._predicting():
-                    results = self._carry_out([plan(one) for one in group], done, advance)
+                    results = self._carry_out(together(plans), len(group), advance)
                 yield from results
                 done += len(group)
 
     def _carry_out(
-        self, plans: list[Plan[ResultType]], first: int, advance: Callable[[float], object]
+        self, plan: Plan[list[ResultType]], inputs: float, advance: Callable[[float], object]
     ) -> list[ResultType]:
-        results: dict[int, ResultType] = {}
-        replies: dict[int, Any] = dict.fromkeys(range(len(plans)))
-        unreported = [1.0] * len(plans)
-        while replies:
-            asked: dict[int, Sequence[Any]] = {}
-            for index, reply in replies.items():
-                try:
-                    asked[index] = plans[index].send(reply)
-                except StopIteration as finished:
-                    results[index] = finished.value
-                    advance(unreported[index])
-                except CrossheadError as error:
-                    raise InputError(first + index, str(error)) from error
-            places = [(index, at) for index, units in asked.items() for at in range(len(units))]
-            replies = {index: [None] * len(units) for index, units in asked.items()}
-            shares = {index: unreported[index] / len(asked[index]) for index, _ in places}
-            for unit, output in self._run([asked[index][at] for index, at in places]):
-                index, at = places[unit]
-                replies[index][at] = output
-                unreported[index] -= shares[index]
-                advance(shares[index])
-        return [results[index] for index in range(len(plans))]
+        outputs: Any = None
+        while True:
+            try:
+                units = plan.send(outputs)
+            except StopIteration as finished:
+                advance(inputs)
+                return finished.value
+            outputs = [None] * len(units)
+            for index, output in self._run(units):
+                outputs[index] = output
+                advance(inputs / len(units))
+            inputs = 0  # the first round is nearly all of the work
 
     @contextmanager
     def _predicting(self) -> Iterator[None]:
         with self._runtime.turn(), torch.inference_mode():
-            # Someone may be fine-tuning it between predictions.
-            training = self.model.training and self.precision != "int8"
+            # Someone may be fine-tuning it, or a part of it, between predictions.
+            modules = () if self.precision == "int8" else self.model.modules()
+            training = [module for module in modules if module.training]
             try:
-                if training:
-                    self.model.eval()
+                for module in training:
+                    module.training = False
                 yield
             finally:
-                if training:
-                    self.model.train()
+                for module in training:
+                    module.training = True
 
-    def _check_ids(self, ids: Sequence[int]) -> None:
+    def _split(self, text: str, notes: Notes | None = None) -> Pieces:
+        """A text's tokens, and a note of whatever the model cannot see of it."""
+        pieces = self.tokenizer.split(checked(text))
         size = self._checkpoint.config.vocab_size
-        if max(ids, default=0) >= size:
+        if max(pieces.ids, default=0) >= size:
             raise CrossheadError(
-                f"The tokenizer of {self._checkpoint.name} gives the token {max(ids)}, but the "
-                f"model knows only {size}. Use the tokenizer that it was trained with."
+                f"The tokenizer of {self._checkpoint.name} gives the token {max(pieces.ids)}, but "
+                f"the model knows only {size}. Use the tokenizer that it was trained with."
             )
+        if notes is not None:
+            notes.unknown |= dict.fromkeys(self.tokenizer.unknown_characters(text, pieces))
+            if not text.strip():
+                notes.warn("The text is empty.")
+        return pieces
 
-    def _unread(self, truncated: bool) -> tuple[str, ...]:
-        message = f"Only the first {self._limit} tokens were read. Divide the text to use it all."
-        return (message,) if truncated else ()
+
+def numbered(plan: Plan[ResultType], index: int) -> Plan[ResultType]:
+    try:
+        return (yield from plan)
+    except CrossheadError as error:
+        raise InputError(index, str(error)) from error
 
 
 def groups(inputs: Iterable[Any]) -> Iterator[list[Any]]:
@@ -170,7 +187,7 @@ def groups(inputs: Iterable[Any]) -> Iterator[list[Any]]:
     characters = 0
     for one in inputs:
         group.append(one)
-        parts = one if isinstance(one, tuple) else (one,)
+        parts = one if isinstance(one, tuple) else (getattr(one, "text", one),)
         characters += sum(len(part) for part in parts if isinstance(part, str))
         if len(group) == GROUP_INPUTS or characters >= GROUP_CHARACTERS:
             yield group

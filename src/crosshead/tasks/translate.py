@@ -1,63 +1,126 @@
-"""Translation with an encoder-decoder."""
+"""Translation, sentence by sentence, keeping the lines and whatever must not be translated."""
 
-from collections.abc import Callable
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..checkpoints.checkpoint import Checkpoint
-from ..errors import CrossheadError
-from ..nn import EncoderDecoder, LanguageModel
-from ..runtime.settings import Runtime
+from ..errors import some_of
+from ..nn import LanguageModel
+from ..search import Output, Request
+from ..text import placeholders
+from ..text.placeholders import Guarded, has_letters, interleave, kept_spans, respaced
+from ..text.sentences import Span, sentence_spans, short_spans
 from ..text.tokenizer import checked
-from .directions import T5_SMALL, Directions
-from .generation_settings import GenerationSettings
-from .task import Plan
-from .writer import Generation, Writer
+from ..text.words import UNSPACED
+from . import directions
+from .generation_settings import SEARCH_OPTIONS, GenerationSettings
+from .languages import language
+from .notes import Notes
+from .options import flag
+from .plans import Plan, together
+from .writer import Generation, Writer, generation
+
+LONGEST_SENTENCE = 200  # tokens; models begin to skip clauses well before their own limit
+
+Translated = tuple[str, list[Output]]
+
+
+@dataclass(frozen=True)
+class Call:
+    prefix: str
+    settings: GenerationSettings
+    language: str  # of the source
+    keep: Sequence[re.Pattern[str]]
+    split: bool
 
 
 class Translator(Writer):
-    """Options: `source`, `target`, `beams`, `max_new_tokens` and the other search settings."""
-
     name = "translate"
-    default_model = T5_SMALL
+    options = ("source", "target", "prefix", "keep", "split_sentences", *SEARCH_OPTIONS)
 
-    def __init__(
-        self,
-        checkpoint: Checkpoint,
-        runtime: Runtime,
-        source: str | None = None,
-        target: str | None = None,
-    ) -> None:
-        checkpoint.require(LanguageModel)
-        if checkpoint.family.build is not EncoderDecoder:
-            raise CrossheadError(
-                f"{checkpoint.name} is not an encoder-decoder, so it cannot translate. "
-                "Choose a T5, Marian or BART checkpoint."
-            )
-        super().__init__(checkpoint, runtime)
-        self._directions = Directions(checkpoint, self.tokenizer)
-        self._source, self._target = source, target
+    @staticmethod
+    def default_model(source: str | None = None, target: str | None = None, **others: Any) -> str:
+        return directions.default_model(source, target)
 
-    def _planner(
-        self, source: str | None = None, target: str | None = None, **arguments: Any
-    ) -> Callable[[str], Plan[Generation]]:
-        prefix, specific = self._directions.find(source or self._source, target or self._target)
-        settings = GenerationSettings(self.name, self._checkpoint, specific, **arguments)
-        return partial(self._plan, prefix, settings)
+    def _load(self) -> LanguageModel:
+        self._require_encoder()
+        self._directions = directions.Directions(self._checkpoint, self.tokenizer)
+        return super()._load()
 
-    def _plan(self, prefix: str, settings: GenerationSettings, text: str) -> Plan[Generation]:
-        if not checked(text).strip():
-            return Generation(text=text)
-        tokens = self.tokenizer.encode(prefix + text, limit=self._limit)
-        self._check_ids(tokens.ids)
-        (output,) = yield [
-            settings.request(tuple(tokens.ids), settings.start(), 3 * len(tokens.ids) + 64)
-        ]
-        cut = ("The translation reached its length limit. Raise max_new_tokens.",)
-        return Generation(
-            text=self.tokenizer.decode(output.tokens),
-            score=output.score,
-            finish_reason=output.finish_reason,
-            truncated=tokens.truncated,
-            warnings=self._unread(tokens.truncated) + cut * (output.finish_reason == "length"),
+    def _planner(self, **options: Any) -> Callable[[str], Plan[Generation]]:
+        source = options.get("source")
+        if "prefix" in options:
+            prefix, specific = checked(options["prefix"]), self._directions.usual.settings
+        else:
+            prefix, specific = self._directions.find(source, options.get("target"))
+        call = Call(
+            prefix,
+            GenerationSettings(self._checkpoint, specific, options),
+            language(source).code if source else self._directions.usual_source(),
+            placeholders.patterns(options.get("keep", [])),
+            flag("split_sentences", options.get("split_sentences", True)),
         )
+        return partial(self._plan, call)
+
+    def _plan(self, call: Call, text: str) -> Plan[Generation]:
+        notes, kept = Notes(), kept_spans(checked(text), call.keep)
+        spans = self._sentences(call, text, kept) if call.split else [(0, len(text))]
+        plans = [
+            self._sentence(call, Guarded(text[start:end], within(kept, start, end)), notes)
+            for start, end in spans
+        ]
+        parts, outputs = [""], []
+        for part, own in (yield from together(plans)):
+            # Chinese and Japanese put no space between sentences, and most other languages do.
+            joint = parts[-1][-1:] + part[:1]
+            glued = re.fullmatch(r"[.!?,;]\w", joint) and not UNSPACED.search(joint)
+            parts.append(f" {part}" if glued else part)
+            outputs += own
+        return generation("".join(parts), outputs, notes)
+
+    def _sentences(self, call: Call, text: str, kept: Sequence[Span]) -> Iterator[Span]:
+        # A margin, since stand-ins and the cut itself can change the count.
+        room = self._limit * 3 // 4 - len(self.tokenizer.encode(call.prefix).ids)
+        most = max(min(LONGEST_SENTENCE, room), 2)
+        for start, end in sentence_spans(text, call.language, kept):
+            own = within(kept, start, end)
+            for begin, stop in short_spans(text[start:end], self.tokenizer, most, own):
+                yield start + begin, start + stop
+
+    def _sentence(self, call: Call, sentence: Guarded, notes: Notes) -> Plan[Translated]:
+        original = interleave(sentence.words, sentence.kept)
+        if not any(map(has_letters, sentence.words)):
+            return sentence.before + original + sentence.after, []
+        for stand_ins in sentence.stand_ins():
+            (output,) = yield [self._request(call, sentence.hide(stand_ins), notes)]
+            restored = sentence.restore(self._text(output), stand_ins)
+            if restored is not None:
+                return sentence.before + respaced(original, restored) + sentence.after, [output]
+
+        notes.warn(
+            f"The model did not carry {some_of(sentence.kept)} through, so the words between were "
+            "translated piece by piece. Check the grammar."
+        )
+        words = list(sentence.words)
+        places = [at for at, piece in enumerate(words) if has_letters(piece)]
+        outputs = yield [self._request(call, words[at].strip(), notes) for at in places]
+        for at, output in zip(places, outputs, strict=True):
+            words[at] = respaced(words[at], self._text(output))
+        return sentence.before + interleave(words, sentence.kept) + sentence.after, outputs
+
+    def _request(self, call: Call, text: str, notes: Notes) -> Request:
+        source = self._source(call.prefix + text, notes)
+        return call.settings.request(source, call.settings.start(), 3 * len(source) + 64)
+
+    def _text(self, output: Output) -> str:
+        """On one line, so that the lines of the translation are those of the source."""
+        return " ".join(self.tokenizer.decode(output.tokens).strip().splitlines())
+
+
+def within(spans: Sequence[Span], start: int, end: int) -> list[Span]:
+    """The spans that begin in this stretch, counted from its start."""
+    own = spans[bisect_left(spans, (start, 0)) : bisect_left(spans, (end, 0))]
+    return [(begin - start, stop - start) for begin, stop in own]

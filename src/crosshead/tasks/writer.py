@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..nn import LanguageModel
+from ..errors import CrossheadError
+from ..nn import EncoderDecoder, LanguageModel
 from ..runtime.decoding import generate
 from ..search import Output, Request
 from ..search.options import FinishReason
-from .task import Result, Task
+from .notes import Notes, Result
+from .task import Task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,5 +25,30 @@ class Writer(Task[Generation]):
     def _load(self) -> LanguageModel:
         return self._checkpoint.model(LanguageModel, self._runtime.convert)
 
+    def _require_encoder(self) -> None:
+        self._checkpoint.require(LanguageModel)
+        if self._checkpoint.family.build is not EncoderDecoder:
+            raise CrossheadError(
+                f"{self._checkpoint.name} is not an encoder-decoder, so it cannot {self.name}. "
+                "Choose a T5, BART or Marian checkpoint."
+            )
+
+    def _source(self, text: str, notes: Notes) -> tuple[int, ...]:
+        ids, room = self._split(text, notes).ids, self._limit - self.tokenizer.frame_size(1)
+        notes.cut(len(ids), room, "the text")
+        return tuple(self.tokenizer.frame(ids[:room]).ids)
+
     def _run(self, units: Sequence[Request]) -> Iterator[tuple[int, Output]]:
         return generate(self.model, self._runtime, units)
+
+
+def generation(text: str, outputs: Sequence[Output], notes: Notes) -> Generation:
+    """The result of one search or of several, whose scores count by their lengths."""
+    cut = any(output.finish_reason == "length" for output in outputs)
+    if cut:
+        notes.warn("The output reached its length limit. Raise max_new_tokens for more.")
+    total = max(sum(len(output.tokens) for output in outputs), 1)
+    score = sum((output.score * (len(output.tokens) / total) for output in outputs), 0.0)
+    return Generation(
+        text=text, score=score, finish_reason="length" if cut else "stop", **notes.fields()
+    )

@@ -11,8 +11,15 @@ def read_json(path: Path, *, optional: bool = False) -> dict[str, Any]:
     """The object in a file. An optional file that is absent reads as empty."""
     if optional and not path.exists():
         return {}
+    content = read_json_value(path)
+    if not isinstance(content, dict):
+        raise CrossheadError(f"{path} must hold a JSON object. Download the model again.")
+    return content
+
+
+def read_json_value(path: Path) -> Any:
     try:
-        content = json.loads(path.read_bytes())
+        return json.loads(path.read_bytes())
     except OSError as error:
         raise CrossheadError(
             f"{path} cannot be read ({error.strerror}). Restore it, or download the model again."
@@ -21,9 +28,6 @@ def read_json(path: Path, *, optional: bool = False) -> dict[str, Any]:
         raise CrossheadError(
             f"{path} is not valid JSON ({error}). Mend it, or download the model again."
         ) from error
-    if not isinstance(content, dict):
-        raise CrossheadError(f"{path} must hold a JSON object. Download the model again.")
-    return content
 
 
 def json_bytes(content: object) -> bytes:

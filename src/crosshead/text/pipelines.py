@@ -26,6 +26,7 @@ class PipelineTokenizer(Tokenizer):
         pipeline.no_padding()
         pipeline.no_truncation()
         self._pipeline = pipeline
+        self.keeps_spaces = isinstance(pipeline.decoder, decoders.ByteLevel)
         super().__init__(files, settings, frame_of(pipeline, 1), frame_of(pipeline, 2))
 
     def split(self, text: str) -> Pieces:
@@ -34,9 +35,7 @@ class PipelineTokenizer(Tokenizer):
 
     def decode(self, ids: Sequence[int] | Tensor) -> str:
         text = self._pipeline.decode(id_list(ids))
-        # Byte-level BPE keeps every space, so those that it writes are meant.
-        exact = isinstance(self._pipeline.decoder, decoders.ByteLevel)
-        if self.settings.get("clean_up_tokenization_spaces") and not exact:
+        if self.settings.get("clean_up_tokenization_spaces") and not self.keeps_spaces:
             text = text.replace(" ' ", "'")
             for ending in CLINGING:
                 text = text.replace(f" {ending}", ending)
@@ -75,9 +74,12 @@ def from_json(folder: Path, settings: Mapping[str, Any]) -> tokenizers.Tokenizer
         normalizer = pipeline.normalizer
         normalizer.lowercase = settings.get("do_lower_case", normalizer.lowercase)
         normalizer.strip_accents = settings.get("strip_accents", normalizer.strip_accents)
+        chinese = settings.get("tokenize_chinese_chars", normalizer.handle_chinese_chars)
+        normalizer.handle_chinese_chars = chinese
     if isinstance(pipeline.pre_tokenizer, pre_tokenizers.ByteLevel):
         splitter = pipeline.pre_tokenizer
         splitter.add_prefix_space = settings.get("add_prefix_space", splitter.add_prefix_space)
+    add_tokens(pipeline, settings, [])
     return pipeline
 
 
@@ -127,8 +129,19 @@ def add_tokens(
     pipeline: tokenizers.Tokenizer, settings: Mapping[str, Any], special: list[str]
 ) -> None:
     """New tokens take the next free id, so they go in by the order of their stated ids."""
-    added = settings["added_tokens_decoder"]
+    added, known = settings["added_tokens_decoder"], pipeline.get_added_tokens_decoder()
     for index in sorted(added, key=int):
+        token = added[index]["content"]
         flags = {flag: added[index][flag] for flag in ADDED_TOKEN_FLAGS if flag in added[index]}
-        pipeline.add_tokens([tokenizers.AddedToken(added[index]["content"], **flags)])
-    pipeline.add_special_tokens(special)
+        if int(index) not in known:
+            pipeline.add_tokens([tokenizers.AddedToken(token, **flags)])
+        if pipeline.token_to_id(token) != int(index):
+            raise ValueError(f"the added token {token!r} cannot have its stated id {index}")
+    for key in ("additional_special_tokens", "extra_special_tokens"):
+        listed = settings.get(key) or []
+        listed = listed.values() if isinstance(listed, dict) else listed
+        special = special + [one["content"] if isinstance(one, dict) else one for one in listed]
+    present = {
+        token.content for token in pipeline.get_added_tokens_decoder().values() if token.special
+    }
+    pipeline.add_special_tokens([token for token in special if token not in present])

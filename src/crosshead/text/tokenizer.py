@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -47,6 +48,8 @@ class Slot(NamedTuple):
 class Tokenizer(ABC):
     """Holds no state between calls, so threads may share it."""
 
+    keeps_spaces = False  # whether decoding more tokens only ever adds to the end of the text
+
     def __init__(
         self,
         files: Mapping[str, bytes],
@@ -80,7 +83,9 @@ class Tokenizer(ABC):
         if len(texts) == 1:
             kept = [texts[0][:room]]
         else:
-            first = texts[0][: max(room - len(texts[1]), (room + 1) // 2)]
+            first = texts[0][
+                : max(room - len(texts[1]), (room + (len(texts[0]) > len(texts[1]))) // 2)
+            ]
             kept = [first, texts[1][: room - len(first)]]
         framed = self.frame(*kept)
         return Tokens(framed.ids, framed.segments, truncated=kept != texts)
@@ -99,9 +104,31 @@ class Tokenizer(ABC):
     def frame_size(self, texts: int) -> int:
         return len(self._frames[texts]) - texts
 
-    def __call__(self, texts: Text | Sequence[Text], *, limit: int | None = None) -> Batch:
-        """Encode and pad, ready for `model(*batch)`. A list is a batch, and a tuple is a pair."""
-        inputs: Sequence[Any] = [texts] if isinstance(texts, str | tuple) else texts
+    def opening_size(self, *earlier: int) -> int:
+        """How many tokens come before a text; for the second of a pair, give the first's length."""
+        slots = self._frames[len(earlier) + 1]
+        last = max(index for index, slot in enumerate(slots) if slot.token is None)
+        return last - len(earlier) + sum(earlier)
+
+    def unknown_characters(self, text: str, pieces: Pieces) -> list[str]:
+        """Those of the text that the vocabulary lacks. One of them can cost a whole word."""
+        unknown = self._unknown
+        if unknown not in pieces.ids:
+            return []
+        lost = (text[slice(*span)] for token, span in zip(*pieces, strict=True) if token == unknown)
+        return [
+            one
+            for one in dict.fromkeys("".join("".join(lost).split()))
+            if unknown in self.split(one).ids
+        ]
+
+    @cached_property
+    def _unknown(self) -> int | None:
+        return self.special_id("unk")
+
+    def __call__(self, texts: Text | list[Text], *, limit: int | None = None) -> Batch:
+        """Encode and pad to `(ids, mask, segments)`. A list is a batch, and a tuple is a pair."""
+        inputs: Sequence[Any] = texts if isinstance(texts, list) else [texts]
         rows = [self.encode(*parts_of(one), limit=limit) for one in inputs]
         shape = len(rows), max((len(row.ids) for row in rows), default=0)
         ids = torch.full(shape, self.special_id("pad") or 0)
@@ -115,7 +142,7 @@ class Tokenizer(ABC):
     def special_token(self, role: str) -> str | None:
         """How the token for a role ("pad", "mask", "unk", ...) is spelled, if there is one."""
         named = self.settings.get(f"{role}_token")
-        usual = (f"[{role.upper()}]", f"<{role}>")
+        usual = ("</s>", "<|endoftext|>") if role == "eos" else (f"[{role.upper()}]", f"<{role}>")
         spellings = [named["content"] if isinstance(named, dict) else named] if named else usual
         return next((one for one in spellings if self.token_id(one) is not None), None)
 
@@ -153,4 +180,5 @@ def parts_of(text: object) -> tuple[str] | tuple[str, str]:
 
 
 def id_list(ids: Sequence[int] | Tensor) -> list[int]:
-    return ids.tolist() if isinstance(ids, Tensor) else list(ids)
+    """Without the negative ids that mark ignored labels."""
+    return [token for token in (ids.tolist() if isinstance(ids, Tensor) else ids) if token >= 0]

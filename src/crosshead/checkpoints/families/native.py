@@ -12,8 +12,8 @@ from ...nn.stacks import Body
 from ..family import Family, Settings
 
 KEYS = {field.name: field.name for field in fields(Config) if field.name != "origin"}
-# A key that an older file lacks takes the value that files had before the key existed.
-DEFAULTS = {field.name: field.default for field in fields(Config) if field.name in KEYS}
+# Files hold every key. A field added to Config needs, here, the value that older files imply.
+DEFAULTS: Settings = {}
 
 
 def aliases(settings: Settings) -> list[tuple[str, ...]]:

@@ -19,6 +19,7 @@ def switches(settings: Settings) -> dict[str, Any]:
         # transformers 4 scales exactly the tied models; 5 calls all tied and says this apart.
         "scale_output": settings.get("scale_decoder_outputs", settings["tie_word_embeddings"]),
         "positions": "relative",
+        "start_token": settings["decoder_start_token_id"] or 0,
         "attention_dropout": settings["dropout_rate"],
         "activation_dropout": settings["dropout_rate"],
     }
@@ -92,7 +93,6 @@ T5 = Family(
         "relative_reach": "relative_attention_max_distance",
         "dropout": "dropout_rate",
         "norm_epsilon": "layer_norm_epsilon",
-        "start_token": "decoder_start_token_id",
     },
     switches=switches,
     names=names,

@@ -1,0 +1,48 @@
+"""The linear kernel's rate on the shapes that models have, with rotating and rounding counted.
+
+python -m benchmarks.kernel [--threads 2]
+"""
+
+import argparse
+import time
+from statistics import median
+
+import torch
+
+from benchmarks.machine import processor_name
+from crosshead.nn.leaves import Linear
+from crosshead.runtime import kernels
+from crosshead.runtime.leaves import tune
+
+SHAPES = [(384, 768, 3072), (384, 3072, 768), (96, 512, 32128), (24, 768, 3072), (1, 512, 32128)]
+
+
+def rate(layer: torch.nn.Module, x: torch.Tensor, outputs: int) -> float:
+    """Billions of operations a second, counting a multiply and an add as two."""
+    times = []
+    for _ in range(40):
+        start = time.perf_counter()
+        layer(x)
+        times.append(time.perf_counter() - start)
+    return 2 * x.numel() * outputs / median(times) / 1e9
+
+
+@torch.inference_mode()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=2)
+    threads, name = parser.parse_args().threads, kernels.instruction_set()
+    if name is None:
+        raise SystemExit("The kernels are not available.")
+    torch.set_num_threads(threads)
+    print(f"{processor_name()}, {name} kernels, {threads} threads\n")
+    print("| Rows, inputs, outputs | int8, GOP/s | PyTorch float32 |\n|---|---|---|")
+    for rows, inputs, outputs in SHAPES:
+        plain, x = Linear(inputs, outputs), torch.randn(rows, inputs)
+        tuned = tune(plain, kernels.engine(name, threads))
+        rates = " | ".join(f"{rate(layer, x, outputs):.0f}" for layer in (tuned, plain))
+        print(f"| {rows}, {inputs}, {outputs} | {rates} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""What a sentence-transformers checkpoint does after its Transformer."""
+
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from ..errors import CrossheadError
+from ..text.json_file import read_json, read_json_value
+from .weights import open_weights
+
+SENTENCE_FILES = ("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json")
+# The older spelling of each mode, in the order in which their vectors are joined.
+POOLING_FLAGS = {
+    "cls": "cls_token",
+    "max": "max_tokens",
+    "mean": "mean_tokens",
+    "mean_sqrt_len_tokens": "mean_sqrt_len_tokens",
+    "weightedmean": "weightedmean_tokens",
+    "lasttoken": "lasttoken",
+}
+
+
+class Dense(NamedTuple):
+    weight: Tensor
+    bias: Tensor | None
+    tanh: bool
+
+
+@dataclass
+class SentenceModules:
+    """The defaults are what sentence-transformers does with a checkpoint that declares nothing."""
+
+    pooling: list[str] = field(default_factory=lambda: ["mean"])
+    steps: list[Dense | None] = field(default_factory=list)  # None scales to length 1
+    limit: int | None = None
+    lower_case: bool = False
+    prompt: str = ""
+
+
+def listed_modules(folder: Path) -> list[tuple[str, str]]:
+    """Each module's kind and subfolder."""
+    if not (folder / "modules.json").exists():
+        return []
+    modules = read_json_value(folder / "modules.json")
+    listed = [(module["type"].rpartition(".")[2], module["path"]) for module in modules]
+    if any(path != PurePosixPath(path).name or path == ".." for _, path in listed):
+        raise CrossheadError("modules.json must list its own subfolders. Download the model again.")
+    return listed
+
+
+def read_sentence_modules(folder: Path) -> SentenceModules:
+    own, shared = (read_json(folder / name, optional=True) for name in SENTENCE_FILES[1:])
+    modules = SentenceModules(
+        limit=own.get("max_seq_length"),
+        lower_case=own.get("do_lower_case", False),
+        prompt=(shared.get("prompts") or {}).get(shared.get("default_prompt_name"), ""),
+    )
+    for kind, path in listed_modules(folder):
+        if kind == "Pooling":
+            settings = read_json(folder / path / "config.json")
+            modules.pooling = pooling_modes(settings)
+            if modules.prompt and not settings.get("include_prompt", True):
+                raise unsupported("pooling without the prompt")
+        elif kind == "Dense":
+            modules.steps.append(dense(folder / path))
+        elif kind == "Normalize":
+            modules.steps.append(None)
+        elif kind != "Transformer":
+            raise unsupported(f"the module {kind}")
+    return modules
+
+
+def pooling_modes(settings: dict[str, Any]) -> list[str]:
+    flagged = [mode for mode, flag in POOLING_FLAGS.items() if settings.get(f"pooling_mode_{flag}")]
+    modes = settings.get("pooling_mode") or flagged or "mean"
+    modes = [modes] if isinstance(modes, str) else list(modes)
+    if set(modes) - set(POOLING_FLAGS):
+        raise unsupported(f"the pooling {modes}")
+    return modes
+
+
+def dense(folder: Path) -> Dense:
+    settings, stored = read_json(folder / "config.json"), open_weights(folder)
+    activation = settings.get("activation_function", "Tanh").rpartition(".")[2]
+    if activation not in ("Tanh", "Identity"):
+        raise unsupported(f"the activation {activation}")
+    bias = stored["linear.bias"].read() if settings.get("bias", True) else None
+    return Dense(stored["linear.weight"].read(), bias, activation == "Tanh")
+
+
+def unsupported(what: str) -> CrossheadError:
+    return CrossheadError(
+        f"it uses {what}, which Crosshead does not implement. Choose another model."
+    )

@@ -1,0 +1,26 @@
+"""An evaluation's report, laid out for a person."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+def readable(report: Mapping[str, Any]) -> str:
+    figures = [
+        (name, value) for name, value in report.items() if not isinstance(value, dict | list)
+    ]
+    parts = [aligned([(name.replace("_", " "), value) for name, value in figures])]
+    if by_label := report.get("by_label"):
+        header = ("label", "precision", "recall", "f1", "support")
+        parts.append(
+            aligned([header, *((label, *one.values()) for label, one in by_label.items())])
+        )
+    if confusions := report.get("confusions"):
+        rows = [tuple(confusion.values()) for confusion in confusions]
+        parts.append(aligned([("expected", "predicted", "times"), *rows]))
+    return "\n\n".join(parts)
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> str:
+    cells = [[f"{one:.2f}" if isinstance(one, float) else str(one) for one in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -1,0 +1,38 @@
+"""What people usually call their columns."""
+
+import re
+
+TEXT = {
+    *("text", "texts", "sentence", "sentences", "review", "reviews", "message", "messages"),
+    *("content", "body", "comment", "comments", "tweet", "document", "article", "description"),
+    *("feedback", "utterance", "prompt", "input", "source", "src", "question", "query", "dialogue"),
+}
+LABEL = {
+    *("label", "labels", "category", "categories", "class", "intent", "sentiment", "target"),
+    *("gold label", "label text", "topic", "emotion", "score", "similarity"),
+}
+PAIRS = [
+    ("sentence1", "sentence2"),
+    ("sentence 1", "sentence 2"),
+    ("premise", "hypothesis"),
+    ("question1", "question2"),
+    ("text1", "text2"),
+    ("text a", "text b"),
+    ("text", "text pair"),
+    ("query", "passage"),
+    ("query", "document"),
+]
+QUESTION = {"question", "questions", "query"}
+CONTEXT = {"context", "passage", "paragraph", "document", "text", "article"}
+ANSWER = {"answer", "answers", "label"}
+REFERENCE = {"target", "tgt", "translation", "reference", "summary", "highlights", "output"}
+WORDS = {"tokens", "words"}
+TAGS = {"tags", "ner tags", "labels", "label", "pos tags", "upos"}
+
+ALL = {"id", "title", *TEXT, *LABEL, *CONTEXT, *ANSWER, *REFERENCE, *WORDS, *TAGS}
+ALL |= {name for pair in PAIRS for name in pair}
+
+
+def plain(name: str) -> str:
+    """A name without the differences of case and spacing that people do not mean."""
+    return re.sub(r"[\s_-]+", " ", name).strip(" :*#").casefold()

@@ -1,0 +1,176 @@
+"""Chooses columns where the choice is obvious, and asks where it is not."""
+
+import logging
+from collections.abc import Collection, Sequence
+from functools import partial
+from statistics import fmean
+
+from ..errors import CrossheadError, some_of
+from . import column_names
+from .column_names import plain
+from .table import Row, Table
+
+logger = logging.getLogger("crosshead")
+
+
+def find(table: Table, wanted: str, option: str) -> str:
+    """By name, in any letter case, or else by number from 1."""
+    if wanted in table.columns:
+        return wanted
+    alike = [column for column in table.columns if plain(column) == plain(wanted)]
+    if len(alike) == 1:
+        return alike[0]
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(table.columns):
+        return table.columns[int(wanted) - 1]
+    raise ask(table, f"has no column {wanted!r}", option)
+
+
+def ask(table: Table, problem: str, option: str) -> CrossheadError:
+    listed = (
+        f"{column} ({next(iter(table.sampled(column)), '')[:25]!r})" for column in table.columns
+    )
+    return CrossheadError(
+        f"{table.name} {problem}. Choose one with {option}: {some_of(listed, 30)}."
+    )
+
+
+def named(table: Table, names: Collection[str], taken: Collection[str] = ()) -> list[str]:
+    return [column for column in table.columns if plain(column) in names and column not in taken]
+
+
+def choose(table: Table, role: str, option: str, *guesses: Sequence[str]) -> str:
+    """The first guess that names anything decides, if it names just one column."""
+    candidates = next((guess for guess in guesses if guess), ())
+    if len(candidates) != 1:
+        raise ask(table, f"does not make clear which column holds the {role}", option)
+    if len(table.columns) > 1:
+        logger.info("%s: taking the %s from the column %s.", table.name, role, candidates[0])
+    return candidates[0]
+
+
+def lettered(table: Table, taken: Collection[str]) -> list[str]:
+    """Columns of words rather than numbers, dates or lists."""
+    return [
+        column
+        for column in table.columns
+        if column not in taken and not plain(column).startswith("predicted ")
+        if any(
+            isinstance(cell := row.cells.get(column), str) and any(map(str.isalpha, cell))
+            for row in table.sample
+        )
+    ]
+
+
+def wordy(table: Table, columns: Sequence[str]) -> list[str]:
+    def words(cell: str) -> float:
+        unspaced = sum(character >= "\u3040" for character in cell[:200]) / 2  # as in Chinese
+        return max(sum(any(map(str.isalpha, word)) for word in cell[:200].split()), unspaced)
+
+    mostly_filled = [one for one in columns if 5 * len(table.sampled(one)) >= len(table.sample)]
+    return [column for column in mostly_filled if fmean(map(words, table.sampled(column))) >= 2.5]
+
+
+def text_column(
+    table: Table, taken: Collection[str] = (), names: Collection[str] = column_names.TEXT
+) -> str:
+    free = lettered(table, taken)
+    usual = [column for column in named(table, names) if column in free]
+    exact = named(table, {"text"} & {*names}, taken)
+    # "Source" or "comments" beside a column of sentences is probably not the text.
+    guesses = exact, wordy(table, usual), wordy(table, free), usual, free
+    return choose(
+        table, "text", "--column", *guesses, [one for one in table.columns if one not in taken]
+    )
+
+
+def label_column(table: Table, wanted: str | None, taken: Collection[str]) -> str:
+    if wanted:
+        return find(table, wanted, "--label-column")
+    free = [
+        column
+        for column in table.columns
+        if column not in taken and not plain(column).startswith("predicted ")
+        if 2 * len(table.sampled(column)) >= len(table.sample)
+    ]
+    repeating = [
+        one for one in free if len(set(table.sampled(one))) <= 0.6 * len(table.sampled(one))
+    ]
+    by_name = (named(table, names, taken) for names in ({"label", "labels"}, column_names.LABEL))
+    return choose(table, "label", "--label-column", *by_name, repeating, free)
+
+
+class Inputs:
+    """Makes a task's input of each row: a text, or a pair of texts."""
+
+    def __init__(
+        self,
+        table: Table,
+        task: str,
+        columns: Sequence[str] = (),
+        pair_column: str | None = None,
+        context: str | None = None,
+        taken: Collection[str] = (),
+    ) -> None:
+        self.table, self.context = table, context
+        self.columns = [find(table, column, "--column") for column in columns]
+        self.pair = find(table, pair_column, "--pair-column") if pair_column else None
+        if self.pair and (task not in ("classify", "answer", "embed") or context is not None):
+            raise CrossheadError(f"Here {task} reads one text a row. Leave out --pair-column.")
+        if task == "answer":
+            self._choose_question(taken)
+        elif task == "classify" and not self.columns and not self.pair:
+            self.choose_pair()
+        self.columns = self.columns or [text_column(table, [*taken, *self.used])]
+        self._spill = spill_columns(table, self.columns[-1])
+
+    @property
+    def used(self) -> list[str]:
+        return [*self.columns, self.pair] if self.pair else self.columns
+
+    def choose_pair(self) -> None:
+        for names in column_names.PAIRS:
+            first, second = (named(self.table, {name}) for name in names)
+            if first and second:
+                self.columns, self.pair = first[:1], second[0]
+                logger.info(
+                    "%s: taking pairs from the columns %s.",
+                    self.table.name,
+                    " and ".join(self.used),
+                )
+                return
+
+    def _choose_question(self, taken: Collection[str]) -> None:
+        table = self.table
+        if self.context is None and not self.pair:
+            if len(table.columns) == 1:
+                raise CrossheadError(
+                    "A question needs a context. Give --context or --context-file."
+                )
+            guesses = (
+                named(table, names, self.columns) for names in ({"context"}, column_names.CONTEXT)
+            )
+            self.pair = choose(table, "context", "--pair-column", *guesses)
+        self.columns = self.columns or [
+            text_column(table, [*taken, *self.used], column_names.QUESTION)
+        ]
+
+    def __call__(self, row: Row) -> str | tuple[str, str]:
+        cell = partial(self.table.text, row)
+        if absent := [column for column in self.used if column not in row.cells]:
+            logger.warning("%s has no %s; taken as empty.", self.table.place(row.number), absent[0])
+        text = " ".join(filter(None, map(cell, self.columns)))
+        spilled = [cell(column) for column in self._spill]
+        while spilled and not spilled[-1]:
+            spilled.pop()
+        text = (self.table.delimiter or "").join([text, *spilled])
+        second = cell(self.pair) if self.pair else self.context
+        return text if second is None else (text, second)
+
+
+def spill_columns(table: Table, column: str) -> list[str]:
+    """Nameless, nearly empty columns after the text hold its end, cut off at a stray separator."""
+    after = table.columns.index(column) + 1
+    if not table.delimiter or not table.header or any(map(str.strip, table.header[after:])):
+        return []
+    rest = table.columns[after:]
+    return rest if all(2 * len(table.sampled(one)) <= len(table.sample) for one in rest) else []

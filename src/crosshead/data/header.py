@@ -1,0 +1,140 @@
+"""Finds the header in a grid of cells: under any title, or not there at all."""
+
+import logging
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from statistics import mode
+from typing import Any
+
+from ..errors import CrossheadError
+from . import column_names
+from .column_names import plain
+from .table import Row, Table, as_text, is_number, peek
+from .text_file import name_of
+
+logger = logging.getLogger("crosshead")
+
+Record = tuple[int, Sequence[Any]]  # a line's or row's number, and its cells
+TITLE_ROWS = 10  # at most, above a header
+
+
+def from_grid(
+    path: Path,
+    records: Iterable[Record],
+    expected: Collection[str],
+    has_header: bool | None,
+    **details: Any,
+) -> Table:
+    """`expected` are names that the caller asked for, which a header would have."""
+    name, unit = name_of(path), details.get("unit", "line")
+    sample, records = peek(from_first_filled(records))
+    grid = [(number, texts) for number, cells in sample if any(texts := texts_of(cells))]
+    if not grid:
+        raise CrossheadError(f"{name} has no rows of data. Give it some text.")
+    known = column_names.ALL | {plain(one) for one in expected if not one.isdigit()}
+    top = first_table_row([texts for _, texts in grid], known)
+    (number, first), below = grid[top], [texts for _, texts in grid[top + 1 :]]
+    if top:
+        logger.info(
+            "%s: the table begins at %s %d; what is above it is left out.", name, unit, number
+        )
+    if has_header is None:
+        has_header = any(plain(cell) in known for cell in first) or looks_like_header(first, below)
+        if not has_header:
+            logger.info("%s seems to have no header; if it has one, say --header.", name)
+        elif not any(plain(cell) in known for cell in first):
+            logger.info(
+                "%s: %s %d is taken for a header; if it is data, say --no-header.",
+                name,
+                unit,
+                number,
+            )
+
+    names = first if has_header else [""] * max(len(first), mode(map(len, below or [first])))
+    columns = unique(names)
+    header = [as_text(cell) for cell in dict(sample)[number]] if has_header else None
+    data = (record for record in records if record[0] >= number + has_header)
+    rows = keyed(data, columns, first if has_header else None, f"{name}, {unit}")
+    return Table(
+        path,
+        columns=columns,
+        rows=rows,
+        header=header,
+        header_number=number if has_header else None,
+        **details,
+    )
+
+
+def texts_of(cells: Sequence[Any]) -> list[str]:
+    return [as_text(cell).strip() for cell in cells]
+
+
+def from_first_filled(records: Iterable[Record]) -> Iterator[Record]:
+    rest = iter(records)
+    first = next((record for record in rest if any(texts_of(record[1]))), None)
+    return chain([first] if first else [], rest)
+
+
+def first_table_row(grid: Sequence[Sequence[str]], known: Collection[str]) -> int:
+    """A title, or a line such as "Exported: today", fills fewer cells than the table does."""
+    filled = [sum(map(bool, row)) for row in grid]
+    usual = mode(reversed(filled))
+    for index, row in enumerate(grid[: TITLE_ROWS + 1]):
+        named = any(plain(cell) in known for cell in row) and not any(map(is_number, row))
+        # An index column has no name, but a title stands at the left.
+        wide = filled[index] >= min(usual, 2) or not row[0]
+        if named and wide and all(is_preamble(above, filled[index]) for above in grid[:index]):
+            return index
+    starts = (index for index, count in enumerate(filled[: TITLE_ROWS + 1]) if 2 * count > usual)
+    return next(starts, 0)
+
+
+def is_preamble(row: Sequence[str], header_cells: int) -> bool:
+    return sum(map(bool, row)) < header_cells or row[0].endswith(":") or row[0].startswith("#")
+
+
+def looks_like_header(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """A header is unlike its columns; failing other signs, it is brief and not a sentence."""
+    unlike = False
+    for index, cell in enumerate(first):
+        column = [row[index] for row in below if index < len(row) and row[index]]
+        if not cell or not column:
+            continue
+        numeric = all(map(is_number, column))
+        if (is_number(cell) and numeric) or cell in column:
+            return False
+        unlike = unlike or numeric
+    return unlike or all(len(cell.split()) <= 3 and cell[-1:] not in (".", "!") for cell in first)
+
+
+def unique(names: Sequence[str]) -> list[str]:
+    columns: dict[str, None] = {}
+    for position, name in enumerate(names, start=1):
+        column = name or str(position)
+        while column in columns:
+            column += f"_{position}"
+        columns[column] = None
+    return list(columns)
+
+
+def keyed(
+    records: Iterable[Record], columns: Sequence[str], header: Sequence[str] | None, place: str
+) -> Iterator[Row]:
+    """Empty rows go. With one column, though, an empty row between others is an empty cell."""
+    gaps: list[int] = []
+    for number, cells in records:
+        texts = texts_of(cells)
+        if not any(texts):
+            gaps += [number] * (len(columns) == 1)
+            continue
+        if len(columns) > 1 and texts == header:  # files joined end to end
+            continue
+        if any(texts[len(columns) :]):
+            raise CrossheadError(
+                f"{place} {number}: {len(cells)} cells, but the table has {len(columns)} columns. "
+                "Put double quotes round any cell that contains the separator."
+            )
+        yield from (Row(gap, {columns[0]: ""}) for gap in gaps)
+        gaps = []
+        yield Row(number, dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False)))

@@ -1,0 +1,113 @@
+"""JSON Lines, JSON in the shapes that tables are saved in, and SQuAD's nested JSON."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ..errors import CrossheadError
+from .table import Row, Table
+from .text_file import name_of, read_lines
+
+MAX_DOCUMENT = 256 * 2**20  # characters of JSON, which unlike JSON Lines is held in memory whole
+
+
+def read_json_records(path: Path, encoding: str | None) -> Table:
+    """The content decides between the two, since either is found under either extension."""
+    name, lines = name_of(path), enumerate(read_lines(path, encoding, MAX_DOCUMENT), start=1)
+    head: list[tuple[int, str]] = []
+    filled: list[str] = []
+    for number, line in lines:
+        head.append((number, line))
+        filled += [line] * bool(line.strip())
+        if len(filled) == 2:
+            break
+    if not filled:
+        raise CrossheadError(f"{name} is empty. Give it some text.")
+    one_object = filled[0].lstrip()[0] == "{" and path.suffix.lower() != ".json"
+    if is_json(filled[0]) if len(filled) == 2 else one_object:
+        values = ((at, decode(line, name, at)) for at, line in chain(head, lines) if line.strip())
+        return Table(path, "jsonl", [], (as_row(*value, f"{name}, line") for value in values))
+
+    parts, size = [], 0
+    for _, line in chain(head, lines):
+        parts.append(line)
+        if (size := size + len(line)) > MAX_DOCUMENT:
+            raise CrossheadError(f"{name} is past the limit of 256 MB for JSON. Use JSON Lines.")
+    records = records_of(decode("".join(parts), name, 1), name)
+    rows = (as_row(number, record, f"{name}, record") for number, record in enumerate(records, 1))
+    return Table(path, "json", [], rows, unit="record", count=len(records))
+
+
+def is_json(line: str) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def decode(text: str, name: str, first_line: int) -> Any:
+    try:
+        return json.loads(text.rstrip())
+    except json.JSONDecodeError as error:
+        line, problem = first_line + error.lineno - 1, error.msg.removesuffix(" at")
+        raise CrossheadError(
+            f"{name}, line {line}: not valid JSON ({problem}, at column {error.colno}). Mend it."
+        ) from error
+    except (RecursionError, ValueError) as error:
+        raise CrossheadError(
+            f"{name}, line {first_line}: the JSON is nested too deeply, or has a number too long, "
+            "to read. Flatten it."
+        ) from error
+
+
+def as_row(number: int, record: object, place: str) -> Row:
+    if isinstance(record, list):
+        raise CrossheadError(
+            f'{place} {number}: a list, where an object such as {{"text": ...}} belongs.'
+        )
+    return Row(number, record if isinstance(record, dict) else {"text": record})
+
+
+def records_of(content: Any, name: str) -> list[Any]:
+    if not isinstance(content, dict):
+        return content if isinstance(content, list) else [content]
+    values = list(content.values())
+    if "columns" in content and "data" in content:  # pandas, orient="split"
+        return [dict(zip(content["columns"], row, strict=False)) for row in content["data"]]
+    lists = [one for one in values if isinstance(one, list) and one]
+    if (
+        len(lists) == len(values) > 0
+        and len(set(map(len, lists))) == 1
+        and not isinstance(lists[0][0], dict)
+    ):
+        return [dict(zip(content, row, strict=True)) for row in zip(*lists, strict=True)]
+    tables = [one for one in lists if isinstance(one[0], dict)]
+    if len(tables) > 1:
+        raise CrossheadError(f"{name} holds {len(tables)} lists of records. Save each on its own.")
+    if tables:
+        return list(questions(tables[0], name)) if "paragraphs" in tables[0][0] else tables[0]
+    if values and all(isinstance(one, dict) for one in values):
+        if all(key.isdigit() for key in values[0]):  # pandas, column by column
+            return [{column: content[column].get(key) for column in content} for key in values[0]]
+        return [{"id": key, **record} for key, record in content.items()]
+    return [content]
+
+
+def questions(articles: list[Any], name: str) -> Iterator[dict[str, Any]]:
+    try:
+        for paragraph in (one for article in articles for one in article["paragraphs"]):
+            for asked in paragraph["qas"]:
+                yield {
+                    "id": asked.get("id"),
+                    "question": asked["question"],
+                    "context": paragraph["context"],
+                    "answers": asked.get("answers", []),
+                }
+    except (AttributeError, KeyError, TypeError) as error:
+        raise CrossheadError(
+            f"{name} looks like SQuAD, but is not laid out as data, paragraphs, qas "
+            f"({type(error).__name__}: {error}). Mend it, or use question and context columns."
+        ) from error

@@ -1,0 +1,68 @@
+"""Chooses a writer from the output's extension."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from ..errors import CrossheadError
+from . import writers
+from .table import Table
+from .writers import Fields, Write
+
+NOT_WRITTEN = (".parquet", ".xls", ".xlsm", ".xlsb", ".ods", ".docx", ".pdf", ".npz", ".gz", ".zip")
+
+
+def output_format(path: Path | None, task: str, as_json: bool) -> str:
+    suffix = path.suffix.lower() if path else ""
+    if suffix in NOT_WRITTEN or (suffix == ".npy" and task != "embed"):
+        raise CrossheadError(
+            f"{task} cannot write {suffix}. Choose .txt, .csv, .tsv, .json, .jsonl or .xlsx"
+            f"{', or .npy' if task == 'embed' else ''}."
+        )
+    if as_json and suffix in (".csv", ".tsv", ".xlsx", ".npy"):
+        raise CrossheadError(f"--json writes JSON Lines, but the output is {suffix}. Choose one.")
+    known = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".npy")
+    return "results" if as_json else suffix[1:] if suffix in known else "text"
+
+
+@contextmanager
+def writing(
+    path: Path | None, format: str, table: Table, plain: Callable[[Fields], str]
+) -> Iterator[Write]:
+    """With no path, to standard output. `plain` gives a result's form as text."""
+    if path and format == "npy":
+        with writers.vectors(path) as write:
+            yield write
+    elif path and format == "xlsx":
+        from .workbook_writer import extended_workbook, new_workbook
+
+        own = table.format == "xlsx" and table.path.suffix.lower() in (".xlsx", ".xlsm")
+        with (extended_workbook if own else new_workbook)(path, table) as write:
+            yield write
+    else:
+        opening = (
+            path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+            if path
+            else nullcontext(sys.stdout)
+        )
+        with opening as stream:
+
+            def line(text: str) -> None:
+                stream.write(f"{text}\n")
+
+            if format in ("csv", "tsv"):
+                # A spreadsheet that saved semicolons expects them back.
+                comma = ";" if table.delimiter == ";" else ","
+                yield writers.delimited(stream, table, comma if format == "csv" else "\t")
+            elif format == "json":
+                with writers.json_array(stream, table) as write:
+                    yield write
+            elif format == "text":
+                yield lambda row, fields, empty: line(
+                    fields.get("text", "") if empty else plain(fields)
+                )
+            elif format == "results":
+                yield lambda row, fields, empty: line(writers.to_json(fields))
+            else:
+                yield lambda *given: line(writers.to_json(writers.record(table, *given)))

@@ -1,0 +1,94 @@
+"""Opens a user's file as a table, by its extension or by what the caller says it is."""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from ..errors import CrossheadError
+from .conll import read_conll
+from .delimited import read_delimited
+from .json_records import read_json_records
+from .parquet import read_parquet
+from .table import Row, Table
+from .text_file import MAX_LINE, STANDARD_INPUT, name_of, opened, read_lines, unended
+
+FORMATS = {
+    **{name: name for name in ("text", "csv", "tsv", "json", "jsonl", "xlsx", "parquet", "conll")},
+    **dict.fromkeys(("xlsm", "xlsb", "xls", "ods"), "xlsx"),
+    **dict.fromkeys(("conllu", "iob", "iob2", "bio"), "conll"),
+    "tab": "tsv",
+    "ndjson": "jsonl",
+    "pq": "parquet",
+}
+
+
+def open_table(
+    path: Path,
+    *,
+    format: str | None = None,
+    usual: str = "text",
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
+    expected: Collection[str] = (),
+    whole: bool = False,
+) -> Table:
+    """`usual` is the format of a file whose extension says nothing. Plain text gives a row for each
+    line or, with `whole`, one row for it all."""
+    if format is not None and format.lower() not in (*FORMATS, "txt"):
+        choices = ", ".join(dict.fromkeys(FORMATS.values()))
+        raise CrossheadError(f"There is no format {format!r}. Choose from: {choices}.")
+    format = (
+        FORMATS.get(format.lower(), "text")
+        if format
+        else FORMATS.get(path.suffix[1:].lower(), usual)
+    )
+    if sheet is not None and format != "xlsx":
+        raise CrossheadError(
+            f"{name_of(path)} is not a workbook, so it has no sheets. Leave out --sheet."
+        )
+    if format in ("xlsx", "parquet"):
+        if path == STANDARD_INPUT:
+            raise CrossheadError(f"{format} cannot be read from a pipe. Use --input FILE.")
+        with opened(path):  # for its message, if the file is missing
+            pass
+    match format:
+        case "xlsx":
+            from .workbook import read_workbook
+
+            return read_workbook(path, sheet, expected, header)
+        case "parquet":
+            return read_parquet(path)
+        case "csv" | "tsv":
+            return read_delimited(path, format, encoding, expected, header)
+        case "json" | "jsonl":
+            return read_json_records(path, encoding)
+        case "conll":
+            return read_conll(path, encoding)
+    return of_texts(
+        path, [read_whole(path, encoding)] if whole else map(unended, read_lines(path, encoding))
+    )
+
+
+def of_texts(path: Path, texts: Iterable[str], unit: str = "line") -> Table:
+    rows = (Row(number, {"text": text}) for number, text in enumerate(texts, start=1))
+    return Table(path, "text", ["text"], rows, unit)
+
+
+def read_whole(path: Path, encoding: str | None) -> str:
+    """With its own line endings, so that offsets hold for the file."""
+    lines, size = [], 0
+    for line in read_lines(path, encoding):
+        lines.append(line)
+        if (size := size + len(line)) > MAX_LINE:
+            raise CrossheadError(f"{name_of(path)} is too long to be one text. Divide it.")
+    return "".join(lines)
+
+
+def rough_count(table: Table) -> int | None:
+    """How many rows a progress bar should expect. A cell with line breaks counts for more."""
+    if table.count or table.format == "conll" or not os.path.isfile(table.path):
+        return table.count
+    with opened(table.path) as file:
+        breaks = sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b""))
+    return max(breaks - (table.header_number or 0), len(table.sample))

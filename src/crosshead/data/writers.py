@@ -1,0 +1,130 @@
+"""Writes results as they come: as lines, as a table with columns added, or as an array."""
+
+import csv
+import json
+import struct
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy
+
+from ..errors import CrossheadError
+from .table import Row, Table, as_text, is_number
+
+Fields = Mapping[str, Any]  # a result's
+# Takes a row, its result, and whether the row's text was empty.
+Write = Callable[[Row, Fields, bool], None]
+
+TOO_DETAILED = ("scores", "candidates")  # for a cell
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=as_text)
+
+
+def added_names(table: Table, fields: Sequence[str]) -> dict[str, str]:
+    """Each field's column. Those of an earlier run are the user's now, and keep their names."""
+    taken, suffix, number = {column.casefold() for column in table.columns}, "", 1
+    while any(f"predicted_{field}{suffix}" in taken for field in fields):
+        number += 1
+        suffix = f"_{number}"
+    return {field: f"predicted_{field}{suffix}" for field in fields}
+
+
+class Cells:
+    """A row and its result as flat cells. The first result decides which columns are added."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.added: dict[str, str] = {}
+
+    def header(self, fields: Fields) -> list[str]:
+        unused = [name for name in ("labels", "value") if fields.get(name) is None]
+        self.added = added_names(
+            self.table, [one for one in fields if one not in (*unused, *TOO_DETAILED)]
+        )
+        return [*(self.table.header or self.table.columns), *self.added.values()]
+
+    def own(self, row: Row) -> list[object]:
+        if late := row.cells.keys() - self.table.columns:
+            raise CrossheadError(
+                f"{self.table.place(row.number)} has the key {min(late)}, which the first rows "
+                "lack, so the table has no column for it. Write .jsonl instead."
+            )
+        cells = (row.cells.get(column) for column in self.table.columns)
+        return [to_json(cell) if isinstance(cell, list | dict) else cell for cell in cells]
+
+    def predicted(self, fields: Fields, empty: bool) -> list[object]:
+        def flat(name: str, value: object) -> object:
+            if name in ("labels", "warnings") and isinstance(value, list):
+                return ("," if name == "labels" else " ").join(value)
+            return to_json(value) if isinstance(value, list) else value
+
+        return [None if empty else flat(name, fields[name]) for name in self.added]
+
+
+def inert(cell: object) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula. Numbers need none."""
+    text = as_text(cell)
+    risky = text.lstrip(" ").startswith(FORMULA_STARTS) and len(text) > 1 and not is_number(text)
+    return f"'{text}" if risky else text
+
+
+def delimited(stream: TextIO, table: Table, delimiter: str) -> Write:
+    cells, writer = Cells(table), csv.writer(stream, delimiter=delimiter)
+
+    def write(row: Row, fields: Fields, empty: bool) -> None:
+        if not cells.added:
+            writer.writerow(map(inert, cells.header(fields)))
+        writer.writerow(map(inert, [*cells.own(row), *cells.predicted(fields, empty)]))
+
+    return write
+
+
+def record(table: Table, row: Row, fields: Fields, empty: bool) -> Fields:
+    """A table's row comes back with its result; a line of plain text needs only the result."""
+    if table.format == "text":
+        return fields
+    added = added_names(table, list(fields))
+    return row.cells | {name: None if empty else fields[field] for field, name in added.items()}
+
+
+@contextmanager
+def json_array(stream: TextIO, table: Table) -> Iterator[Write]:
+    separator = "["
+
+    def write(row: Row, fields: Fields, empty: bool) -> None:
+        nonlocal separator
+        stream.write(f"{separator}\n{to_json(record(table, row, fields, empty))}")
+        separator = ","
+
+    try:
+        yield write
+    finally:
+        stream.write("\n]\n")
+
+
+@contextmanager
+def vectors(path: Path) -> Iterator[Write]:
+    """A float32 .npy file. Its header has room for any count, and gets the real one at the end."""
+    shape = [0, 0]
+    with path.open("wb") as file:
+
+        def write_header() -> None:
+            header = {"descr": "<f4", "fortran_order": False, "shape": tuple(shape)}
+            numpy.lib.format.write_array_header_1_0(file, header)
+
+        def write(row: Row, fields: Fields, empty: bool) -> None:
+            first, shape[:] = shape[0] == 0, (shape[0] + 1, len(fields["vector"]))
+            if first:
+                write_header()
+            file.write(struct.pack(f"<{shape[1]}f", *fields["vector"]))
+
+        try:
+            yield write
+        finally:
+            file.seek(0)
+            write_header()

@@ -1,0 +1,102 @@
+"""`crosshead.evaluate`: a task's standard metric on a user's file."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..data.reading import open_table
+from ..errors import CrossheadError
+from . import examples
+from .examples import Choices, Read
+from .metrics import Report
+
+logger = logging.getLogger("crosshead")
+
+File = str | os.PathLike[str]
+
+# For each task: how its examples are read, and the format of a file whose extension says nothing.
+READERS: dict[str, tuple[Read, str]] = {
+    "classify": (examples.labelled, "tsv"),
+    "tag": (examples.tagged, "conll"),
+    "answer": (examples.questions, "tsv"),
+    "fill": (examples.unlabelled, "text"),
+    "translate": (examples.parallel, "text"),
+    "summarize": (examples.parallel, "text"),
+    "generate": (examples.unlabelled, "text"),
+    "embed": (examples.labelled, "tsv"),
+}
+
+
+def evaluate(
+    task: str,
+    data: File,
+    model: File | None = None,
+    *,
+    target_file: File | None = None,
+    column: str | Sequence[str] | None = None,
+    pair_column: str | None = None,
+    label_column: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    format: str | None = None,
+    header: bool | None = None,
+    precision: str = "auto",
+    device: str | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> Report:
+    """Score `model`, or the task's default one. Other `options` are the task's own."""
+    if task not in READERS:
+        raise CrossheadError(f"There is no task {task!r}. Choose from: {', '.join(READERS)}.")
+    if not isinstance(data, str | os.PathLike):
+        raise CrossheadError(f"data is the path of a file, not {type(data).__name__}.")
+    read, usual = READERS[task]
+    if target_file and read is not examples.parallel:
+        raise CrossheadError("--target-file is for translate and summarize. Leave it out.")
+    columns = [column] if isinstance(column, str) else list(column or ())
+    expected = [*columns, *filter(None, (pair_column, label_column))]
+    table = open_table(
+        Path(data),
+        format=format,
+        usual="tsv" if expected and usual == "text" else usual,
+        encoding=encoding,
+        sheet=sheet,
+        header=header,
+        expected=expected,
+        whole=read is examples.unlabelled,
+    )
+    targets = Path(target_file) if target_file else None
+    every = list(read(table, Choices(columns, pair_column, label_column, targets, encoding)))
+    usable = [example for example in every if example.expected is not None]
+    if not usable:
+        raise CrossheadError(f"No row of {table.name} has a right answer. Check --label-column.")
+
+    # Only now, so that a fault in the file is reported without waiting for PyTorch.
+    from ..tasks.languages import KNOWN
+    from ..tasks.loading import TASKS, load
+    from . import measures
+
+    options = {name: value for name, value in options.items() if value is not None}
+    if task == "translate" and targets and "prefix" not in options:  # as in test.en and test.de
+        for option, path in (("source", table.path), ("target", targets)):
+            if option not in options and path.suffix[1:].lower() in KNOWN:
+                options[option] = path.suffix[1:]
+                logger.info("Taking %s to be in %s.", path, KNOWN[path.suffix[1:].lower()])
+    model = TASKS[task].default_model(**options) if model is None else model
+    settings: dict[str, Any] = {"precision": precision, "device": device, "threads": threads}
+    if read is not examples.unlabelled:
+        loaded, measure = load(model, task, **settings, **options), getattr(measures, task)
+    elif options:
+        raise CrossheadError(f"{task} is scored by perplexity, which has no option {min(options)}.")
+    else:
+        loaded, measure = measures.load_scorer(model, **settings), measures.perplexity
+    trial = measures.Trial(loaded, table, usable, options)
+    scores = measure(trial)
+    counts = {
+        "examples": len(usable),
+        "skipped": len(every) - len(usable),
+        "truncated": trial.truncated,
+    }
+    return {"task": task, "model": os.fspath(model), **counts, **scores}

@@ -1,0 +1,141 @@
+"""A user's file as inputs with their right answers."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..data import column_names
+from ..data.columns import Inputs, choose, find, label_column, lettered, named, wordy
+from ..data.reading import open_table
+from ..data.table import Row, Table, as_text
+from ..errors import CrossheadError
+from ..text.words import Marked
+
+
+class Example(NamedTuple):
+    number: int  # its place in the file
+    input: Any
+    expected: Any
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the caller said about the file."""
+
+    columns: Sequence[str] = ()
+    pair_column: str | None = None
+    label_column: str | None = None
+    target_file: Path | None = None
+    encoding: str | None = None
+
+    def inputs(self, table: Table, task: str) -> Inputs:
+        taken = [find(table, self.label_column, "--label-column")] if self.label_column else []
+        return Inputs(table, task, self.columns, self.pair_column, taken=taken)
+
+
+Read = Callable[[Table, Choices], Iterator[Example]]
+
+
+def labelled(table: Table, choices: Choices) -> Iterator[Example]:
+    """The label is a text or a list of them; None if the row has none."""
+    inputs = choices.inputs(table, "classify")
+    column = label_column(table, choices.label_column, inputs.used)
+    for row in table.rows:
+        cell = row.cells.get(column)
+        label = (
+            [as_text(one) for one in cell]
+            if isinstance(cell, list)
+            else as_text(cell).strip() or None
+        )
+        yield Example(row.number, inputs(row), label)
+
+
+def answer_column(table: Table, choices: Choices, role: str, *guesses: Sequence[str]) -> str:
+    if choices.label_column:
+        return find(table, choices.label_column, "--label-column")
+    return choose(table, role, "--label-column", *guesses)
+
+
+def questions(table: Table, choices: Choices) -> Iterator[Example]:
+    inputs = choices.inputs(table, "answer")
+    column = answer_column(table, choices, "answer", named(table, column_names.ANSWER))
+    for row in table.rows:
+        cell = row.cells.get(column)
+        cell = cell.get("text") if isinstance(cell, dict) else cell
+        listed = cell if isinstance(cell, list) else [cell]
+        texts = (as_text(one.get("text") if isinstance(one, dict) else one) for one in listed)
+        yield Example(row.number, inputs(row), [text for text in texts if text.strip()])
+
+
+def tagged(table: Table, choices: Choices) -> Iterator[Example]:
+    if choices.columns:
+        words_column = find(table, choices.columns[0], "--column")
+    else:
+        guesses = (named(table, names) for names in (column_names.WORDS, column_names.TEXT))
+        words_column = choose(table, "words", "--column", *guesses)
+    guesses = (named(table, names) for names in ({"tags", "ner tags"}, column_names.TAGS))
+    tags_column = answer_column(table, choices, "tags", *guesses)
+    for row in table.rows:
+        words, tags = sequence(row, words_column), sequence(row, tags_column)
+        if len(words) != len(tags):
+            raise CrossheadError(
+                f"{table.place(row.number)}: {len(words)} words but {len(tags)} tags. "
+                "Give each word one tag."
+            )
+        starts = accumulate((len(word) + 1 for word in words), initial=0)
+        bounds = [(start, start + len(word)) for word, start in zip(words, starts, strict=False)]
+        yield Example(row.number, Marked(" ".join(words), bounds), tags or None)
+
+
+def sequence(row: Row, column: str) -> list[str]:
+    """A list, a list written as JSON, or words with spaces between them."""
+    cell = row.cells.get(column)
+    if isinstance(cell, str) and re.match(r'\["', cell):
+        with suppress(ValueError):
+            cell = json.loads(cell)
+    return [as_text(one) for one in cell] if isinstance(cell, list) else as_text(cell).split()
+
+
+def parallel(table: Table, choices: Choices) -> Iterator[Example]:
+    """A text and what should be written for it: from two columns, or two files line for line."""
+    if choices.target_file is None:
+        if len(table.columns) == 1:
+            raise CrossheadError(
+                f"{table.name} holds no right outputs. Give them with --target-file."
+            )
+        given = [find(table, column, "--column") for column in choices.columns]
+        free = wordy(table, lettered(table, given))
+        second = free[1:] if len(free) == 2 and not given else free
+        column = answer_column(
+            table, choices, "right output", named(table, column_names.REFERENCE, given), second
+        )
+        inputs = Inputs(table, "translate", choices.columns, choices.pair_column, taken=[column])
+        for row in table.rows:
+            yield Example(row.number, inputs(row), table.text(row, column).strip() or None)
+        return
+
+    targets = open_table(choices.target_file, encoding=choices.encoding)
+    inputs, outputs = choices.inputs(table, "translate"), Inputs(targets, "translate")
+    left, right = (
+        [(row.number, read(row)) for row in read.table.rows] for read in (inputs, outputs)
+    )
+    for side, other in ((left, right), (right, left)):  # blank lines at the end are not data
+        while len(side) > len(other) and not str(side[-1][1]).strip():
+            side.pop()
+    if len(left) != len(right):
+        raise CrossheadError(
+            f"{table.name} has {len(left):,} lines but {targets.name} has {len(right):,}. "
+            "They must match line for line."
+        )
+    for (number, text), (_, target) in zip(left, right, strict=True):
+        yield Example(number, text, str(target).strip() or None)
+
+
+def unlabelled(table: Table, choices: Choices) -> Iterator[Example]:
+    inputs = choices.inputs(table, "generate")
+    return (Example(row.number, inputs(row), ()) for row in table.rows)

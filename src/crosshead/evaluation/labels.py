@@ -1,0 +1,53 @@
+"""Matches the labels in a user's file with a model's own."""
+
+import re
+from collections.abc import Sequence
+
+from ..data.column_names import plain
+from ..data.table import is_number
+from ..errors import CrossheadError, some_of
+
+
+class LabelMatcher:
+    """By name, in any letter case. A number is a label's index, unless labels are numbers too."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.labels = labels
+        indexed = not any(map(is_number, labels))
+        self.known = {str(index): label for index, label in enumerate(labels) if indexed}
+        self.known |= {key(label): label for label in labels} | {label: label for label in labels}
+
+    def one(self, written: object) -> str:
+        if isinstance(written, list) and len(written) == 1:
+            (written,) = written
+        found = self.known.get(str(written)) or self.known.get(key(str(written)))
+        if found is None:
+            raise CrossheadError(
+                f"the label {written!r} is none of the model's: {some_of(self.labels, 12)}. Use "
+                "those names or their numbers from 0, or another --label-column or --model."
+            )
+        return found
+
+    def several(self, written: str | list[str]) -> list[str]:
+        if isinstance(written, str):
+            whole = key(written) in self.known
+            written = [written] if whole else re.split(r"[,;|]", written.strip("[]"))
+        return [self.one(label.strip(" '\"")) for label in written if label.strip()]
+
+
+def key(label: str) -> str:
+    return re.sub(r"\.0+$", "", label.strip()) if is_number(label) else plain(label)
+
+
+def as_number(written: object) -> float:
+    if not isinstance(written, str) or not re.fullmatch(
+        r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", written
+    ):
+        raise CrossheadError(
+            f"{written!r} is not a number. Mend it, or choose another --label-column."
+        )
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", written):
+        raise CrossheadError(
+            f"the comma in {written} may mark decimals or thousands. Write it without."
+        )
+    return float(written.replace(",", "."))

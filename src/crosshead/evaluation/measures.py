@@ -1,0 +1,149 @@
+"""Runs each task over examples, and scores what it predicts."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from ..checkpoints.checkpoint import Checkpoint
+from ..data.table import Table
+from ..errors import CrossheadError, InputError, some_of
+from ..runtime.settings import Runtime
+from ..tasks.classify import own_labels
+from ..tasks.languages import language
+from ..tasks.likelihood import Scorer
+from ..text.entities import group, marks_entities
+from ..text.sentences import sentence_spans
+from . import metrics
+from .examples import Example
+from .labels import LabelMatcher, as_number
+from .metrics import Report
+
+logger = logging.getLogger("crosshead")
+
+
+class Trial:
+    """One task on one file's examples."""
+
+    def __init__(
+        self, task: Any, table: Table, examples: Sequence[Example], options: Mapping[str, Any]
+    ) -> None:
+        self.task, self.table, self.examples, self.options = task, table, examples, options
+        self.truncated = 0
+
+    def expected(self, convert: Callable[[Any], Any] = lambda expected: expected) -> list[Any]:
+        converted = []
+        for example in self.examples:
+            try:
+                converted.append(convert(example.expected))
+            except CrossheadError as error:
+                raise CrossheadError(f"{self.table.place(example.number)}: {error}") from error
+        return converted
+
+    def predict(self, keep: Callable[[Any], Any], part: int | None = None) -> list[Any]:
+        """What `keep` takes from each result. `part` picks one text of each pair."""
+        inputs = [one.input if part is None else one.input[part] for one in self.examples]
+        kept = []
+        try:
+            for result in self.task.iterate(inputs):
+                kept.append(keep(result))
+                self.truncated += result.truncated
+        except InputError as error:
+            place = self.table.place(self.examples[error.index].number)
+            raise CrossheadError(f"{place}: {error.problem}") from error
+        return kept
+
+
+def classify(trial: Trial) -> Report:
+    model, own = trial.task.model, trial.options.get("labels")
+    matcher = LabelMatcher(model.labels if own is None else own_labels(own))
+    if own is None and len(model.labels) == 1:
+        numbers, values = trial.expected(as_number), trial.predict(lambda result: result.value)
+        error = fmean((number - value) ** 2 for number, value in zip(numbers, values, strict=True))
+        return metrics.correlation(numbers, values) | {"mean_squared_error": error}
+    if trial.options.get("multi_label", model.problem == "multi_label") or len(matcher.labels) == 1:
+        return metrics.several_labels(
+            trial.expected(matcher.several), trial.predict(lambda result: result.labels)
+        )
+    return metrics.one_label(
+        trial.expected(matcher.one), trial.predict(lambda result: result.label)
+    )
+
+
+def tag(trial: Trial) -> Report:
+    labels = trial.task.model.labels
+    matcher = LabelMatcher(labels)
+    tags = trial.expected(lambda own: [matcher.one(tag) if tag.isdecimal() else tag for tag in own])
+    entities = marks_entities(labels)
+    expected = [
+        [
+            (label, (bounds[words[0]][0], bounds[words[-1]][1]))
+            for label, words in group(own, entities)
+        ]
+        for own, bounds in zip(
+            tags, (example.input.bounds for example in trial.examples), strict=True
+        )
+    ]
+    offered = {label for tag in labels for label, _ in group([tag], entities)}
+    spelled = {label.casefold(): label for label in offered}
+    expected = [
+        [(spelled.get(label.casefold(), label), at) for label, at in own] for own in expected
+    ]
+    if strange := sorted({label for own in expected for label, _ in own} - offered):
+        logger.warning(
+            "The model never predicts %s, so those count as misses. It knows %s.",
+            some_of(strange, 12),
+            some_of(sorted(offered), 12),
+        )
+    predicted = trial.predict(
+        lambda result: [(one.label, (one.start, one.end)) for one in result.entities]
+    )
+    report = metrics.matches(expected, predicted)
+    return report if entities else {"accuracy": report["recall"], **report}
+
+
+def answer(trial: Trial) -> Report:
+    return metrics.answers(trial.expected(), trial.predict(lambda result: result.answer))
+
+
+def translate(trial: Trial) -> Report:
+    code = language(trial.options["target"]).code if "target" in trial.options else ""
+    return metrics.translations(trial.expected(), trial.predict(lambda result: result.text), code)
+
+
+def summarize(trial: Trial) -> Report:
+    def lines(text: str) -> str:
+        return "\n".join(text[start:end].strip() for start, end in sentence_spans(text, "en"))
+
+    return dict(
+        metrics.summaries(trial.expected(lines), trial.predict(lambda result: lines(result.text)))
+    )
+
+
+def embed(trial: Trial) -> Report:
+    """How well the cosine of a pair's vectors follows its given similarity."""
+    import numpy
+
+    if not isinstance(trial.examples[0].input, tuple):
+        raise CrossheadError("embed is scored on pairs of texts. Give --column and --pair-column.")
+    numbers = trial.expected(as_number)
+    first, second = (
+        numpy.stack(trial.predict(lambda result: numpy.float32(result.vector), part))
+        for part in (0, 1)
+    )
+    lengths = numpy.linalg.norm(first, axis=1) * numpy.linalg.norm(second, axis=1)
+    return metrics.correlation(numbers, ((first * second).sum(axis=1) / lengths).tolist())
+
+
+def perplexity(trial: Trial) -> Report:
+    results = trial.predict(lambda result: result)
+    tokens = sum(result.tokens for result in results)
+    if not tokens:
+        raise CrossheadError(f"{trial.table.name} has too little text to score. Give it more.")
+    loss = -math.fsum(result.log_probability for result in results) / tokens
+    return {"perplexity": math.exp(loss), "tokens": tokens}
+
+
+def load_scorer(model: Any, **settings: Any) -> Scorer:
+    return Scorer(Checkpoint(model), Runtime(**settings), {})

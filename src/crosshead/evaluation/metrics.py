@@ -1,0 +1,129 @@
+"""The standard metrics. All are on a scale of 0 to 100, but for errors and perplexity."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from ..errors import CrossheadError
+
+Report = dict[str, Any]
+Items = Collection[tuple[str, Hashable]]  # one example's labels, each with its place in the text
+CONFUSIONS = 10
+
+
+def f1(right: int, predicted: int, expected: int) -> dict[str, float]:
+    return {
+        "precision": 100 * right / max(predicted, 1),
+        "recall": 100 * right / max(expected, 1),
+        "f1": 200 * right / max(predicted + expected, 1),
+    }
+
+
+def matches(expected: Sequence[Items], predicted: Sequence[Items]) -> Report:
+    """Precision, recall and F1 over all items and by label, for labels and entities alike."""
+    right, given, wanted = Counter[str](), Counter[str](), Counter[str]()
+    for truth, guess in zip(expected, predicted, strict=True):
+        right.update(label for label, _ in set(truth) & set(guess))
+        given.update(label for label, _ in set(guess))
+        wanted.update(label for label, _ in set(truth))
+    by_label = {
+        label: {**f1(right[label], given[label], wanted[label]), "support": wanted[label]}
+        for label in sorted(given | wanted)
+    }
+    macro = fmean(scores["f1"] for scores in by_label.values()) if by_label else 0.0
+    overall = f1(right.total(), given.total(), wanted.total())
+    return {**overall, "macro_f1": macro, "by_label": by_label}
+
+
+def share(hits: Sequence[float]) -> float:
+    return 100 * fmean(hits)
+
+
+def one_label(expected: Sequence[str], predicted: Sequence[str]) -> Report:
+    pairs = list(zip(expected, predicted, strict=True))
+    scores = matches(*([[(label, 0)] for label in labels] for labels in (expected, predicted)))
+    confused = Counter(pair for pair in pairs if pair[0] != pair[1]).most_common(CONFUSIONS)
+    return {
+        "accuracy": share([truth == guess for truth, guess in pairs]),
+        "macro_f1": scores["macro_f1"],
+        "by_label": scores["by_label"],
+        "confusions": [
+            {"expected": truth, "predicted": guess, "count": count}
+            for (truth, guess), count in confused
+        ],
+    }
+
+
+def several_labels(
+    expected: Sequence[Collection[str]], predicted: Sequence[Collection[str]]
+) -> Report:
+    exact = [set(truth) == set(guess) for truth, guess in zip(expected, predicted, strict=True)]
+    items = ([[(label, 0) for label in own] for own in side] for side in (expected, predicted))
+    return {"accuracy": share(exact), **matches(*items)}
+
+
+def correlation(expected: Sequence[float], predicted: Sequence[float]) -> Report:
+    from scipy import stats
+
+    if len(set(expected)) < 2 or len(set(predicted)) < 2:
+        raise CrossheadError("A correlation needs rows whose numbers differ. Add more rows.")
+    return {
+        "pearson": 100 * float(stats.pearsonr(expected, predicted).statistic),
+        "spearman": 100 * float(stats.spearmanr(expected, predicted).statistic),
+    }
+
+
+def answer_words(answer: str) -> list[str]:
+    """As SQuAD compares answers: without case, punctuation or articles."""
+    bare = answer.lower().translate(str.maketrans("", "", string.punctuation))
+    return re.sub(r"\b(?:a|an|the)\b", " ", bare).split()
+
+
+def answers(expected: Sequence[Sequence[str]], predicted: Sequence[str | None]) -> Report:
+    """Against the closest of each question's right answers. None of them means "no answer"."""
+    exact, overlap = [], []
+    for truths, guess in zip(expected, predicted, strict=True):
+        given = answer_words(guess or "")
+        choices = [words for words in map(answer_words, truths) if words] or [[]]
+        common = ((Counter(words) & Counter(given)).total() for words in choices)
+        exact.append(given in choices)
+        overlap.append(
+            max(
+                exact[-1],
+                *(
+                    f1(count, len(given), len(words))["f1"] / 100
+                    for count, words in zip(common, choices, strict=True)
+                ),
+            )
+        )
+    report = {"exact_match": share(exact), "f1": share(overlap)}
+    declined = [hit for hit, truths in zip(exact, expected, strict=True) if not truths]
+    return report | (
+        {"unanswerable": len(declined), "rightly_declined": share(declined)} if declined else {}
+    )
+
+
+def translations(expected: Sequence[str], predicted: Sequence[str], language: str = "") -> Report:
+    from sacrebleu.metrics.bleu import BLEU
+    from sacrebleu.metrics.chrf import CHRF
+
+    # Its Japanese and Korean tokenizers are separate programs, so those go by characters.
+    tokenize = {"zh": "zh", "ja": "char", "ko": "char"}.get(language)
+    report: Report = {}
+    for name, metric in {"bleu": BLEU(tokenize=tokenize, force=True), "chrf": CHRF()}.items():
+        report[name] = metric.corpus_score(predicted, [expected]).score
+        report[f"{name}_signature"] = str(metric.get_signature())
+    return report
+
+
+def summaries(expected: Sequence[str], predicted: Sequence[str]) -> Mapping[str, float]:
+    """ROUGE F1 with stemming. ROUGE-Lsum takes each line as a sentence."""
+    from rouge_score.rouge_scorer import RougeScorer
+
+    names = ["rouge1", "rouge2", "rougeL", "rougeLsum"]
+    scorer = RougeScorer(names, use_stemmer=True)
+    scores = [scorer.score(*pair) for pair in zip(expected, predicted, strict=True)]
+    return {name: share([one[name].fmeasure for one in scores]) for name in names}

@@ -1,0 +1,161 @@
+"""Answers a question with a span of a context of any length."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from torch import Tensor
+
+from ..errors import CrossheadError
+from ..nn import Packed, SpanExtractor
+from ..text.tokenizer import parts_of
+from ..text.windows import windows
+from ..text.words import Word, words_of
+from .notes import Notes, Result
+from .options import flag, whole_number
+from .plans import Plan
+from .reader import Numbers, Reader, Reading, by_unit, numbers, softmax, wanted_rows
+
+# What nearly all such models were trained on; later positions are less reliable.
+WINDOW = 384
+OVERLAP = 128
+
+
+@dataclass(frozen=True)
+class Span:
+    answer: str
+    start: int  # in code points of the caller's context
+    end: int
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer(Result):
+    answer: str | None  # None: the context does not say
+    start: int | None
+    end: int | None
+    score: float  # of the answer, or of there being none
+    candidates: list[Span]  # the best spans, none overlapping another
+
+
+class Answerer(Reader[Answer]):
+    name = "answer"
+    options = ("top_k", "max_answer_tokens", "allow_no_answer")
+    model: SpanExtractor
+
+    @staticmethod
+    def default_model(**options: Any) -> str:
+        return "distilbert/distilbert-base-cased-distilled-squad"
+
+    def __call__(
+        self, inputs: Any = None, context: Any = None, *, question: Any = None, **options: Any
+    ) -> Any:
+        """Takes `question` and `context`, either of which may be a list, or pairs of the two."""
+        if question is None and context is None:
+            return super().__call__(inputs, **options)
+        questions = inputs if question is None else question
+        lists = [one for one in (questions, context) if isinstance(one, list)]
+        if not lists:
+            return super().__call__((questions, context), **options)
+        if len(lists[0]) != len(lists[-1]):
+            raise CrossheadError(
+                f"There are {len(lists[0])} questions and {len(lists[1])} contexts. "
+                "Give one context, or one for each question."
+            )
+        both = (
+            one if isinstance(one, list) else [one] * len(lists[0]) for one in (questions, context)
+        )
+        return super().__call__(list(zip(*both, strict=True)), **options)
+
+    def _load(self) -> SpanExtractor:
+        return self._checkpoint.model(SpanExtractor, self._runtime.convert)
+
+    def _planner(self, **options: Any) -> Callable[[tuple[str, str]], Plan[Answer]]:
+        return partial(
+            self._plan,
+            whole_number("top_k", options.get("top_k", 3), 1, 100),
+            whole_number("max_answer_tokens", options.get("max_answer_tokens", 30), 1, OVERLAP),
+            flag("allow_no_answer", options.get("allow_no_answer", True)),
+        )
+
+    def _plan(
+        self, count: int, longest: int, may_decline: bool, pair: tuple[str, str]
+    ) -> Plan[Answer]:
+        if not isinstance(pair, tuple) or None in pair:
+            raise CrossheadError("A question needs a context. Pass both question= and context=.")
+        notes, context = Notes(), parts_of(pair)[-1]
+        question = self._split(pair[0], notes).ids
+        ids, spans = self._split(context, notes)
+        words = words_of(context, spans)
+        if not question or not words:
+            return Answer(
+                answer=None, start=None, end=None, score=1.0, candidates=[], **notes.fields()
+            )
+
+        room = min(self._limit, WINDOW) - self.tokenizer.frame_size(2)
+        most = max(room // 2, room - len(ids))
+        notes.cut(len(question), most, "the question")
+        question, units = question[:most], []
+        opening = self.tokenizer.opening_size(len(question))
+        for read, owned in windows(len(ids), room - len(question), OVERLAP):
+            # Models point at the first token to say that a window holds no answer.
+            wanted = [0, *(opening + at - read.start for at in owned)]
+            units.append(
+                Reading(self.tokenizer.frame(question, ids[read.start : read.stop]), wanted)
+            )
+        outputs = yield units
+
+        nothing = min((output[:1] for output in outputs), key=numpy.sum)
+        logits = numpy.concatenate([nothing, *(output[1:] for output in outputs)])
+        starts, ends = softmax(logits[:, 0].copy()), softmax(logits[:, 1].copy())
+        found = list(islice(best_spans(context, words, starts[1:], ends[1:], longest), count))
+        best, no_answer = found[0], float(starts[0] * ends[0])
+        if may_decline and self.tokenizer.opening_size() and no_answer > best.score:
+            return Answer(
+                answer=None,
+                start=None,
+                end=None,
+                score=no_answer,
+                candidates=found,
+                **notes.fields(),
+            )
+        return Answer(**vars(best), candidates=found, **notes.fields())
+
+    def _read(
+        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]
+    ) -> list[Numbers]:
+        logits = torch.stack(self.model(ids, layout, segments), dim=-1)
+        return by_unit(numbers(logits[wanted_rows(layout, units)]), units)
+
+
+def best_spans(
+    context: str, words: Sequence[Word], starts: Numbers, ends: Numbers, longest: int
+) -> Iterator[Span]:
+    """Best first, widened to whole words. None overlaps or repeats an earlier one."""
+    firsts = [word.token for word in words]
+    # Rows are first tokens and columns lengths; what cannot be chosen is negative.
+    chances = starts[:, None] * sliding_window_view(numpy.pad(ends, (0, longest - 1)), longest)
+    for length in range(1, longest):
+        chances[-length:, length] = -1
+    chances[: firsts[0]] = -1
+    seen: set[str] = set()
+    for _ in range(1000):  # a text that only repeats itself has no more to offer
+        start, length = divmod(int(chances.argmax()), longest)
+        score = float(chances[start, length])
+        if score < 0:
+            return
+        first, last = (bisect_right(firsts, token) - 1 for token in (start, start + length))
+        begin, stop = firsts[first], firsts[last + 1] if last + 1 < len(firsts) else len(starts)
+        chances[begin:stop] = -1
+        for back in range(1, min(longest, begin + 1)):
+            chances[begin - back, back:] = -1
+        text = context[words[first].start : words[last].end]
+        if not seen or (text not in seen and any(map(str.isalnum, text))):
+            seen.add(text)
+            yield Span(text, words[first].start, words[last].end, score)

@@ -1,0 +1,92 @@
+"""Fills in every mask of a text."""
+
+import math
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+
+from ..errors import CrossheadError
+from ..nn import Decoder, LanguageModel, Packed
+from ..text.tokenizer import checked
+from ..text.windows import windows
+from .notes import Notes, Result
+from .options import whole_number
+from .plans import Plan
+from .reader import Reader, Reading, by_unit, numbers, wanted_rows
+
+MASK = re.compile(r"\[MASK\]|<mask>", re.IGNORECASE)
+SPARE = 8  # candidates fetched beyond those asked for, since special tokens are left out
+
+
+@dataclass(frozen=True)
+class Candidate:
+    token: str
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filling(Result):
+    masks: list[list[Candidate]]  # for each mask, likeliest first
+
+
+class Filler(Reader[Filling]):
+    name = "fill"
+    options = ("top_k",)
+    model: LanguageModel
+
+    @staticmethod
+    def default_model(**options: Any) -> str:
+        return "FacebookAI/roberta-base"
+
+    def _load(self) -> LanguageModel:
+        self._checkpoint.require(LanguageModel)
+        self._mask = self.tokenizer.special_token("mask") or ""
+        model = self._checkpoint.model(LanguageModel, self._runtime.convert) if self._mask else None
+        if model is None or isinstance(model.body, Decoder):
+            raise CrossheadError(
+                f"{self._checkpoint.name} was not trained to fill masks. Choose a BERT, RoBERTa "
+                "or BART checkpoint."
+            )
+        return model
+
+    def _planner(self, **options: Any) -> Callable[[str], Plan[Filling]]:
+        return partial(self._plan, whole_number("top_k", options.get("top_k", 5), 1, 1000))
+
+    def _plan(self, count: int, text: str) -> Plan[Filling]:
+        notes, mask = Notes(), self.tokenizer.token_id(self._mask)
+        ids = self._split(MASK.sub(lambda _: self._mask, checked(text)), notes).ids
+        places = [at for at, token in enumerate(ids) if token == mask]
+        if not places and text.strip():
+            notes.warn("The text has no mask. Write [MASK] where a word should go.")
+        units, opening = [], self.tokenizer.opening_size()
+        for read, owned in windows(len(ids), self._limit - self.tokenizer.frame_size(1)):
+            own = places[bisect_left(places, owned.start) : bisect_left(places, owned.stop)]
+            if own:
+                framed = self.tokenizer.frame(ids[read.start : read.stop])
+                units.append(Reading(framed, [opening + at - read.start for at in own], count))
+        masks = []
+        for output in (yield units):
+            for best in output:
+                named = (Candidate(self.tokenizer.decode([token]).strip(), p) for token, p in best)
+                masks.append([one for one in named if one.token][:count])
+        return Filling(masks=masks, **notes.fields())
+
+    def _read(
+        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]
+    ) -> list[Any]:
+        """For each mask, the likeliest tokens and their probabilities."""
+        hidden = self.model.hidden_states(ids, layout, segments)[wanted_rows(layout, units)]
+        logits, ranker = self.model.project(hidden).float(), self._runtime.ranker
+        numbers(logits[:, 0])
+        count = min(max(unit.detail for unit in units) + SPARE, logits.shape[1])
+        rows = zip(ranker.normalisers(logits), *ranker.best(logits, count), strict=True)
+        best = [
+            [(token, math.exp(value - total)) for value, token in zip(values, tokens, strict=True)]
+            for total, values, tokens in rows
+        ]
+        return by_unit(best, units)

@@ -1,0 +1,133 @@
+"""Continues a prompt, or follows an instruction, all at once or piece by piece."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ..errors import CrossheadError
+from ..nn import Encoder, EncoderDecoder, LanguageModel
+from ..runtime.decoding import DecodingStep
+from ..search import Request, Search
+from ..search.options import Ids
+from ..text.tokenizer import checked
+from .generation_settings import SAMPLING_OPTIONS, SEARCH_OPTIONS, GenerationSettings
+from .notes import Notes
+from .plans import Plan
+from .writer import Generation, Writer, generation
+
+USUAL_LENGTH = 256  # tokens, where neither the caller nor the checkpoint sets a limit
+MAX_STOPS = 100
+
+
+class Stream(Iterator[str]):
+    """Pieces that join to `result.text`. `result` is None until the last has been read."""
+
+    def __init__(self, pieces: Iterator[str | Generation]) -> None:
+        self._pieces = pieces
+        self.result: Generation | None = None
+
+    def __next__(self) -> str:
+        piece = next(self._pieces)
+        if isinstance(piece, Generation):
+            self.result = piece
+            raise StopIteration
+        return piece
+
+
+class Generator(Writer):
+    name = "generate"
+    options = ("stop", *SAMPLING_OPTIONS, *SEARCH_OPTIONS)
+
+    @staticmethod
+    def default_model(**options: Any) -> str:
+        return "openai-community/gpt2"
+
+    def _load(self) -> LanguageModel:
+        if self._checkpoint.family.build is Encoder:
+            raise CrossheadError(
+                f"{self._checkpoint.name} is an encoder, so it cannot generate. Choose a GPT-2, "
+                "T5 or BART checkpoint, or use fill."
+            )
+        return super()._load()
+
+    def stream(self, prompt: str, **options: Any) -> Stream:
+        """The new text as it is written. Beam search knows its text only at the end."""
+        options = self._chosen(options)
+        plan = self._planner(**options)(prompt)
+        (request,) = next(plan)
+        return Stream(self._pieces(plan, request, stop_strings(options.get("stop", []))))
+
+    def _pieces(
+        self, plan: Plan[Generation], request: Request, stops: Sequence[str]
+    ) -> Iterator[str | Generation]:
+        search, sent = Search(DecodingStep(self.model, self.device), self._runtime.ranker), 0
+        search.admit(request)
+        while True:
+            with self._predicting():  # step by step, so that a slow reader holds nobody up
+                finished = search.step()
+            if finished:
+                break
+            text = self._settled(self.tokenizer.decode(search.certain(request)), stops)
+            if len(text) > sent:
+                yield text[sent:]
+                sent = len(text)
+        try:
+            plan.send([finished[0][1]])
+        except StopIteration as end:
+            if rest := end.value.text[sent:]:
+                yield rest
+            yield end.value
+
+    def _settled(self, text: str, stops: Sequence[str]) -> str:
+        """The part of a text that no later token can change."""
+        text = text.rstrip("\ufffd")  # the first bytes of a character
+        if not self.tokenizer.keeps_spaces:  # the last word may yet be joined to the one before
+            text = text.rstrip().rpartition(" ")[0].rstrip()
+        begun = (size for stop in stops for size in range(len(stop)) if text.endswith(stop[:size]))
+        return text[: len(text) - max(begun, default=0)]
+
+    def _planner(self, **options: Any) -> Callable[[str], Plan[Generation]]:
+        specific = dict(self._checkpoint.jobs.get("text-generation", {}))
+        if "max_length" in specific:  # GPT-2's 50 would leave a longer prompt with nothing
+            specific.setdefault("max_new_tokens", specific.pop("max_length"))
+        settings = GenerationSettings(self._checkpoint, specific, options, may_sample=True)
+        return partial(self._plan, settings, stop_strings(options.get("stop", [])))
+
+    def _plan(
+        self, settings: GenerationSettings, stops: Sequence[str], text: str
+    ) -> Plan[Generation]:
+        notes = Notes()
+        if isinstance(self.model.body, EncoderDecoder):
+            request = settings.request(self._source(text, notes), settings.start(), USUAL_LENGTH)
+        else:
+            request = settings.request((), self._prompt(settings, text, notes), USUAL_LENGTH)
+        if stops:
+            request = replace(request, stop=partial(self._reaches, stops))
+        (output,) = yield [request]
+        written = self.tokenizer.decode(output.tokens)
+        end = min((written.find(stop) for stop in stops if stop in written), default=None)
+        return generation(written[:end], [output], notes)
+
+    def _prompt(self, settings: GenerationSettings, text: str, notes: Notes) -> Ids:
+        ids = self._split(text, notes if text else None).ids
+        opening = self.tokenizer.frame([]).ids[: self.tokenizer.opening_size()]
+        room = self._limit - len(opening)
+        if len(ids) > room:  # the end of a prompt matters most
+            wanted = settings.request((), (0,), USUAL_LENGTH).options.max_new_tokens
+            ids = ids[-max(room - wanted, room // 2) :]
+            notes.truncated = True
+            notes.warn(f"Only the last {len(ids)} tokens of the prompt were read. Shorten it.")
+        return (*opening, *ids) or settings.beginning()
+
+    def _reaches(self, stops: Sequence[str], tokens: Ids) -> bool:
+        longest = max(len(stop.encode()) for stop in stops)  # a token is at least a byte
+        text = self.tokenizer.decode(tokens[-longest - 4 :])
+        return any(stop in text for stop in stops)
+
+
+def stop_strings(stop: object) -> list[str]:
+    stops = [checked(one) for one in (stop if isinstance(stop, list | tuple) else [stop])]
+    if len(stops) > MAX_STOPS or not all(1 <= len(one) <= 1000 for one in stops):
+        raise CrossheadError(f"stop takes up to {MAX_STOPS} strings of 1 to 1,000 characters each.")
+    return stops

@@ -1,0 +1,92 @@
+"""How probable a language model finds a text, for perplexity."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from ..errors import CrossheadError
+from ..nn import Decoder, EncoderDecoder, LanguageModel, Packed
+from ..text.windows import windows
+from .notes import Notes, Result
+from .plans import Plan
+from .reader import Reader, Reading, by_unit, numbers, wanted_rows
+
+MASK_EVERY = 7  # about the 15% that masked models are trained on
+PROJECTED_ROWS = 128  # at a time, since each is as long as the vocabulary
+
+
+@dataclass(frozen=True, kw_only=True)
+class Likelihood(Result):
+    log_probability: float
+    tokens: int
+
+
+class Scorer(Reader[Likelihood]):
+    """A decoder predicts each token from those before it; an encoder, from those around it."""
+
+    name = "perplexity"
+    model: LanguageModel
+
+    def _load(self) -> LanguageModel:
+        model = self._checkpoint.model(LanguageModel, self._runtime.convert)
+        self._mask = self.tokenizer.special_id("mask")
+        masked = not isinstance(model.body, Decoder)
+        if isinstance(model.body, EncoderDecoder) or (masked and self._mask is None):
+            raise CrossheadError(
+                f"{self._checkpoint.name} has no perplexity on plain text. Choose a decoder or a "
+                "masked language model, or evaluate it as translate or summarize."
+            )
+        return model
+
+    def _planner(self, **options: Any) -> Callable[[str], Plan[Likelihood]]:
+        return self._plan
+
+    def _plan(self, text: str) -> Plan[Likelihood]:
+        notes = Notes()
+        ids = self._split(text, notes).ids
+        causal = isinstance(self.model.body, Decoder)
+        outputs = yield self._next_tokens(ids) if causal else self._masked_tokens(ids)
+        scores = [score for output in outputs for score in output]
+        return Likelihood(log_probability=math.fsum(scores), tokens=len(scores), **notes.fields())
+
+    def _next_tokens(self, ids: list[int]) -> list[Reading]:
+        """Windows advance by half, so every token but the first few has half a window behind it."""
+        units, scored, opening = [], 1, self.tokenizer.opening_size()
+        size = self._limit - self.tokenizer.frame_size(1)
+        while scored < len(ids):
+            start = max(scored - size // 2, 0)
+            end = min(start + size, len(ids))
+            wanted = range(opening + scored - 1 - start, opening + end - 1 - start)
+            units.append(Reading(self.tokenizer.frame(ids[start:end]), wanted, ids[scored:end]))
+            scored = end
+        return units
+
+    def _masked_tokens(self, ids: list[int]) -> list[Reading]:
+        units, opening = [], self.tokenizer.opening_size()
+        for read, owned in windows(len(ids), self._limit - self.tokenizer.frame_size(1)):
+            for hidden in (
+                owned[shift::MASK_EVERY] for shift in range(min(MASK_EVERY, len(owned)))
+            ):
+                shown = [self._mask or 0 if at in hidden else ids[at] for at in read]
+                wanted = [opening + at - read.start for at in hidden]
+                units.append(
+                    Reading(self.tokenizer.frame(shown), wanted, [ids[at] for at in hidden])
+                )
+        return units
+
+    def _read(
+        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]
+    ) -> list[list[float]]:
+        hidden = self.model.hidden_states(ids, layout, segments)[wanted_rows(layout, units)]
+        targets = ids.new_tensor([token for unit in units for token in unit.detail])
+        scores: list[float] = []
+        for rows, tokens in zip(
+            hidden.split(PROJECTED_ROWS), targets.split(PROJECTED_ROWS), strict=True
+        ):
+            logits = self.model.project(rows).float()
+            chosen = numbers(logits.gather(1, tokens[:, None])[:, 0])
+            scores += (chosen - self._runtime.ranker.normalisers(logits)).tolist()
+        return by_unit(scores, units)

@@ -1,0 +1,92 @@
+"""Entities, or a plain tag for each word, anywhere in a text of any length."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy
+from torch import Tensor
+
+from ..nn import Packed, TokenClassifier
+from ..text.entities import group, marks_entities
+from ..text.windows import windows
+from ..text.words import Marked, Word, given_words, words_of
+from .notes import Notes, Result
+from .plans import Plan
+from .reader import Reader, Reading, by_unit, numbers, softmax, wanted_rows
+
+
+@dataclass(frozen=True)
+class Entity:
+    label: str
+    text: str
+    start: int  # in code points of the caller's string
+    end: int
+    score: float  # the mean over its words
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tagging(Result):
+    entities: list[Entity]
+
+
+class Tagger(Reader[Tagging]):
+    name = "tag"
+    model: TokenClassifier
+
+    @staticmethod
+    def default_model(**options: Any) -> str:
+        return "dslim/bert-base-NER"
+
+    def _load(self) -> TokenClassifier:
+        return self._checkpoint.model(TokenClassifier, self._runtime.convert)
+
+    def _planner(self, **options: Any) -> Callable[[str | Marked], Plan[Tagging]]:
+        return self._plan
+
+    def _plan(self, given: str | Marked) -> Plan[Tagging]:
+        notes, text = Notes(), given.text if isinstance(given, Marked) else given
+        ids, spans = self._split(text, notes)
+        words = (
+            given_words(given.bounds, spans) if isinstance(given, Marked) else words_of(text, spans)
+        )
+        if not words:
+            return Tagging(entities=[], **notes.fields())
+
+        units, opening = [], self.tokenizer.opening_size()
+        for read, owned in windows(len(ids), self._limit - self.tokenizer.frame_size(1)):
+            wanted = range(opening + owned.start - read.start, opening + owned.stop - read.start)
+            units.append(Reading(self.tokenizer.frame(ids[read.start : read.stop]), wanted))
+        # Taggers are trained on each word's first token, so that one speaks for the word.
+        best = numpy.concatenate((yield units))[[word.token for word in words]].tolist()
+
+        tags, entities = [self.model.labels[int(index)] for index, _ in best], []
+        if not isinstance(given, Marked):
+            bridge_hyphens(text, words, tags)
+        for label, members in group(tags, marks_entities(self.model.labels)):
+            start, end = words[members[0]].start, words[members[-1]].end
+            score = fmean(best[index][1] for index in members)
+            entities.append(Entity(label, text[start:end], start, end, score))
+        return Tagging(entities=entities, **notes.fields())
+
+    def _read(
+        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]
+    ) -> list[Any]:
+        """For each wanted token, its likeliest tag and that tag's probability."""
+        logits = numbers(self.model(ids, layout, segments)[wanted_rows(layout, units)])
+        return [
+            numpy.stack([own.argmax(axis=1), softmax(own).max(axis=1)], axis=1)
+            for own in by_unit(logits, units)
+        ]
+
+
+def bridge_hyphens(text: str, words: Sequence[Word], tags: list[str]) -> None:
+    """Corpora keep a name such as Müller-Lüdenscheidt as one word, so models never learn a tag for
+    its hyphen. Join the halves of a person's name, and any others that claim to be one entity."""
+    for at in range(1, len(words) - 1):
+        before, after = tags[at - 1], tags[at + 1]
+        joint = text[words[at - 1].end : words[at + 1].start]
+        goes_on = after.startswith("I-") or after.upper() in ("B-PER", "B-PERSON")
+        if joint in ("-", "‐", "'", "’") and goes_on and before[1:] == after[1:]:
+            tags[at] = tags[at + 1] = f"I{after[1:]}"

@@ -1,0 +1,134 @@
+"""Parts of a text that must come through translation untouched.
+
+A model cannot be trusted with them, and may not even have their characters. So it is given short
+stand-ins that models tend to copy, and the parts are put back afterwards.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, islice, pairwise
+from string import ascii_uppercase
+from typing import Any
+
+from ..errors import CrossheadError
+from .sentences import Span
+
+# Every repetition is bounded, or else ends where the next match would begin: time stays linear.
+USUAL = re.compile(
+    r"""
+    ```(?s:.*?)``` | `[^`\n]+`                                       # code
+    | <(?P<element>code|script|style)\b[^<>]*>[^<]*</(?P=element)>
+    | </?[A-Za-z0-9][\w:.-]*(?:\s[^<>\n]*=[^<>\n]{0,2000})?\s?/?>    # tags
+    | <!--[^<>]*-->
+    | &(?:[A-Za-z]{2,10}|\#\d{1,7}|\#x[0-9A-Fa-f]{1,6});             # HTML entities
+    | \{\{[^{}\n]*\}\} | [$%\#]?\{[^{}\n]*\} | \$[A-Z_][A-Z0-9_]+    # {name}, ${name}, $NAME
+    | (?<!\d)%(?:\d+\$|\(\w+\))?[-+\#0]?\d*(?:\.\d+)?l{0,2}[sdifrxXgeuc@](?![a-z])    # printf
+    | (?<!\d)%\d\b | \\[nt]
+    | \b(?:https?://|ftp://|www\.)[^\s<>"]*[^\s<>".,;:!?'’”)\]]      # URLs
+    | (?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+        # e-mail addresses
+    """,
+    re.VERBOSE,
+)
+
+
+def lettered(number: int) -> str:
+    return f"X{ascii_uppercase[number % 23] * (1 + number // 23)}X"  # A to W
+
+
+STYLES: tuple[Callable[[int], str], ...] = (
+    lettered,
+    lambda number: f"[{number + 1}]",
+    lambda number: str(7401 + 11 * number),
+)
+
+
+def patterns(keep: Any) -> list[re.Pattern[str]]:
+    listed = keep if isinstance(keep, list | tuple) else [keep]
+    try:
+        return [*(re.compile(pattern) for pattern in listed), USUAL]
+    except (re.error, TypeError) as error:
+        raise CrossheadError(
+            f"keep takes regular expressions, and {keep!r} is none: {error}."
+        ) from error
+
+
+def kept_spans(text: str, wanted: Sequence[re.Pattern[str]]) -> list[Span]:
+    """In order, with those that touch or overlap joined."""
+    spans: list[Span] = []
+    matches = (found.span() for pattern in wanted for found in pattern.finditer(text) if found[0])
+    for start, end in sorted(matches):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def has_letters(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
+def is_tag(kept: str) -> bool:
+    return kept.startswith("<") and kept.endswith(">")
+
+
+class Guarded:
+    """A sentence as `words[0], kept[0], words[1], ...`."""
+
+    def __init__(self, sentence: str, spans: Sequence[Span]) -> None:
+        edges = [0, *(edge for span in spans for edge in span), len(sentence)]
+        parts = [sentence[start:end] for start, end in pairwise(edges)]
+        self.words, self.kept = parts[::2], parts[1::2]
+        # Tags round the whole sentence need not pass through the model at all.
+        self.before = self.after = ""
+        while self.kept and is_tag(self.kept[0]) and not self.words[0].strip():
+            self.before += self.words.pop(0) + self.kept.pop(0)
+        while self.kept and is_tag(self.kept[-1]) and not self.words[-1].strip():
+            self.after = self.kept.pop() + self.words.pop() + self.after
+
+    def stand_ins(self) -> Iterator[list[str]]:
+        """Sets to try, one of each style, that the sentence itself does not contain."""
+        text = " ".join(self.words)
+        for style in STYLES:
+            free = (name for name in map(style, count()) if name not in text)
+            yield list(islice(free, len(self.kept)))
+
+    def hide(self, stand_ins: Sequence[str]) -> str:
+        text = self.words[0]
+        for name, words in zip(stand_ins, self.words[1:], strict=True):
+            text += f"{' ' * text[-1:].isalnum()}{name}{' ' * words[:1].isalnum()}{words}"
+        return text.strip()
+
+    def restore(self, translation: str, stand_ins: Sequence[str]) -> str | None:
+        """None unless every stand-in came back once, and the tags still enclose something."""
+        if not stand_ins:
+            return translation
+        parts = re.split(f"({'|'.join(map(re.escape, stand_ins))})", translation)
+        words, order = parts[::2], [stand_ins.index(name) for name in parts[1::2]]
+        tags = [index for index in order if is_tag(self.kept[index])]
+        # Formats such as %s are filled in by position, so their order is their meaning.
+        formats = [index for index in order if re.match(r"%(?!\(|\d+\$)|\{\}", self.kept[index])]
+        if sorted(order) != list(range(len(stand_ins))) or any(
+            one != sorted(one) for one in (tags, formats)
+        ):
+            return None
+        for at, (first, second) in enumerate(pairwise(order), start=1):
+            paired = second == first + 1 and first in tags and second in tags
+            if paired and has_letters(self.words[second]) and not has_letters(words[at]):
+                return None
+        for at, index in enumerate(order):  # take back the spaces that `hide` put in
+            if self.words[index][-1:].isalnum():
+                words[at] = words[at].rstrip()
+            if self.words[index + 1][:1].isalnum():
+                words[at + 1] = words[at + 1].lstrip()
+        return interleave(words, [self.kept[index] for index in order])
+
+
+def interleave(words: Sequence[str], kept: Sequence[str]) -> str:
+    return "".join(first + second for first, second in zip(words, [*kept, ""], strict=True))
+
+
+def respaced(original: str, text: str) -> str:
+    """`text`, within the same white space as `original`."""
+    start, end = len(original) - len(original.lstrip()), len(original.rstrip())
+    return original[:start] + text + original[end:] if start < end else original

@@ -1,0 +1,90 @@
+from itertools import combinations
+
+import numpy
+import pytest
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+import crosshead
+from crosshead import CrossheadError
+from crosshead.tasks.answer import best_spans
+from crosshead.text.words import Word
+
+from .. import published
+
+QUESTION, FACT = "Where did Ada Lovelace live?", "Ada Lovelace lived in London."
+FILLER = " ".join(published.SENTENCES) + " "
+
+
+@pytest.fixture(scope="module")
+def answer():
+    return crosshead.load("distilbert/distilbert-base-cased-distilled-squad")
+
+
+def test_the_ways_to_ask(answer):
+    result = answer(question=QUESTION, context=f"😀 {FACT}")
+    assert (result.answer, result.start, result.end) == ("London", 24, 30)
+    assert answer(QUESTION, FACT).answer == answer((QUESTION, FACT)).answer == "London"
+    several = answer(question=[QUESTION, "Who lived in London?"], context=FACT)
+    assert [one.answer for one in several] == ["London", "Ada Lovelace"]
+    with pytest.raises(CrossheadError, match="needs a context"):
+        answer(QUESTION)
+
+
+def test_the_score_is_that_of_transformers_logits():
+    inputs = transformers.AutoTokenizer.from_pretrained(published.SQUAD)(
+        QUESTION, FACT, return_tensors="pt"
+    )
+    logits = transformers.AutoModelForQuestionAnswering.from_pretrained(published.SQUAD)(**inputs)
+    allowed = [0, *(at for at, side in enumerate(inputs.sequence_ids()) if side == 1)]
+    start, end = (
+        one[0, allowed].softmax(0).max().item() for one in (logits.start_logits, logits.end_logits)
+    )
+    result = crosshead.load(published.SQUAD, precision="float32")(QUESTION, FACT)
+    assert result.score == pytest.approx(start * end, abs=1e-4)
+
+
+@pytest.mark.parametrize(("before", "after"), [(19, 0), (2, 2), (1, 3)])
+def test_an_answer_at_the_end_or_in_an_overlap_and_the_best_three(answer, before, after):
+    context = FILLER * before + FACT + " " + FILLER * after
+    result = answer(QUESTION, context)
+    assert (result.answer, result.start, result.truncated) == (
+        "London",
+        context.index("London"),
+        False,
+    )
+    assert len({span.answer for span in result.candidates}) == 3
+    assert all(context[span.start : span.end] == span.answer for span in result.candidates)
+    assert all(a.end <= b.start or b.end <= a.start for a, b in combinations(result.candidates, 2))
+
+
+def test_no_answer_where_the_model_points_at_the_first_token(answer):
+    def decline(module, inputs, logits):
+        logits[0] += 50
+
+    with answer.model.output.register_forward_hook(decline):
+        declined, forced = (answer(QUESTION, FACT, allow_no_answer=one) for one in (True, False))
+    assert (declined.answer, declined.start, declined.candidates[0].answer) == (
+        None,
+        None,
+        "London",
+    )
+    assert forced.answer == "London"
+    assert answer(QUESTION, "").answer is None
+
+
+def test_a_question_that_is_cut_says_so(answer):
+    assert answer(FILLER * 2, FILLER * 2).truncated
+
+
+@given(st.integers(1, 12), st.integers(1, 5), st.integers(0, 999))
+def test_spans_are_the_best_that_are_still_free(count, longest, seed):
+    starts, ends = numpy.random.default_rng(seed).random((2, count))
+    words = [Word(at, at + 1, at) for at in range(count)]
+    free = [(a, b) for a in range(count) for b in range(a, min(a + longest, count))]
+    for span in best_spans("abcdefghijkl", words, starts, ends, longest):
+        first, last = max(free, key=lambda pair: starts[pair[0]] * ends[pair[1]])
+        assert (span.start, span.end) == (first, last + 1)
+        free = [(a, b) for a, b in free if b < first or a > last]
+    assert free == []
