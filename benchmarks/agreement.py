@@ -29,10 +29,10 @@ def both(task: str, inputs: list[Any], model: str | None = None, **options: Any)
     """The results in int8, and then in float32."""
     results = []
     for precision in ("int8", "float32"):
-        loaded = crosshead.load(model, task, precision=precision)
+        loaded = crosshead.load(model, task, precision=precision, **options)
         if loaded.precision != precision:
             raise SystemExit("The kernels are not available, so there is no int8 to measure.")
-        results.append(loaded(inputs, **options))
+        results.append(loaded(inputs))
     return results
 
 

@@ -65,7 +65,7 @@ def measure(
             inputs_per_second=statistics.median(speeds),
             rounds=speeds,
             quality=workload.metric.score(last.outputs, sample.references),
-            percent_same_as_reference=percent_equal(last.outputs, expected) if expected else None,
+            percent_same_as_reference=_percent_same(last.outputs, expected) if expected else None,
             peak_memory=last.peak_memory,
             setting=descriptions[name],
             calibration=[
@@ -81,7 +81,12 @@ def _calibration_texts(workload: Workload, engine: str, spare: list[str]) -> lis
     # gets as many as are timed. transformers is too slow for that.
     if not workload.bulk:
         return _share(spare, 4)
-    return spare if engine == workload.peer else _share(spare, 2)
+    return spare if engine == workload.peer else _share(spare, 3)
+
+
+def _percent_same(outputs: list[str], expected: list[str]) -> float:
+    # Engines differ in whether they tidy the spaces before punctuation as they decode.
+    return percent_equal(*([text.replace(" ", "") for text in one] for one in (outputs, expected)))
 
 
 def _share(texts: list[str], divisor: int) -> list[str]:

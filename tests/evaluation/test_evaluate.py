@@ -8,7 +8,6 @@ import sklearn.metrics
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers.data.metrics.squad_metrics import compute_exact, compute_f1
 
 import crosshead
 from crosshead import CrossheadError
@@ -20,9 +19,6 @@ from .. import published, tiny
 
 labels = st.sampled_from("abc")
 tags = st.sampled_from(["O", "B-A", "I-A", "B-B", "I-B"])
-phrases = st.lists(st.sampled_from(["The", "a", "cat", "Cat,", "sat", "!"]), max_size=4).map(
-    " ".join
-)
 
 
 @given(st.lists(st.tuples(labels, labels), min_size=1))
@@ -47,11 +43,20 @@ def test_entity_f1_is_seqevals(sentences):
     assert ours["f1"] == pytest.approx(100 * seqeval.metrics.f1_score(*sides, zero_division=0))
 
 
-@given(phrases, phrases)
-def test_answer_metrics_are_squads(expected, predicted):
-    ours = metrics.answers([[expected]], [predicted])
-    assert ours["exact_match"] == 100 * compute_exact(expected, predicted)
-    assert ours["f1"] == pytest.approx(100 * compute_f1(expected, predicted))
+@pytest.mark.parametrize(
+    ("expected", "predicted", "exact", "f1"),
+    [
+        (["The Cat!"], "a cat", 100, 100),
+        (["cat sat down"], "cat cat", 0, 40),  # one word in common: precision 1/2, recall 1/3
+        (["dog", "black cat"], "cat", 0, 200 / 3),
+        (["cat"], None, 0, 0),
+        ([], None, 100, 100),
+        ([], "cat", 0, 0),
+    ],
+)
+def test_answers_are_compared_as_squad_defines(expected, predicted, exact, f1):
+    scores = metrics.answers([expected], [predicted])
+    assert (scores["exact_match"], scores["f1"]) == pytest.approx((exact, f1))
 
 
 @pytest.mark.parametrize(("good", "bad"), [("1", "0"), ("Positive ", "negative"), ("1.0", "0.0")])

@@ -16,6 +16,9 @@ from .notes import Notes, Result
 from .plans import Plan
 from .reader import Reader, Reading, by_unit, numbers, softmax, wanted_rows
 
+# Taggers are trained on sentences, and miss more names in a window of 512 tokens than in this one.
+WINDOW = 128
+
 
 @dataclass(frozen=True)
 class Entity:
@@ -55,7 +58,8 @@ class Tagger(Reader[Tagging]):
             return Tagging(entities=[], **notes.fields())
 
         units, opening = [], self.tokenizer.opening_size()
-        for read, owned in windows(len(ids), self._limit - self.tokenizer.frame_size(1)):
+        room = self._limit - self.tokenizer.frame_size(1)
+        for read, owned in windows(len(ids), room if len(ids) <= room else min(room, WINDOW)):
             wanted = range(opening + owned.start - read.start, opening + owned.stop - read.start)
             units.append(Reading(self.tokenizer.frame(ids[read.start : read.stop]), wanted))
         # Taggers are trained on each word's first token, so that one speaks for the word.
