@@ -14,7 +14,7 @@ demo: .venv/installed
 test: .venv/installed-test
 	$(BIN)/pytest -q
 
-# Parity on checkpoints of 400 MB and more: about 6 GB of downloads.
+# Parity on the larger checkpoints: about 6 GB more to download.
 test-large: .venv/installed-test
 	$(BIN)/pytest -q -m large
 

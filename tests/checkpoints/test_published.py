@@ -11,7 +11,7 @@ from .. import published
 
 SMALL = [published.SENTIMENT, published.RERANKER, published.GPT2, published.T5, published.FLAN]
 LARGE = [published.BERT, published.NER, published.ROBERTA, published.XLM_ROBERTA]
-LARGE += [published.BART_CNN, published.BART_MNLI]
+LARGE += [published.BART_CNN, published.BART_MNLI, "openai-community/gpt2"]
 MODELS = [*SMALL, published.SQUAD, *(pytest.param(name, marks=pytest.mark.large) for name in LARGE)]
 
 

@@ -22,6 +22,8 @@ from .metrics import Report
 
 logger = logging.getLogger("crosshead")
 
+ABBREVIATIONS = {"person": "PER", "location": "LOC", "organization": "ORG", "organisation": "ORG"}
+
 
 class Trial:
     """One task on one file's examples."""
@@ -86,7 +88,8 @@ def tag(trial: Trial) -> Report:
         )
     ]
     offered = {label for tag in labels for label, _ in group([tag], entities)}
-    spelled = {label.casefold(): label for label in offered}
+    spelled = {long: short for long, short in ABBREVIATIONS.items() if short in offered}
+    spelled |= {label.casefold(): label for label in offered}
     expected = [
         [(spelled.get(label.casefold(), label), at) for label, at in own] for own in expected
     ]
