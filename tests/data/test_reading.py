@@ -52,6 +52,8 @@ SAVED = {
     "unicode.tsv": as_csv(delimiter="\t").encode("utf-16"),
     "title.csv": "Reviews\n\n" + as_csv(),
     "padded-title.csv": as_csv([["Reviews", "", ""], ["Exported:", "today", ""], [""] * 3, *ROWS]),
+    "two-row-header.csv": as_csv([["Key", "Customer", "Ours"], *ROWS]),
+    "pasted.csv": f"```csv\n{as_csv()}```\n",
     "empty-rows.csv": as_csv([[], *ROWS[:3], [], [""] * 3, *ROWS[3:], [" "]]),
     "shouting.csv": as_csv([[" ID", "TEXT ", "Label"], *ROWS[1:]]),
     "index.csv": as_csv([["", "text"], *(row[:2] for row in ROWS[1:])]),

@@ -17,6 +17,7 @@ from .table import Table, peek
 from .text_file import MAX_LINE, name_of, read_lines, unended
 
 Line = tuple[int, str]
+FENCE = re.compile(r"```(csv|tsv)?\s*")  # round a table that was pasted from Markdown
 NO_DELIMITER = "\0"  # for a single column; text never contains it
 
 
@@ -32,7 +33,8 @@ def read_delimited(
 ) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     lines: Iterator[Line] = enumerate(read_lines(path, encoding), start=1)
-    first = next(lines)
+    lines = (one for one in lines if not FENCE.fullmatch(one[1]))
+    first = next(lines, (1, ""))
     stated = re.match(r'"?sep=(.)"?\1*\r?$', first[1])  # Excel's own note of the separator
     sample, lines = peek(lines if stated else chain([first], lines))
     known = column_names.ALL | {plain(name) for name in expected if not name.isdigit()}

@@ -86,6 +86,9 @@ def first_table_row(grid: Sequence[Sequence[str]], known: Collection[str]) -> in
         wide = filled[index] >= min(usual, 2) or not row[0]
         if named and wide and all(is_preamble(above, filled[index]) for above in grid[:index]):
             return index
+        # The upper row of a two-row header groups columns, and the lower one names them.
+        if index == 1 and sum(plain(cell) in known for cell in row) >= 2:
+            return index
     starts = (index for index, count in enumerate(filled[: TITLE_ROWS + 1]) if 2 * count > usual)
     return next(starts, 0)
 
