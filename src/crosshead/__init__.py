@@ -10,22 +10,29 @@ if TYPE_CHECKING:
     from .checkpoints.loading import load_body, load_model
     from .checkpoints.saving import save
     from .evaluation.evaluate import evaluate
-    from .tasks.answer import Answer
+    from .tasks.answer import Answer, Span
     from .tasks.classify import Classification
     from .tasks.embed import Embedding
-    from .tasks.fill import Filling
+    from .tasks.fill import Candidate, Filling
+    from .tasks.generate import Stream
     from .tasks.loading import load
-    from .tasks.tag import Tagging
+    from .tasks.tag import Entity, Tagging
+    from .tasks.task import Task
     from .tasks.writer import Generation
 
 __all__ = [
     "Answer",
+    "Candidate",
     "Classification",
     "CrossheadError",
     "Embedding",
+    "Entity",
     "Filling",
     "Generation",
+    "Span",
+    "Stream",
     "Tagging",
+    "Task",
     "evaluate",
     "load",
     "load_body",
@@ -36,6 +43,11 @@ __all__ = [
 
 # Imported on first use, so that `crosshead --help` does not wait for PyTorch.
 _HOMES = {
+    "Task": "tasks.task",
+    "Stream": "tasks.generate",
+    "Span": "tasks.answer",
+    "Entity": "tasks.tag",
+    "Candidate": "tasks.fill",
     "Answer": "tasks.answer",
     "Classification": "tasks.classify",
     "Embedding": "tasks.embed",

@@ -9,6 +9,7 @@ import pytest
 
 import crosshead
 from crosshead.cli import plain
+from crosshead.tasks.task import Task
 
 FORMULAS = ['=HYPERLINK("http://example.com")', "+1+1", "@SUM(A1)", "-2+3"]
 
@@ -143,6 +144,30 @@ def test_an_interruption_or_a_full_disk_says_how_far_it_got(
     assert "2 rows were finished" in errors
     assert (tmp_path / "out.txt").read_text() == "precious"
     assert (tmp_path / "out.partial.txt").read_text() == "first\nsecond\n"
+
+
+def test_wide_rows_wait_in_smaller_groups(command, tiny_classifier, tmp_path, monkeypatch):
+    sizes, carry_out = [], Task._carry_out
+    monkeypatch.setattr("crosshead.cli.predict.HELD_CHARACTERS", 2500)
+    monkeypatch.setattr(
+        Task, "_carry_out", lambda *given: sizes.append(given[2]) or carry_out(*given)
+    )
+    (tmp_path / "in.csv").write_text("text,other\n" + f"Fine.,{'x' * 1000}\n" * 7)
+    assert command("classify", "--model", tiny_classifier, "--input", "in.csv")[1].count("\n") == 7
+    assert sizes == [3, 3, 1]
+
+
+def test_a_workbook_that_could_not_be_closed_is_not_offered(classify_file, tmp_path, monkeypatch):
+    save = openpyxl.Workbook.save
+
+    def interrupted(workbook, path):
+        save(workbook, path)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(openpyxl.Workbook, "save", interrupted)
+    (tmp_path / "in.txt").write_text("Fine.\n")
+    assert "partial" not in classify_file("in.txt", "out.xlsx")[2]
+    assert [path.name for path in tmp_path.iterdir()] == ["in.txt"]
 
 
 def test_a_text_past_the_limit_is_named_by_its_line(classify_file, tmp_path):

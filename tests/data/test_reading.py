@@ -8,7 +8,7 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from crosshead import CrossheadError
@@ -66,6 +66,9 @@ SAVED = {
     "array.jsonl": json.dumps(RECORDS, indent=1),
     "strings.json": json.dumps(TEXTS),
     "wrapped.json": json.dumps({"version": 1, "data": RECORDS}),
+    "named-list.json": json.dumps({"name": "my set of texts", "texts": TEXTS}),
+    "by-key.json": json.dumps({f"key{at}": text for at, text in enumerate(TEXTS)}),
+    "with-columns.json": json.dumps({"columns": ROWS[0], "data": RECORDS}),
     "columns.json": json.dumps({"text": TEXTS, "id": list(range(5))}),
     "pandas.json": json.dumps({"text": dict(enumerate(TEXTS))}),
     "split.json": json.dumps({"columns": ROWS[0], "data": ROWS[1:]}),
@@ -98,6 +101,8 @@ def test_parquet_and_a_workbook_with_a_cover_and_a_title(read, tmp_path):
     st.sampled_from(",;\t"),
 )
 def test_whatever_a_csv_writer_writes_is_read_back(read, texts, delimiter):
+    # In a TSV, a cell with both tabs and line breaks can look exactly like several unquoted rows.
+    assume(delimiter != "\t" or not any("\t" in text and "\n" in text for text in texts))
     rows = [["id", "text", "label"], *([at, text, "x"] for at, text in enumerate(texts))]
     assert read("a.csv", as_csv(rows, delimiter=delimiter), encoding="utf-8") == texts
 
@@ -132,11 +137,52 @@ def test_quotation_marks_in_an_unquoted_tsv_are_text(read, texts):
             "v1,v2,,\nham,one two three,,\nspam,cut, in, two\nham,a b c,,\nham,d e f,,\n",
             ["one two three", "cut, in, two", "a b c", "d e f"],
         ),
+        (
+            "Thanks that was all very good,feedback\nWhen do you open then,hours\n",
+            ["Thanks that was all very good", "When do you open then"],
+        ),
+        ("Feedback\nfeedback, please\nNo\n", ["feedback, please", "No"]),
+        ('text,n\r"two\nlines",1\rsecond,2\r', ["two\nlines", "second"]),
         ("premise,hypothesis\nA dog runs.,It moves.\n", [("A dog runs.", "It moves.")]),
     ],
 )
 def test_as_people_type_them(read, content, texts):
     assert read("a.csv", content) == texts
+
+
+def test_no_header_means_that_every_row_is_data(read):
+    assert read("a.csv", "one two three,,\nfour five six,a,b\n", header=False) == [
+        "one two three",
+        "four five six",
+    ]
+
+
+def test_a_short_row_is_mentioned(read, caplog):
+    assert read("a.csv", "id,text,label\n1,Hello there my\n2,fine,a\n")[0] == "Hello there my"
+    assert "line 2 has too few cells" in caplog.text
+
+
+def test_stray_quotes_far_down_a_tsv_swallow_no_row(read):
+    texts = ["plain"] * 250 + ['"opens here', "middle", 'ends here"']
+    assert read("a.tsv", "text\tn\n" + "\n\n".join(f"{text}\t1" for text in texts)) == texts
+    assert read("b.tsv", 'text\tn\n"two\nlines"\t1\na 5" nail\t2\n') == ["two\nlines", 'a 5" nail']
+
+
+def test_nanoseconds_and_not_a_number(read, tmp_path):
+    times = pyarrow.array([1], pyarrow.timestamp("ns"))
+    pyarrow.parquet.write_table(pyarrow.table({"text": ["a"], "at": times}), tmp_path / "a.parquet")
+    assert read("a.parquet") + read("a.jsonl", '{"text": NaN}') == ["a", ""]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("# Sentence One\n1\tHello\tO\n\n1\tGood\tO\n2\tday\tO", ["Hello", "Good day"]),
+        ("It PRP O\n\n1 CD O\n2 CD O\n#a=b NN O", ["It", "1 2 #a=b"]),
+    ],
+)
+def test_conll_numbering_is_judged_for_the_whole_file(read, content, words):
+    assert read("a.conll", content) == words
 
 
 def test_lines_end_only_at_a_line_feed(read):
@@ -224,6 +270,8 @@ def test_conllu_leaves_out_comments_ranges_and_empty_nodes(tmp_path):
             "x,y\nsome long words,other long words\n",
             r"--column: x \('some long words'\), y",
         ),
+        ("a.csv", "review,address\nGood,Long Lane near the old mill\n", "--column: review"),
+        ("a.txt", "fine\n日本語".encode() + b"\x81\n", "line 2: this is not text in utf-8"),
         ("a.jsonl", '{"text": "a"}\n{"text": }\n', "line 2: not valid JSON"),
         ("a.json", '[\n{"text": "a"},\n]', "line [23]: not valid JSON"),
         ("a.jsonl", '{"text": "a"}\n{"text": ["b"]}\n', "line 2: text holds a list"),

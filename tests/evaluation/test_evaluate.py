@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import crosshead
 from crosshead import CrossheadError
 from crosshead.evaluation import metrics
+from crosshead.evaluation.labels import LabelMatcher
 from crosshead.nn import SequenceClassifier
 from crosshead.text.entities import group
 
@@ -75,6 +76,32 @@ def test_a_label_that_the_model_lacks_is_named_with_its_line(tmp_path, tiny_clas
         CrossheadError, match="line 3: the label '2' is none of the model's: ham, spam"
     ):
         crosshead.evaluate("classify", tmp_path / "a.csv", tiny_classifier)
+
+
+def test_labels_that_begin_with_a_number_are_not_indices():
+    assert LabelMatcher(["1 star", "2 stars", "3 stars"]).one("1") == "1 star"
+    assert LabelMatcher(["-1", "1"]).one("1.0") == "1"
+
+
+def test_with_several_labels_an_empty_cell_means_none(tmp_path, tiny_classifier):
+    (tmp_path / "a.csv").write_text("text,label\nOne,ham\nTwo,\n")
+    assert (
+        crosshead.evaluate("classify", tmp_path / "a.csv", tiny_classifier, multi_label=True)[
+            "examples"
+        ]
+        == 2
+    )
+
+
+def test_lists_that_pandas_wrote_into_cells_and_short_questions(tmp_path):
+    (tmp_path / "a.tsv").write_text("tokens\ttags\n['Ada', 'left']\t['B-PER', 'O']\n")
+    assert crosshead.evaluate("tag", tmp_path / "a.tsv")["f1"] == 100
+    (tmp_path / "a.tsv").write_text("tokens\ttags\n['Ada' 'left']\t['B-PER' 'O']\n")
+    with pytest.raises(CrossheadError, match="line 2: tokens holds a list"):
+        crosshead.evaluate("tag", tmp_path / "a.tsv")
+    row = "Who won?\tAda Lovelace won the prize.\t{'text': ['Ada Lovelace'], 'answer_start': [0]}"
+    (tmp_path / "b.tsv").write_text(f"question\tcontext\tanswers\n{row}\n")
+    assert crosshead.evaluate("answer", tmp_path / "b.tsv")["exact_match"] == 100
 
 
 def test_several_labels_and_numbers(tmp_path):

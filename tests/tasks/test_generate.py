@@ -134,3 +134,9 @@ def test_a_prompt_that_is_too_long_keeps_its_end_and_an_empty_one_works(tmp_path
 def test_wrong_options(generate, options, message):
     with pytest.raises(CrossheadError, match=message):
         generate("Hi", **options)
+
+
+def test_wrong_options_given_to_load_fail_there(tmp_path):
+    tiny.write(tmp_path, "gpt2")
+    with pytest.raises(CrossheadError, match="beams"):
+        crosshead.load(tmp_path, beams=0)

@@ -108,6 +108,14 @@ def test_lost_repeated_or_swapped_formats_are_not_accepted(written):
         ("Hi {name}, {{ user.id }} ${x} $HOME", ["{name}", "{{ user.id }}", "${x}", "$HOME"]),
         ("%(count)d of %1$s at %.2f, 50% off, 5%s", ["%(count)d", "%1$s", "%.2f"]),
         ('<a href="x">go</a> &amp; <br/>', ['<a href="x">', "</a>", "&amp;", "<br/>"]),
+        (
+            "<p hidden> <!-- a > b --> <code><b>x</b> y</code>",
+            ["<p hidden>", "<!-- a > b -->", "<code><b>x</b> y</code>"],
+        ),
+        (
+            "See [the page](a/b.md), ``a ` b`` or https://a.b。好。",
+            ["[", "](a/b.md)", "``a ` b``", "https://a.b"],
+        ),
         ("If a < b and c > d, or a<b and c>d, pay $5.", []),
         (
             "See (https://a.b/c?d=1), me@a.org or `x = 1`.",

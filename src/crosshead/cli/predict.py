@@ -15,13 +15,18 @@ from ..data.columns import Inputs
 from ..data.draft import Draft
 from ..data.output import output_format, writing
 from ..data.reading import of_texts, open_table, read_whole, rough_count
-from ..data.table import Row, Table
+from ..data.table import Row, Table, as_text
 from ..data.text_file import STANDARD_INPUT
+from ..data.writers import Write
 from ..errors import CrossheadError, InputError
 from .options import Files, Layout, Loading
 from .plain import PLAIN
 
 logger = logging.getLogger("crosshead")
+
+# Rows wait here for their results, with all their other columns.
+HELD_CHARACTERS = 5_000_000
+CELL_OVERHEAD = 100
 
 Context = tuple[str | None, Path | None]  # as text, or in a file
 
@@ -51,9 +56,10 @@ def predict(
     try:
         with writing(draft.path if draft else None, format, table, PLAIN[task]) as write:
             model = crosshead.load(task=task, **vars(loading), **options)
-            for row, fields, empty in run.results(model):
-                write(row, fields, empty)
-                run.done, run.last = run.done + 1, row.number
+            stopped = run.write_all(model, write)
+        run.intact = True  # the writer has closed, so what it wrote can be opened
+        if stopped:
+            raise stopped
         if draft:
             draft.finish()
     except BrokenPipeError:
@@ -62,7 +68,9 @@ def predict(
         problem = f"{error.strerror or error}, while writing {files.output or 'the output'}."
         raise CrossheadError(f"{problem} {run.how_far(draft)}") from error
     except CrossheadError as error:
-        raise CrossheadError(f"{error} {run.how_far(draft)}" if run.done else str(error)) from error
+        raise CrossheadError(
+            f"{error} {run.how_far(draft)}" if run.done or (run.started and draft) else str(error)
+        ) from error
     except KeyboardInterrupt:
         logger.error("Interrupted. %s", run.how_far(draft))
         raise
@@ -75,15 +83,34 @@ class Run:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs, self.table = inputs, inputs.table
         self.done = self.last = 0
+        self.started = self.intact = False
 
-    def results(self, model: Any) -> Iterator[tuple[Row, dict[str, Any], bool]]:
+    def write_all(self, model: Any, write: Write) -> BaseException | None:
+        """Returns whatever stopped it early, so that the writer can first close in good order."""
+        self.started = True
+        try:
+            for row, fields, empty in self._results(model):
+                write(row, fields, empty)
+                self.done, self.last = self.done + 1, row.number
+        except (CrossheadError, OSError, KeyboardInterrupt) as error:
+            return error
+        return None
+
+    def _results(self, model: Any) -> Iterator[tuple[Row, dict[str, Any], bool]]:
+        from ..tasks.task import END_OF_GROUP
+
         waiting: deque[tuple[Row, bool]] = deque()
 
         def read() -> Iterator[object]:
+            held = 0
             for row in self.table.rows:
                 given = self.inputs(row)
                 waiting.append((row, not (given if isinstance(given, str) else given[0]).strip()))
                 yield given
+                size = sum(len(as_text(cell)) + CELL_OVERHEAD for cell in row.cells.values())
+                held = size + (held if len(waiting) > 1 else 0)
+                if held > HELD_CHARACTERS and waiting:
+                    yield END_OF_GROUP
 
         total = rough_count(self.table) if sys.stderr.isatty() else None
         try:
@@ -99,7 +126,7 @@ class Run:
     def how_far(self, draft: Draft | None) -> str:
         if not self.done:
             return "No row was finished."
-        kept = f" They are in {draft.set_aside()}." if draft else ""
+        kept = f" They are in {draft.set_aside()}." if draft and self.intact else ""
         return f"{self.done:,} rows were finished, up to {self.table.unit} {self.last}.{kept}"
 
 

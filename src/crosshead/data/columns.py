@@ -70,17 +70,15 @@ def wordy(table: Table, columns: Sequence[str]) -> list[str]:
     return [column for column in mostly_filled if fmean(map(words, table.sampled(column))) >= 2.5]
 
 
-def text_column(
-    table: Table, taken: Collection[str] = (), names: Collection[str] = column_names.TEXT
-) -> str:
+def text_column(table: Table, taken: Collection[str], certain: Collection[str]) -> str:
+    """`certain` are names that settle it. Others, such as "source", only suggest it."""
     free = lettered(table, taken)
-    usual = [column for column in named(table, names) if column in free]
-    exact = named(table, {"text"} & {*names}, taken)
-    # "Source" or "comments" beside a column of sentences is probably not the text.
-    guesses = exact, wordy(table, usual), wordy(table, free), usual, free
-    return choose(
-        table, "text", "--column", *guesses, [one for one in table.columns if one not in taken]
-    )
+    usual = [column for column in named(table, column_names.TEXT) if column in free]
+    # Where the name points to one column and the sentences to another, only the user knows.
+    either = list(dict.fromkeys([*usual, *wordy(table, free)]))
+    others = [column for column in table.columns if column not in taken]
+    guesses = named(table, certain, taken), wordy(table, usual), either, free, others
+    return choose(table, "text", "--column", *guesses)
 
 
 def label_column(table: Table, wanted: str | None, taken: Collection[str]) -> str:
@@ -120,7 +118,8 @@ class Inputs:
             self._choose_question(taken)
         elif task == "classify" and not self.columns and not self.pair:
             self.choose_pair()
-        self.columns = self.columns or [text_column(table, [*taken, *self.used])]
+        certain = {"text", "source", "src"} if task == "translate" and taken else {"text"}
+        self.columns = self.columns or [text_column(table, [*taken, *self.used], certain)]
         self._spill = spill_columns(table, self.columns[-1])
 
     @property

@@ -32,7 +32,7 @@ def read_delimited(
     path: Path, format: str, encoding: str | None, expected: Collection[str], header: bool | None
 ) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    lines: Iterator[Line] = enumerate(read_lines(path, encoding), start=1)
+    lines: Iterator[Line] = enumerate(read_lines(path, encoding, table=True), start=1)
     lines = (one for one in lines if not FENCE.fullmatch(one[1]))
     first = next(lines, (1, ""))
     stated = re.match(r'"?sep=(.)"?\1*\r?$', first[1])  # Excel's own note of the separator
@@ -46,7 +46,9 @@ def read_delimited(
     )
     spaced = delimiter != "\t" and top.count(delimiter) == top.count(f"{delimiter} ") > 0
     # Many TSV files know nothing of quoting, and then a quotation mark is only text.
-    quoted = delimiter != "\t" or not any(one.literal for one in parse(sample, delimiter))
+    parsed = list(parse(sample, delimiter))
+    wrapped = any("\n" in cell for one in parsed for cell in one.cells)
+    quoted = delimiter != "\t" or wrapped or not any(one.literal for one in parsed)
 
     def records() -> Iterator[tuple[int, list[str]]]:
         for number, cells, _, unclosed in parse(lines, delimiter, quoted, spaced):
@@ -78,7 +80,10 @@ def parse(
 
     def reading_on(taken: list[Line]) -> Iterator[str]:
         yield taken[0][1]
-        while following := take():
+        tabs, alike = taken[0][1].count("\t") if delimiter == "\t" else 0, 0
+        # After a few lines that are plainly rows, no closing quote would change our mind.
+        while alike < 4 and (following := take()):
+            alike += 0 < tabs == following[1].count("\t")
             taken.append(following)
             yield following[1]
 
@@ -98,7 +103,9 @@ def parse(
         except csv.Error:
             cells = []
         # Lines that are each a whole row were not meant as one, though their quotes happen to pair.
-        whole_rows = len(taken) > 1 and all(one.count("\t") + 1 == len(cells) for _, one in taken)
+        whole_rows = len(taken) > 1 and all(
+            one.count("\t") + 1 == len(cells) for _, one in taken if one.strip()
+        )
         if cells and not (delimiter == "\t" and whole_rows):
             bare = len(cells) == len(split) and any('"' in one and one[0] != '"' for one in split)
             yield Parsed(number, cells, literal=bare and len(taken) == 1)
@@ -118,14 +125,15 @@ def choose_delimiter(sample: Sequence[Line], format: str, known: Collection[str]
             continue
         usual = mode(width for width in widths if width > 1)
         top = widths.index(usual)
-        named = any(
-            len(row) > 1 and any(plain(cell) in known for cell in row)
-            for row in rows[: min(top, TITLE_ROWS) + 1]
-        )
         following = [cell for row in rows for cell in row[1:] if cell]
         prose = delimiter != "\t" and sum(cell[0] == " " for cell in following) > 0.8 * len(
             following
         )
+        names = [
+            sum(plain(cell) in known for cell in row) * (len(row) > 1)
+            for row in rows[: min(top, TITLE_ROWS) + 1]
+        ]
+        named = names[0] > 0 or max(names) > prose
         steady = widths.count(usual) >= max(0.8 * (len(rows) - top), 2) and top <= TITLE_ROWS
         if named or (widths[0] > 1 and not prose) or (steady and (top == 0 or not prose)):
             ranked.append((named, widths.count(usual) / len(rows), not prose, -order, delimiter))

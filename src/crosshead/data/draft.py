@@ -14,7 +14,7 @@ class Draft:
 
     def __init__(self, output: Path) -> None:
         self.target = Path(os.path.realpath(output))  # write through a link, and keep the link
-        if self.target.is_dir():
+        if os.path.isdir(self.target):
             raise CrossheadError(f"{output} is a folder. Give the name of a file.")
         self.direct = os.path.exists(output) and not os.path.isfile(output)  # such as /dev/null
         name = f".{self.target.stem[:100]}.{secrets.token_hex(4)}{self.target.suffix}"

@@ -33,17 +33,18 @@ def from_grid(
     if not grid:
         raise CrossheadError(f"{name} has no rows of data. Give it some text.")
     known = column_names.ALL | {plain(one) for one in expected if not one.isdigit()}
-    top = first_table_row([texts for _, texts in grid], known)
+    top = 0 if has_header is False else first_table_row([texts for _, texts in grid], known)
     (number, first), below = grid[top], [texts for _, texts in grid[top + 1 :]]
     if top:
         logger.info(
             "%s: the table begins at %s %d; what is above it is left out.", name, unit, number
         )
     if has_header is None:
-        has_header = any(plain(cell) in known for cell in first) or looks_like_header(first, below)
+        named = is_named(first, below, known)
+        has_header = named or looks_like_header(first, below)
         if not has_header:
             logger.info("%s seems to have no header; if it has one, say --header.", name)
-        elif not any(plain(cell) in known for cell in first):
+        elif not named:
             logger.info(
                 "%s: %s %d is taken for a header; if it is data, say --no-header.",
                 name,
@@ -81,7 +82,7 @@ def first_table_row(grid: Sequence[Sequence[str]], known: Collection[str]) -> in
     filled = [sum(map(bool, row)) for row in grid]
     usual = mode(reversed(filled))
     for index, row in enumerate(grid[: TITLE_ROWS + 1]):
-        named = any(plain(cell) in known for cell in row) and not any(map(is_number, row))
+        named = is_named(row, grid[index + 1 :], known) and not any(map(is_number, row))
         # An index column has no name, but a title stands at the left.
         wide = filled[index] >= min(usual, 2) or not row[0]
         if named and wide and all(is_preamble(above, filled[index]) for above in grid[:index]):
@@ -91,6 +92,20 @@ def first_table_row(grid: Sequence[Sequence[str]], known: Collection[str]) -> in
             return index
     starts = (index for index, count in enumerate(filled[: TITLE_ROWS + 1]) if 2 * count > usual)
     return next(starts, 0)
+
+
+def is_named(row: Sequence[str], below: Sequence[Sequence[str]], known: Collection[str]) -> bool:
+    """Words such as "question" or "feedback" are also labels, beside a sentence or used again."""
+    names = [index for index, cell in enumerate(row) if plain(cell) in known]
+    if len(names) != 1 or plain(row[names[0]]) in ("id", "text", "label"):
+        return bool(names)
+    (at,) = names
+    sentence = any(
+        len(cell.split()) > 4 and cell[-1] not in "?:)" for cell in row if plain(cell) not in known
+    )
+    return not sentence and not any(
+        other[at : at + 1] == row[at : at + 1] and other != row for other in below
+    )
 
 
 def is_preamble(row: Sequence[str], header_cells: int) -> bool:
@@ -138,6 +153,8 @@ def keyed(
                 f"{place} {number}: {len(cells)} cells, but the table has {len(columns)} columns. "
                 "Put double quotes round any cell that contains the separator."
             )
+        if header and len(cells) < len(columns) and any(header[len(cells) :]):
+            logger.warning("%s %d has too few cells; the rest are taken as empty.", place, number)
         yield from (Row(gap, {columns[0]: ""}) for gap in gaps)
         gaps = []
         yield Row(number, dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False)))

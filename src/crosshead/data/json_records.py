@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CrossheadError
+from . import column_names
+from .column_names import plain
 from .table import Row, Table
 from .text_file import name_of, read_lines
 
@@ -50,7 +52,7 @@ def is_json(line: str) -> bool:
 
 def decode(text: str, name: str, first_line: int) -> Any:
     try:
-        return json.loads(text.rstrip())
+        return json.loads(text.rstrip(), parse_constant=lambda name: None)  # NaN is an empty cell
     except json.JSONDecodeError as error:
         line, problem = first_line + error.lineno - 1, error.msg.removesuffix(" at")
         raise CrossheadError(
@@ -75,8 +77,12 @@ def records_of(content: Any, name: str) -> list[Any]:
     if not isinstance(content, dict):
         return content if isinstance(content, list) else [content]
     values = list(content.values())
-    if "columns" in content and "data" in content:  # pandas, orient="split"
-        return [dict(zip(content["columns"], row, strict=False)) for row in content["data"]]
+    columns, rows = content.get("columns"), content.get("data")
+    if isinstance(columns, list) and isinstance(rows, list):  # pandas, orient="split"
+        names = list(map(str, columns))
+        return [
+            dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in rows
+        ]
     lists = [one for one in values if isinstance(one, list) and one]
     if (
         len(lists) == len(values) > 0
@@ -93,6 +99,12 @@ def records_of(content: Any, name: str) -> list[Any]:
         if all(key.isdigit() for key in values[0]):  # pandas, column by column
             return [{column: content[column].get(key) for column in content} for key in values[0]]
         return [{"id": key, **record} for key, record in content.items()]
+    if any(plain(key) in column_names.TEXT and isinstance(content[key], str) for key in content):
+        return [content]
+    if len(lists) == 1:
+        return lists[0]
+    if all(isinstance(one, str) for one in values):  # such as an interface's strings, by key
+        return [{"id": key, "text": text} for key, text in content.items()]
     return [content]
 
 

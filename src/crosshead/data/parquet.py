@@ -21,11 +21,19 @@ def read_parquet(path: Path) -> Table:
 
     def rows(file: Any) -> Iterator[Row]:
         try:
-            records = (one for batch in file.iter_batches(BATCH_ROWS) for one in batch.to_pylist())
+            # Python's times have no nanoseconds.
+            schema = pyarrow.schema(
+                one.with_type(pyarrow.timestamp("us", one.type.tz))
+                if pyarrow.types.is_timestamp(one.type)
+                else one
+                for one in file.schema_arrow
+            )
+            batches = (batch.cast(schema, safe=False) for batch in file.iter_batches(BATCH_ROWS))
+            records = (one for batch in batches for one in batch.to_pylist())
             for number, record in enumerate(records, start=1):
                 # NaN, the one value unequal to itself, is how pandas leaves a cell empty.
                 yield Row(number, {key: one if one == one else None for key, one in record.items()})
-        except (pyarrow.ArrowException, OSError) as error:
+        except (pyarrow.ArrowException, OSError, OverflowError, ValueError) as error:
             raise damaged(error) from error
 
     try:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import logging
 import math
 import re
 import sys
@@ -13,6 +14,8 @@ from typing import Any, BinaryIO
 import charset_normalizer
 
 from ..errors import CrossheadError
+
+logger = logging.getLogger("crosshead")
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 MOST_CHAOS = 0.2  # the library's own limit, past which text is in some other encoding
@@ -53,15 +56,19 @@ class Rejoined(io.RawIOBase):
         return len(chunk)
 
 
-def read_lines(path: Path, encoding: str | None = None, longest: int = MAX_LINE) -> Iterator[str]:
-    """Each line with its ending. A lone \\r ends a line only in a file that has no \\n."""
+def read_lines(
+    path: Path, encoding: str | None = None, longest: int = MAX_LINE, table: bool = False
+) -> Iterator[str]:
+    """Each line with its ending. A lone \\r ends a line only in a file that has no \\n or, as old
+    Macs saved tables, has one only inside cells."""
     name = name_of(path)
     with opened(path) as binary:
         sample = binary.read(SAMPLE_BYTES)
         if not sample:
             raise CrossheadError(f"{name} is empty. Give it some text.")
         encoding = known(encoding) if encoding else detect(name, sample)
-        newline = "\n" if b"\n" in sample else "\r"
+        feeds = sample.count(b"\n")
+        newline = "\r" if not feeds or (table and sample.count(b"\r") > 2 * feeds) else "\n"
         stream = io.BufferedReader(Rejoined(sample, binary))
         text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline)
         number = 1
@@ -77,8 +84,8 @@ def read_lines(path: Path, encoding: str | None = None, longest: int = MAX_LINE)
                 number += 1
         except UnicodeError as error:
             raise CrossheadError(
-                f"{name}, line {number}: this is not text in {encoding}. If the file is text, save "
-                "it as UTF-8 or name its encoding with --encoding."
+                f"{name}, line {number}: this is not text in {encoding.replace('_', '-')}. Unless "
+                "the file is binary, save it as UTF-8 or name its encoding with --encoding."
             ) from error
 
 
@@ -91,10 +98,9 @@ def detect(name: str, sample: bytes) -> str:
         matches, key=lambda one: ("utf_8" not in one.could_be_from_charset, one), default=None
     )
     if match is None or (match.encoding == "cp1252" and match.chaos > MOST_CHAOS):
-        raise CrossheadError(
-            f"{name} is binary, or is not in UTF-8, UTF-16 or Windows-1252. If it is text, name "
-            "its encoding with --encoding."
-        )
+        return "utf_8"  # reading it so finds the line at fault
+    if match.encoding == "cp1252":
+        logger.info("%s is not UTF-8; reading it as Windows-1252. --encoding names another.", name)
     return match.encoding
 
 

@@ -51,7 +51,12 @@ def read_workbook(
             f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx or .csv, "
             "without a password."
         ) from error
-    records = enumerate(chosen.to_python(skip_empty_area=False), start=1)
+    # Rows come from the top of the sheet, but from its first column in use.
+    margin = [""] * (chosen.start[1] if chosen.start else 0)
+    rows = enumerate(chosen.iter_rows() if chosen.start else (), start=1)
+    records = (
+        (number, [*margin, *row] if row.count("") < len(row) else []) for number, row in rows
+    )
     return from_grid(
         path,
         records,

@@ -18,7 +18,7 @@ Fields = Mapping[str, Any]  # a result's
 Write = Callable[[Row, Fields, bool], None]
 
 TOO_DETAILED = ("scores", "candidates")  # for a cell
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def to_json(value: object) -> str:
@@ -69,7 +69,7 @@ class Cells:
 def inert(cell: object) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula. Numbers need none."""
     text = as_text(cell)
-    risky = text.lstrip(" ").startswith(FORMULA_STARTS) and len(text) > 1 and not is_number(text)
+    risky = text.lstrip().startswith(FORMULA_STARTS) and len(text) > 1 and not is_number(text)
     return f"'{text}" if risky else text
 
 

@@ -92,6 +92,8 @@ def evaluate(
         raise CrossheadError(f"{task} is scored by perplexity, which has no option {min(options)}.")
     else:
         loaded, measure = measures.load_scorer(model, **settings), measures.perplexity
+    if task == "classify" and measures.allows_several(loaded, options):  # none is then an answer
+        usable = [example._replace(expected=example.expected or []) for example in every]
     trial = measures.Trial(loaded, table, usable, options)
     scores = measure(trial)
     counts = {

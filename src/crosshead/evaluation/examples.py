@@ -1,9 +1,8 @@
 """A user's file as inputs with their right answers."""
 
-import json
+import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -15,6 +14,8 @@ from ..data.reading import open_table
 from ..data.table import Row, Table, as_text
 from ..errors import CrossheadError
 from ..text.words import Marked
+
+CORPUS_PART = 2_000_000  # characters
 
 
 class Example(NamedTuple):
@@ -62,10 +63,10 @@ def answer_column(table: Table, choices: Choices, role: str, *guesses: Sequence[
 
 
 def questions(table: Table, choices: Choices) -> Iterator[Example]:
-    inputs = choices.inputs(table, "answer")
     column = answer_column(table, choices, "answer", named(table, column_names.ANSWER))
+    inputs = Inputs(table, "answer", choices.columns, choices.pair_column, taken=[column])
     for row in table.rows:
-        cell = row.cells.get(column)
+        cell = structured(table, row, column)
         cell = cell.get("text") if isinstance(cell, dict) else cell
         listed = cell if isinstance(cell, list) else [cell]
         texts = (as_text(one.get("text") if isinstance(one, dict) else one) for one in listed)
@@ -81,7 +82,7 @@ def tagged(table: Table, choices: Choices) -> Iterator[Example]:
     guesses = (named(table, names) for names in ({"tags", "ner tags"}, column_names.TAGS))
     tags_column = answer_column(table, choices, "tags", *guesses)
     for row in table.rows:
-        words, tags = sequence(row, words_column), sequence(row, tags_column)
+        words, tags = sequence(table, row, words_column), sequence(table, row, tags_column)
         if len(words) != len(tags):
             raise CrossheadError(
                 f"{table.place(row.number)}: {len(words)} words but {len(tags)} tags. "
@@ -92,12 +93,27 @@ def tagged(table: Table, choices: Choices) -> Iterator[Example]:
         yield Example(row.number, Marked(" ".join(words), bounds), tags or None)
 
 
-def sequence(row: Row, column: str) -> list[str]:
-    """A list, a list written as JSON, or words with spaces between them."""
+def structured(table: Table, row: Row, column: str) -> Any:
+    """A cell, or the list or dictionary that JSON or pandas wrote into it."""
     cell = row.cells.get(column)
-    if isinstance(cell, str) and re.match(r'\["', cell):
-        with suppress(ValueError):
-            cell = json.loads(cell)
+    if not isinstance(cell, str) or not re.fullmatch(r"(?s)\[([\d'\"{].*)?\]|\{['\"].*\}", cell):
+        return cell
+    try:
+        if re.match(r"\['[^']*'\s+'|\[\d+\s+\d", cell):  # NumPy's form, which has no commas
+            raise ValueError
+        return ast.literal_eval(cell)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
+        if cell[1].isdecimal() and not re.fullmatch(r"[][\d\s]*", cell):  # such as "[1] and [2]"
+            return cell
+        raise CrossheadError(
+            f"{table.place(row.number)}: {column} holds a list that cannot be read. "
+            "Save the data as JSON Lines or Parquet."
+        ) from error
+
+
+def sequence(table: Table, row: Row, column: str) -> list[str]:
+    """A list, or words with spaces between them."""
+    cell = structured(table, row, column)
     return [as_text(one) for one in cell] if isinstance(cell, list) else as_text(cell).split()
 
 
@@ -138,4 +154,7 @@ def parallel(table: Table, choices: Choices) -> Iterator[Example]:
 
 def unlabelled(table: Table, choices: Choices) -> Iterator[Example]:
     inputs = choices.inputs(table, "generate")
-    return (Example(row.number, inputs(row), ()) for row in table.rows)
+    for row in table.rows:
+        text = str(inputs(row))  # a corpus may be longer than one text may be
+        for start in range(0, len(text), CORPUS_PART):
+            yield Example(row.number, text[start : start + CORPUS_PART], ())

@@ -1,5 +1,6 @@
 """Matches the labels in a user's file with a model's own."""
 
+import logging
 import re
 from collections.abc import Sequence
 
@@ -7,14 +8,18 @@ from ..data.column_names import plain
 from ..data.table import is_number
 from ..errors import CrossheadError, some_of
 
+logger = logging.getLogger("crosshead")
+
 
 class LabelMatcher:
-    """By name, in any letter case. A number is a label's index, unless labels are numbers too."""
+    """By name, in any letter case. A number is a label's index, unless the labels begin with
+    numbers of their own, as "1 star" does."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels = labels
-        indexed = not any(map(is_number, labels))
-        self.known = {str(index): label for index, label in enumerate(labels) if indexed}
+        leading = {found[0]: label for label in labels if (found := re.match(r"-?\d+\b", label))}
+        self.indices = {} if leading else {str(index): label for index, label in enumerate(labels)}
+        self.known = leading if len(leading) == len(labels) else dict(self.indices)
         self.known |= {key(label): label for label in labels} | {label: label for label in labels}
 
     def one(self, written: object) -> str:
@@ -26,6 +31,10 @@ class LabelMatcher:
                 f"the label {written!r} is none of the model's: {some_of(self.labels, 12)}. Use "
                 "those names or their numbers from 0, or another --label-column or --model."
             )
+        if key(str(written)) in self.indices:
+            meanings = (f"{index} as {label}" for index, label in self.indices.items())
+            logger.info("Taking the label %s.", some_of(meanings))
+            self.indices = {}  # said once
         return found
 
     def several(self, written: str | list[str]) -> list[str]:

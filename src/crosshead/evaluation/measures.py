@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
@@ -57,6 +58,11 @@ class Trial:
         return kept
 
 
+def allows_several(task: Any, options: Mapping[str, Any]) -> bool:
+    lone = "labels" in options and len(own_labels(options["labels"])) == 1
+    return lone or options.get("multi_label", task.model.problem == "multi_label")
+
+
 def classify(trial: Trial) -> Report:
     model, own = trial.task.model, trial.options.get("labels")
     matcher = LabelMatcher(model.labels if own is None else own_labels(own))
@@ -64,7 +70,7 @@ def classify(trial: Trial) -> Report:
         numbers, values = trial.expected(as_number), trial.predict(lambda result: result.value)
         error = fmean((number - value) ** 2 for number, value in zip(numbers, values, strict=True))
         return metrics.correlation(numbers, values) | {"mean_squared_error": error}
-    if trial.options.get("multi_label", model.problem == "multi_label") or len(matcher.labels) == 1:
+    if allows_several(trial.task, trial.options):
         return metrics.several_labels(
             trial.expected(matcher.several), trial.predict(lambda result: result.labels)
         )
@@ -116,6 +122,11 @@ def translate(trial: Trial) -> Report:
 
 
 def summarize(trial: Trial) -> Report:
+    if not any(re.search("[A-Za-z]{2}", summary) for summary in trial.expected()):
+        raise CrossheadError(
+            "ROUGE reads only the Latin alphabet. Score these summaries another way."
+        )
+
     def lines(text: str) -> str:
         return "\n".join(text[start:end].strip() for start, end in sentence_spans(text, "en"))
 

@@ -59,6 +59,8 @@ class Answerer(Reader[Answer]):
         """Takes `question` and `context`, either of which may be a list, or pairs of the two."""
         if question is None and context is None:
             return super().__call__(inputs, **options)
+        if inputs is not None and question is not None:
+            raise CrossheadError("The question was given twice. Pass it first, or as question=.")
         questions = inputs if question is None else question
         lists = [one for one in (questions, context) if isinstance(one, list)]
         if not lists:

@@ -43,6 +43,9 @@ class Classifier(Reader[Classification]):
     def _load(self) -> SequenceClassifier:
         return self._checkpoint.model(SequenceClassifier, self._runtime.convert)
 
+    def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
+        return {"labels": ["any"], **defaults} if "template" in defaults else defaults
+
     def _planner(self, **options: Any) -> Callable[[Text], Plan[Classification]]:
         trained = self.model.problem == "multi_label"
         several = flag("multi_label", options.get("multi_label", trained))

@@ -19,6 +19,7 @@ from .plans import Plan, together
 # Inputs are sorted by length within a group, which is all that is held in memory.
 GROUP_INPUTS = 1024
 GROUP_CHARACTERS = 500_000
+END_OF_GROUP = object()  # among the inputs, from a caller who holds more for each than its text
 # Tokens read at once by a model whose positions have no limit, unless its tokenizer states more.
 USUAL_LIMIT = 512
 HIGHEST_LIMIT = 8192
@@ -52,6 +53,7 @@ class Task(ABC, Generic[ResultType]):
             self._limit = min(stated or config.max_positions, config.max_positions)
         with runtime.turn():
             self.model = self._load()
+        self._planner(**self._to_check(dict(self._defaults)))
 
     @property
     def precision(self) -> str:
@@ -78,6 +80,10 @@ class Task(ABC, Generic[ResultType]):
     @abstractmethod
     def _run(self, units: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         """Each unit's index and output, in any order."""
+
+    def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
+        """The options given at loading, with stand-ins for any that each call may yet bring."""
+        return defaults
 
     def __call__(self, inputs: Any, **options: Any) -> Any:
         if not isinstance(inputs, str | tuple):
@@ -186,6 +192,10 @@ def groups(inputs: Iterable[Any]) -> Iterator[list[Any]]:
     group: list[Any] = []
     characters = 0
     for one in inputs:
+        if one is END_OF_GROUP:
+            yield group
+            group, characters = [], 0
+            continue
         group.append(one)
         parts = one if isinstance(one, tuple) else (getattr(one, "text", one),)
         characters += sum(len(part) for part in parts if isinstance(part, str))

@@ -50,6 +50,9 @@ class Translator(Writer):
         self._directions = directions.Directions(self._checkpoint, self.tokenizer)
         return super()._load()
 
+    def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
+        return defaults if "target" in defaults else {"prefix": "", **defaults}
+
     def _planner(self, **options: Any) -> Callable[[str], Plan[Generation]]:
         source = options.get("source")
         if "prefix" in options:

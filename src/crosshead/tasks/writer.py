@@ -46,7 +46,7 @@ def generation(text: str, outputs: Sequence[Output], notes: Notes) -> Generation
     """The result of one search or of several, whose scores count by their lengths."""
     cut = any(output.finish_reason == "length" for output in outputs)
     if cut:
-        notes.warn("The output reached its length limit. Raise max_new_tokens for more.")
+        notes.warn("The output reached its length limit. Raise max_new_tokens, if there is room.")
     total = max(sum(len(output.tokens) for output in outputs), 1)
     score = sum((output.score * (len(output.tokens) / total) for output in outputs), 0.0)
     return Generation(

@@ -16,15 +16,17 @@ from .sentences import Span
 # Every repetition is bounded, or else ends where the next match would begin: time stays linear.
 USUAL = re.compile(
     r"""
-    ```(?s:.*?)``` | `[^`\n]+`                                       # code
-    | <(?P<element>code|script|style)\b[^<>]*>[^<]*</(?P=element)>
+    ```(?s:.*?)``` | ``[^\n]{1,2000}?`` | `[^`\n]+`                  # code
+    | <(?P<element>code|script|style)\b[^<>]*>(?s:.{0,2000}?)</(?P=element)>
     | </?[A-Za-z0-9][\w:.-]*(?:\s[^<>\n]*=[^<>\n]{0,2000})?\s?/?>    # tags
-    | <!--[^<>]*-->
+    | <[a-z]+(?:\s(?:checked|controls|disabled|hidden|open|readonly|required|selected))+\s?/?>
+    | <!--(?s:.{0,2000}?)-->
+    | !?\[(?=[^\[\]\n]*\]\([^()\n]*\)) | \]\([^()\n]*\)    # round a Markdown link's text
     | &(?:[A-Za-z]{2,10}|\#\d{1,7}|\#x[0-9A-Fa-f]{1,6});             # HTML entities
     | \{\{[^{}\n]*\}\} | [$%\#]?\{[^{}\n]*\} | \$[A-Z_][A-Z0-9_]+    # {name}, ${name}, $NAME
     | (?<!\d)%(?:\d+\$|\(\w+\))?[-+\#0]?\d*(?:\.\d+)?l{0,2}[sdifrxXgeuc@](?![a-z])    # printf
     | (?<!\d)%\d\b | \\[nt]
-    | \b(?:https?://|ftp://|www\.)[^\s<>"]*[^\s<>".,;:!?'’”)\]]      # URLs
+    | \b(?:https?://|ftp://|www\.)[^\s<>"。，、；！？）]*[^\s<>".,;:!?'’”)\]。，、；！？）]  # URLs
     | (?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+        # e-mail addresses
     """,
     re.VERBOSE,
@@ -45,7 +47,10 @@ STYLES: tuple[Callable[[int], str], ...] = (
 def patterns(keep: Any) -> list[re.Pattern[str]]:
     listed = keep if isinstance(keep, list | tuple) else [keep]
     try:
-        return [*(re.compile(pattern) for pattern in listed), USUAL]
+        compiled = [re.compile(pattern) for pattern in listed]
+        for pattern in compiled:
+            pattern.search("")  # one for bytes fails here
+        return [*compiled, USUAL]
     except (re.error, TypeError) as error:
         raise CrossheadError(
             f"keep takes regular expressions, and {keep!r} is none: {error}."
@@ -69,7 +74,7 @@ def has_letters(text: str) -> bool:
 
 
 def is_tag(kept: str) -> bool:
-    return kept.startswith("<") and kept.endswith(">")
+    return kept[0] + kept[-1] in ("<>", "[[", "![", "])")
 
 
 class Guarded:
