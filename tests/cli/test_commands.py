@@ -55,9 +55,7 @@ def test_n_lines_in_give_n_lines_out_and_warnings_go_elsewhere(command, tmp_path
     _, output, errors = command("translate", "--to", "de", "--input", "in.txt")
     assert output.split("\n")[:4] == ["Guten Morgen.", "", "-----", "☆☆☆"]
     assert output.count("\n") == 5
-    assert (
-        errors == "crosshead: in.txt, line 5: The model's vocabulary lacks these characters: 日\n"
-    )
+    assert "in.txt, line 5: The model's vocabulary lacks these characters: 日\n" in errors
 
 
 def test_a_pipe_that_claims_windows_1252_gets_any_text(tmp_path):
@@ -128,3 +126,19 @@ def test_a_fault_gives_one_line_and_a_failing_status(command, arguments, message
     status, output, errors = command(*arguments)
     assert (status, output, errors.count("\n")) == (1, "", 0)
     assert message in errors
+
+
+def test_code_blocks_in_a_marked_up_file_are_left_alone(command, tmp_path):
+    code = '<!DOCTYPE html>\n\n```python\nprint("hello world")\n```\n'
+    code += "<style>\nbody { color: red }\n</style>\n"
+    (tmp_path / "page.md").write_text(f"Good morning.\n{code}")
+    assert command("translate", "--to", "de", "--input", "page.md") == (
+        0,
+        f"Guten Morgen.\n{code}",
+        "",
+    )
+
+
+def test_text_that_looks_like_a_table_gets_a_notice(command, tiny_classifier):
+    errors = command("classify", "--model", tiny_classifier, stdin=b"id\ttext\n1\tFine.\n")[2]
+    assert "--format tsv" in errors

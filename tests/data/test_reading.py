@@ -256,6 +256,7 @@ def test_conllu_leaves_out_comments_ranges_and_empty_nodes(tmp_path):
     [
         ("a.csv", None, "a.csv cannot be read"),
         ("a.xlsx", None, "a.xlsx cannot be read"),
+        ("a.pdf", "%PDF-1.4", "not plain text"),
         ("a.txt", "", "a.txt is empty"),
         ("a.csv", "text,label\n", "no rows"),
         ("a.json", "[]", "no rows"),

@@ -220,3 +220,8 @@ def test_a_fine_tuned_or_instructed_t5_is_not_held_to_its_listed_pairs(tmp_path)
         translate("Hi", **options)
     expected = ["to German: Hi", "translate English to Spanish: Hi", "mine: Hi"]
     assert list(map(translate.tokenizer.decode, seen)) == expected
+
+
+def test_a_character_that_the_model_cannot_write_is_not_dropped_in_silence(translate):
+    (warning,) = translate("Changes are saved.", target="de").warnings
+    assert "missing before 'nderungen" in warning

@@ -116,6 +116,10 @@ def test_lost_repeated_or_swapped_formats_are_not_accepted(written):
             "See [the page](a/b.md), ``a ` b`` or https://a.b。好。",
             ["[", "](a/b.md)", "``a ` b``", "https://a.b"],
         ),
+        (
+            "{n, plural, one {# file} other {{n} files}} left",
+            ["{n, plural, one {# file} other {{n} files}}"],
+        ),
         ("If a < b and c > d, or a<b and c>d, pay $5.", []),
         (
             "See (https://a.b/c?d=1), me@a.org or `x = 1`.",

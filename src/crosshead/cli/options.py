@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 Texts = Annotated[
     list[str] | None,
-    Argument(metavar="[TEXT]...", help="Or use --input, or pipe text in.", show_default=False),
+    Argument(metavar="TEXT", help="Or use --input, or pipe text in.", show_default=False),
 ]
 
 

@@ -24,6 +24,7 @@ from .plain import PLAIN
 
 logger = logging.getLogger("crosshead")
 
+MARKUP = (".md", ".markdown", ".html", ".htm", ".xml")  # their code blocks span lines
 # Rows wait here for their results, with all their other columns.
 HELD_CHARACTERS = 5_000_000
 CELL_OVERHEAD = 100
@@ -148,6 +149,7 @@ def open_input(task: str, texts: list[str] | None, files: Files, layout: Layout)
     if not files.input and (sys.stdin is None or sys.stdin.isatty()):
         raise CrossheadError("There is no text. Give it as arguments, with --input, or in a pipe.")
     columns = [*(layout.column or ()), *filter(None, [layout.pair_column])]
+    marked_up = task == "translate" and files.input and files.input.suffix.lower() in MARKUP
     return open_table(
         files.input or STANDARD_INPUT,
         format=layout.format,
@@ -156,7 +158,7 @@ def open_input(task: str, texts: list[str] | None, files: Files, layout: Layout)
         sheet=layout.sheet,
         header=layout.header,
         expected=columns,
-        whole=task == "summarize" if files.whole is None else files.whole,
+        whole=(task == "summarize" or bool(marked_up)) if files.whole is None else files.whole,
     )
 
 

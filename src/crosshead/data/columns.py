@@ -120,6 +120,7 @@ class Inputs:
             self.choose_pair()
         certain = {"text", "source", "src"} if task == "translate" and taken else {"text"}
         self.columns = self.columns or [text_column(table, [*taken, *self.used], certain)]
+        mention_surprises(table, self.columns)
         self._spill = spill_columns(table, self.columns[-1])
 
     @property
@@ -173,3 +174,20 @@ def spill_columns(table: Table, column: str) -> list[str]:
         return []
     rest = table.columns[after:]
     return rest if all(2 * len(table.sampled(one)) <= len(table.sample) for one in rest) else []
+
+
+def mention_surprises(table: Table, columns: Sequence[str]) -> None:
+    if not any(map(table.sampled, columns)) and table.format == "xlsx":
+        logger.warning(
+            "%s: the first cells of %s are empty. If they are formulas, open the workbook in a "
+            "spreadsheet and save it, so that they have values.",
+            table.name,
+            columns[0],
+        )
+    first = table.sampled("text")[:1] if table.format == "text" and table.unit == "line" else []
+    if any(
+        "\t" in line and plain(cell) in column_names.ALL
+        for line in first
+        for cell in line.partition("\n")[0].split("\t")
+    ):
+        logger.warning("%s looks like a table. To read it as one, say --format tsv.", table.name)

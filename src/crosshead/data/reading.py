@@ -20,6 +20,7 @@ FORMATS = {
     "ndjson": "jsonl",
     "pq": "parquet",
 }
+DOCUMENTS = (".pdf", ".doc", ".docx", ".rtf", ".odt")
 
 
 def open_table(
@@ -35,6 +36,8 @@ def open_table(
 ) -> Table:
     """`usual` is the format of a file whose extension says nothing. Plain text gives a row for each
     line or, with `whole`, one row for it all."""
+    if format is None and path.suffix.lower() in DOCUMENTS:
+        raise CrossheadError(f"{path} is not plain text or a table. Save its text as .txt.")
     if format is not None and format.lower() not in (*FORMATS, "txt"):
         choices = ", ".join(dict.fromkeys(FORMATS.values()))
         raise CrossheadError(f"There is no format {format!r}. Choose from: {choices}.")
@@ -66,7 +69,10 @@ def open_table(
         case "conll":
             return read_conll(path, encoding)
     return of_texts(
-        path, [read_whole(path, encoding)] if whole else map(unended, read_lines(path, encoding))
+        path,
+        [unended(read_whole(path, encoding))]
+        if whole
+        else map(unended, read_lines(path, encoding)),
     )
 
 

@@ -105,7 +105,7 @@ class Generator(Writer):
         if stops:
             request = replace(request, stop=partial(self._reaches, stops))
         (output,) = yield [request]
-        written = self.tokenizer.decode(output.tokens)
+        written = self._written(output, notes)
         end = min((written.find(stop) for stop in stops if stop in written), default=None)
         return generation(written[:end], [output], notes)
 

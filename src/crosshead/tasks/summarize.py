@@ -62,7 +62,7 @@ class Summarizer(Writer):
                     "Lower min_new_tokens."
                 )
             outputs = yield requests
-            text = "\n".join(self.tokenizer.decode(output.tokens).strip() for output in outputs)
+            text = "\n".join(self._written(output, notes).strip() for output in outputs)
             before, length = length, len(self._split(text).ids)
             # A model that does not shorten would never be done.
             if len(parts) == 1 or length <= most or length > before * 3 // 4:

@@ -99,7 +99,7 @@ class Translator(Writer):
             return sentence.before + original + sentence.after, []
         for stand_ins in sentence.stand_ins():
             (output,) = yield [self._request(call, sentence.hide(stand_ins), notes)]
-            restored = sentence.restore(self._text(output), stand_ins)
+            restored = sentence.restore(self._text(output, notes), stand_ins)
             if restored is not None:
                 return sentence.before + respaced(original, restored) + sentence.after, [output]
 
@@ -111,16 +111,16 @@ class Translator(Writer):
         places = [at for at, piece in enumerate(words) if has_letters(piece)]
         outputs = yield [self._request(call, words[at].strip(), notes) for at in places]
         for at, output in zip(places, outputs, strict=True):
-            words[at] = respaced(words[at], self._text(output))
+            words[at] = respaced(words[at], self._text(output, notes))
         return sentence.before + interleave(words, sentence.kept) + sentence.after, outputs
 
     def _request(self, call: Call, text: str, notes: Notes) -> Request:
         source = self._source(call.prefix + text, notes)
         return call.settings.request(source, call.settings.start(), 3 * len(source) + 64)
 
-    def _text(self, output: Output) -> str:
+    def _text(self, output: Output, notes: Notes) -> str:
         """On one line, so that the lines of the translation are those of the source."""
-        return " ".join(self.tokenizer.decode(output.tokens).strip().splitlines())
+        return " ".join(self._written(output, notes).strip().splitlines())
 
 
 def within(spans: Sequence[Span], start: int, end: int) -> list[Span]:

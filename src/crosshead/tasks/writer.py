@@ -38,6 +38,15 @@ class Writer(Task[Generation]):
         notes.cut(len(ids), room, "the text")
         return tuple(self.tokenizer.frame(ids[:room]).ids)
 
+    def _written(self, output: Output, notes: Notes) -> str:
+        """t5-small, for one, has no capital Ä or Ö, and writes its unknown token for them."""
+        unknown, tokens = self.tokenizer.special_id("unk"), output.tokens
+        for at, token in enumerate(tokens[:-1]):
+            if token == unknown:
+                after = self.tokenizer.decode(tokens[at + 1 : at + 4]).strip()
+                notes.warn(f"A character that the model cannot write is missing before {after!r}.")
+        return self.tokenizer.decode(tokens)
+
     def _run(self, units: Sequence[Request]) -> Iterator[tuple[int, Output]]:
         return generate(self.model, self._runtime, units)
 

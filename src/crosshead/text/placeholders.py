@@ -17,13 +17,14 @@ from .sentences import Span
 USUAL = re.compile(
     r"""
     ```(?s:.*?)``` | ``[^\n]{1,2000}?`` | `[^`\n]+`                  # code
-    | <(?P<element>code|script|style)\b[^<>]*>(?s:.{0,2000}?)</(?P=element)>
+    | <(?P<element>code|script|style)\b[^<>]*>(?s:.{0,50000}?)</(?P=element)>
     | </?[A-Za-z0-9][\w:.-]*(?:\s[^<>\n]*=[^<>\n]{0,2000})?\s?/?>    # tags
     | <[a-z]+(?:\s(?:checked|controls|disabled|hidden|open|readonly|required|selected))+\s?/?>
-    | <!--(?s:.{0,2000}?)-->
+    | <!--(?s:.{0,2000}?)--> | <[!?][A-Za-z][^<>]*>
     | !?\[(?=[^\[\]\n]*\]\([^()\n]*\)) | \]\([^()\n]*\)    # round a Markdown link's text
     | &(?:[A-Za-z]{2,10}|\#\d{1,7}|\#x[0-9A-Fa-f]{1,6});             # HTML entities
-    | \{\{[^{}\n]*\}\} | [$%\#]?\{[^{}\n]*\} | \$[A-Z_][A-Z0-9_]+    # {name}, ${name}, $NAME
+    | [$%\#]?\{(?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]*\})*\})*\}          # {name}, up to three deep
+    | \$[A-Z_][A-Z0-9_]+
     | (?<!\d)%(?:\d+\$|\(\w+\))?[-+\#0]?\d*(?:\.\d+)?l{0,2}[sdifrxXgeuc@](?![a-z])    # printf
     | (?<!\d)%\d\b | \\[nt]
     | \b(?:https?://|ftp://|www\.)[^\s<>"。，、；！？）]*[^\s<>".,;:!?'’”)\]。，、；！？）]  # URLs
