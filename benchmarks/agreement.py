@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy
+import torch
 
 import crosshead
 from benchmarks.data import read_lines, read_multi30k, read_questions, read_sst2
 from benchmarks.machine import processor_name
 from benchmarks.workloads import bleu, percent_equal
+from crosshead.evaluation.measures import load_scorer
 from crosshead.runtime import kernels
 
 Rows = Iterator[tuple[str, str]]
@@ -125,13 +127,38 @@ def generate(folder: Path) -> Rows:
     for model in (GPT2, "openai-community/gpt2", "google/flan-t5-small"):
         results = both("generate", prompts, model, temperature=0, max_new_tokens=1)
         yield f"same next token, {model}", same(results, lambda result: result.text)
-    from crosshead.evaluation.measures import load_scorer
+    yield perplexities(GPT2, [" ".join(news(folder)[:150])])
 
-    text, perplexities = " ".join(news(folder)[:150]), []
+
+def perplexities(model: str, texts: list[str]) -> tuple[str, str]:
+    scores = []
     for precision in ("int8", "float32"):
-        result = load_scorer(GPT2, precision=precision)(text)
-        perplexities.append(f"{math.exp(-result.log_probability / result.tokens):.2f}")
-    yield f"perplexity of {GPT2}, int8 and float32", " and ".join(perplexities)
+        results = load_scorer(model, precision=precision)(texts)
+        loss = -sum(one.log_probability for one in results) / sum(one.tokens for one in results)
+        scores.append(f"{math.exp(loss):.2f}")
+    return f"perplexity of {model}, int8 and float32", " and ".join(scores)
+
+
+def masked_words(folder: Path) -> Rows:
+    yield perplexities("FacebookAI/roberta-base", news(folder)[:40])
+
+
+@torch.no_grad()
+def summary_tokens(folder: Path) -> Rows:
+    """Given the same text so far, so that one near-tie does not change all that follows."""
+    choices = []
+    for precision in ("int8", "float32"):
+        task, own = crosshead.load(task="summarize", precision=precision), []
+        for start in range(0, 600, 75):
+            source, target = (
+                task.tokenizer(" ".join(news(folder)[start:][:n])).ids for n in (10, 3)
+            )
+            target = torch.nn.functional.pad(
+                target, (1, 0), value=task.model.body.config.start_token
+            )
+            own += task.model(source, target).argmax(-1)[0].tolist()
+        choices.append(own)
+    yield "same next token", same(choices, lambda token: token)
 
 
 def embed(folder: Path) -> Rows:
@@ -141,7 +168,8 @@ def embed(folder: Path) -> Rows:
     yield "lowest cosine with float32, of 300", f"{(rounded * exact).sum(axis=1).min():.4f}"
 
 
-CHECKS = (parity, classify, zero_shot, tag, answer, fill, translate, summarize, generate, embed)
+CHECKS = (parity, classify, zero_shot, tag, answer, fill, masked_words, translate)
+CHECKS += (summarize, summary_tokens, generate, embed)
 
 
 def main() -> None:
