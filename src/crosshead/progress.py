@@ -1,5 +1,6 @@
 """A progress bar on standard error, for work that turns out to be long."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -23,6 +24,9 @@ def progress_bar(
         delay=0 if shown else DELAY_SECONDS,
         disable=None if shown is None else not shown,
         leave=False,
+        # Some terminals report a size of 0, on which tqdm would draw nothing.
+        ncols=shutil.get_terminal_size().columns - 1,
+        nrows=shutil.get_terminal_size().lines,
     ) as bar:
         # Fractions of a long text add up with rounding errors, and tqdm warns past the total.
         yield lambda done: bar.update(min(done, total - bar.n) if total else done)

@@ -37,9 +37,7 @@ def test_logits(name, caplog):
     torch.testing.assert_close(actual, expected, atol=2e-4, rtol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "name", [published.MINILM, pytest.param(published.BERT, marks=pytest.mark.large)]
-)
+@pytest.mark.parametrize("name", [published.MINILM, published.BERT])
 @torch.no_grad()
 def test_a_published_body_under_a_new_head_saves_and_loads(name, tmp_path):
     body, tokenizer = crosshead.load_body(name)

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ import numpy
 import pytest
 
 from crosshead.nn import LanguageModel
+from crosshead.progress import progress_bar
 
 from .. import published, tiny
 
@@ -73,6 +75,17 @@ def test_a_pipe_that_claims_windows_1252_gets_any_text(tmp_path):
     ]
     output = subprocess.check_output(arguments, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert output.decode() == "日本語\n"
+
+
+def test_long_work_shows_progress_on_a_terminal_even_one_of_no_size(monkeypatch):
+    screen, terminal = os.openpty()
+    monkeypatch.setattr("crosshead.progress.DELAY_SECONDS", 0)
+    with open(terminal, "w") as stream, contextlib.redirect_stderr(stream):
+        with progress_bar("classify", 7, None):
+            pass
+        print("end", flush=True, file=stream)
+        assert b"0/7" in os.read(screen, 1000)
+    os.close(screen)
 
 
 def test_a_streamed_generation_is_the_one_that_a_seed_gives(command):
