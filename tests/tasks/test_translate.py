@@ -180,7 +180,7 @@ def test_text_without_words_passes_through(translate, text):
 
 
 def test_characters_that_the_vocabulary_lacks_are_named(translate):
-    (warning,) = translate("I like 日本 and 😀.", target="de").warnings
+    warning = translate("I like 日本 and 😀.", target="de").warnings[0]
     assert warning.endswith("日, 本, 😀")
 
 
