@@ -156,4 +156,38 @@ void Engine::best(const float* logits, Size rows, Size width, Size count, float*
     routines_->best(team(), logits, rows, width, count, values, ids);
 }
 
+void Engine::product(const ProductJob& job) {
+    require(job.rows >= 1 && job.columns >= 1 && job.depth >= 1, "a product needs numbers on both sides");
+    for (const Grid& grid : {job.left, job.right}) require(grid.down == 1 || grid.across == 1, "one stride must be 1");
+    const std::lock_guard lock(turn);
+    routines_->product(team(), job);
+}
+
+void Engine::drop(const Dropout& dropout, const float* input, Size count, float* output) {
+    require(dropout.rate >= 0 && dropout.rate < 1, "the rate of dropout must be from 0 to below 1");
+    const std::lock_guard lock(turn);
+    routines_->drop(team(), dropout, input, count, output);
+}
+
+void Engine::cross_entropy(const LossJob& job) {
+    require(all_within(job.targets, job.rows, job.width), "a target is outside the vocabulary");
+    const std::lock_guard lock(turn);
+    routines_->cross_entropy(team(), job);
+}
+
+void Engine::learn_attention(const AttentionJob& job, Learning learning, const Sequences& sequences) {
+    require(job.heads >= 1 && job.head_width >= 1 && !job.bias, "attention needs heads, and no bias");
+    require(learning.dropout.rate >= 0 && learning.dropout.rate < 1, "the rate of dropout must be from 0 to below 1");
+    const auto tasks = plan(job, sequences, nullptr, threads_);
+    Size key_rows = learning.longest = 0;
+    for (std::size_t index = 0; index < sequences.keys.size(); ++index) {
+        require(sequences.queries[index] > 0 && sequences.keys[index] > 0, "a sequence is empty");
+        learning.longest = std::max(learning.longest, sequences.keys[index]);
+        key_rows += sequences.keys[index];
+    }
+    require(key_rows == sequences.key_rows, "the layout leaves keys over");
+    const std::lock_guard lock(turn);
+    routines_->learn_attention(team(), job, learning, tasks.data(), tasks.size());
+}
+
 }  // namespace crosshead

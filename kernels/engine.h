@@ -51,6 +51,12 @@ public:
     std::vector<float> log_sum_exp(const float* logits, Size rows, Size width);
     void best(const float* logits, Size rows, Size width, Size count, float* values, std::int64_t* ids);
 
+    // For training, in float32.
+    void product(const ProductJob&);
+    void drop(const Dropout&, const float* input, Size count, float* output);
+    void cross_entropy(const LossJob&);
+    void learn_attention(const AttentionJob&, Learning, const Sequences&);
+
 private:
     Team team();
 

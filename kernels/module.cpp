@@ -1,5 +1,5 @@
 // The Python binding. Tensors arrive as addresses, which is cheaper than exchanging them through
-// DLPack and needs no link to PyTorch; crosshead.runtime.leaves checks their types and shapes.
+// DLPack and needs no link to PyTorch; crosshead.runtime checks their types and shapes.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -14,6 +14,8 @@ namespace {
 
 using Address = std::uintptr_t;
 using Strided = std::tuple<Address, Size>;
+using GridArguments = std::tuple<Address, Size, Size>;
+using Gradients = std::tuple<Address, Address, Address, Address>;
 using CellArguments = std::tuple<Address, Address, Size, Address, Size, Address>;
 
 float* floats(Address address) { return reinterpret_cast<float*>(address); }
@@ -63,6 +65,34 @@ void best(Engine& engine, Address logits, Size rows, Size width, Size count, Add
     engine.best(floats(logits), rows, width, count, floats(values), integers(ids));
 }
 
+void product(Engine& engine, GridArguments left, GridArguments right, Address bias, Size rows,
+             Size columns, Size depth, Address output) {
+    const auto grid = [](GridArguments given) {
+        return Grid{floats(std::get<0>(given)), std::get<1>(given), std::get<2>(given)};
+    };
+    engine.product({grid(left), grid(right), floats(bias), rows, columns, depth, floats(output)});
+}
+
+void drop(Engine& engine, float rate, std::uint64_t seed, Address input, Size count, Address output) {
+    engine.drop({rate, seed}, floats(input), count, floats(output));
+}
+
+void cross_entropy(Engine& engine, Address logits, Address targets, Size rows, Size width,
+                   float smoothing, float scale, Address losses) {
+    engine.cross_entropy({floats(logits), integers(targets), rows, width, smoothing, scale, floats(losses)});
+}
+
+void learn_attention(Engine& engine, Strided query, Strided key, Strided value, Size query_rows,
+                     Size key_rows, std::vector<Size> queries, std::vector<Size> keys, Size heads,
+                     Size head_width, float scale, bool causal, float rate, std::uint64_t seed,
+                     Address output, Gradients gradients) {
+    const auto [above, of_query, of_key, of_value] = gradients;
+    engine.learn_attention(
+        {rows_of(query), rows_of(key), rows_of(value), heads, head_width, scale, causal, nullptr, 0, floats(output)},
+        {{rate, seed}, floats(above), floats(of_query), floats(of_key), floats(of_value), 0},
+        {std::move(queries), std::move(keys), query_rows, key_rows});
+}
+
 }  // namespace
 
 NB_MODULE(_kernels, module) {
@@ -86,5 +116,9 @@ NB_MODULE(_kernels, module) {
         .def("add_norm", add_norm, unlocked)
         .def("attend", attend, unlocked)
         .def("log_sum_exp", log_sum_exp, unlocked)
-        .def("best", best, unlocked);
+        .def("best", best, unlocked)
+        .def("product", product, unlocked)
+        .def("drop", drop, unlocked)
+        .def("cross_entropy", cross_entropy, unlocked)
+        .def("learn_attention", learn_attention, unlocked);
 }

@@ -70,6 +70,40 @@ struct RescoreJob {
     float* output;              // (rows, outputs)
 };
 
+struct Grid {
+    const float* data;
+    Size down, across;  // the strides of rows and of columns; one of them is 1
+};
+
+// (rows, depth) times (depth, columns), plus a bias on each row.
+struct ProductJob {
+    Grid left, right;
+    const float* bias;  // may be null
+    Size rows, columns, depth;
+    float* output;
+};
+
+struct Dropout {
+    float rate;
+    std::uint64_t seed;
+};
+
+struct LossJob {
+    float* logits;  // (rows, width), replaced by the gradient of scale times the summed losses
+    const std::int64_t* targets;
+    Size rows, width;
+    float smoothing, scale;
+    float* losses;
+};
+
+// What training adds to an AttentionJob. All four gradients are null in the forward pass.
+struct Learning {
+    Dropout dropout;
+    const float* output_gradient;
+    float *query_gradient, *key_gradient, *value_gradient;
+    Size longest;  // the most keys in a sequence; the engine fills it in
+};
+
 // Who does the work, and where they keep what they need meanwhile.
 struct Team {
     int threads;
@@ -88,6 +122,11 @@ struct Routines {
     void (*best)(const Team&, const float* logits, Size rows, Size width, Size count, float* values,
                  std::int64_t* ids);
     void (*rescore)(const Team&, const Weights&, const RescoreJob&);
+    void (*product)(const Team&, const ProductJob&);
+    void (*drop)(const Team&, const Dropout&, const float* input, Size count, float* output);
+    void (*cross_entropy)(const Team&, const LossJob&);
+    void (*learn_attention)(const Team&, const AttentionJob&, const Learning&, const AttentionTask*,
+                            Size tasks);
 };
 
 extern const Routines avx2_routines, avx512_vnni_routines;

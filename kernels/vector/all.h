@@ -11,6 +11,13 @@
 #include "linear.h"
 #include "norm.h"
 #include "rank.h"
+// For training.
+#include "cross_entropy.h"
+#include "dropout.h"
+#include "product.h"
+// And, on those two, this.
+#include "attention_gradient.h"
 
 constexpr Routines ROUTINES = {PANEL, QUANTISED_LIMIT, pack, linear, add_norm,
-                               attend, log_sum_exp, best, rescore};
+                               attend, log_sum_exp, best, rescore,
+                               product, drop, cross_entropy, learn_attention};

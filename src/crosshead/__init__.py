@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from .tasks.tag import Entity, Tagging
     from .tasks.task import Task
     from .tasks.writer import Generation
+    from .training.result import Training
+    from .training.train import train
 
 __all__ = [
     "Answer",
@@ -33,12 +35,14 @@ __all__ = [
     "Stream",
     "Tagging",
     "Task",
+    "Training",
     "evaluate",
     "load",
     "load_body",
     "load_model",
     "nn",
     "save",
+    "train",
 ]
 
 # Imported on first use, so that `crosshead --help` does not wait for PyTorch.
@@ -54,6 +58,8 @@ _HOMES = {
     "Filling": "tasks.fill",
     "Generation": "tasks.writer",
     "Tagging": "tasks.tag",
+    "Training": "training.result",
+    "train": "training.train",
     "evaluate": "evaluation.evaluate",
     "load": "tasks.loading",
     "load_body": "checkpoints.loading",

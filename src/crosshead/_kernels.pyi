@@ -59,3 +59,45 @@ class Engine:
     def best(
         self, logits: int, rows: int, width: int, count: int, values: int, ids: int, /
     ) -> None: ...
+    def product(
+        self,
+        left: tuple[int, ...],
+        right: tuple[int, ...],
+        bias: int,
+        rows: int,
+        columns: int,
+        depth: int,
+        output: int,
+        /,
+    ) -> None: ...
+    def drop(self, rate: float, seed: int, x: int, count: int, output: int, /) -> None: ...
+    def cross_entropy(
+        self,
+        logits: int,
+        targets: int,
+        rows: int,
+        width: int,
+        smoothing: float,
+        scale: float,
+        losses: int,
+        /,
+    ) -> None: ...
+    def learn_attention(
+        self,
+        query: tuple[int, int],
+        key: tuple[int, int],
+        value: tuple[int, int],
+        query_rows: int,
+        key_rows: int,
+        queries: Sequence[int],
+        keys: Sequence[int],
+        heads: int,
+        head_width: int,
+        scale: float,
+        causal: bool,
+        rate: float,
+        seed: int,
+        output: int,
+        gradients: tuple[int, ...],
+        /,
+    ) -> None: ...

@@ -3,11 +3,13 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from tqdm import tqdm
 
 DELAY_SECONDS = 1.5
 KNOWN_TOTAL = "{l_bar}{bar}| {n:.0f}/{total} [{elapsed}<{remaining}, {rate_fmt}]"
+STEPS = "{l_bar}{bar}| step {n}/{total}{postfix}, {remaining} left"
 UNKNOWN_TOTAL = "{desc}: {n:.0f} [{elapsed}, {rate_fmt}]"
 
 
@@ -23,10 +25,19 @@ def progress_bar(
         bar_format=KNOWN_TOTAL if total else UNKNOWN_TOTAL,
         delay=0 if shown else DELAY_SECONDS,
         disable=None if shown is None else not shown,
-        leave=False,
-        # Some terminals report a size of 0, on which tqdm would draw nothing.
-        ncols=shutil.get_terminal_size().columns - 1,
-        nrows=shutil.get_terminal_size().lines,
+        **placement(),
     ) as bar:
         # Fractions of a long text add up with rounding errors, and tqdm warns past the total.
         yield lambda done: bar.update(min(done, total - bar.n) if total else done)
+
+
+def step_bar(done: int, total: int, may_show: bool) -> "tqdm[Any]":
+    """For training, on a terminal. The caller adds the loss and the speed."""
+    disable = None if may_show else True
+    return tqdm(initial=done, total=total, bar_format=STEPS, disable=disable, **placement())
+
+
+def placement() -> dict[str, Any]:
+    # Some terminals report a size of 0, on which tqdm would draw nothing.
+    size = shutil.get_terminal_size()
+    return {"leave": False, "ncols": size.columns - 1, "nrows": size.lines}

@@ -19,7 +19,7 @@ from .family import translate
 from .filling import Convert, Filler, Source
 from .heads import HEAD_KINDS, read_labels
 from .hub import locate
-from .manifest import HEAD_FILE, OWN_HEAD, read_manifest
+from .manifest import HEAD_FILE, OWN_HEAD, RUN_FOLDER, read_manifest
 from .sentence_modules import SentenceModules, read_sentence_modules
 from .weights import open_file, open_weights
 
@@ -43,7 +43,11 @@ class Checkpoint:
         self.name = os.fspath(model)
         with self.named_errors():
             if not (self.folder / "config.json").exists():
-                raise CrossheadError("there is no config.json. Give the folder of a saved model.")
+                raise CrossheadError(
+                    "its training has not finished. Repeat that command with --resume."
+                    if (self.folder / RUN_FOLDER).exists()
+                    else "there is no config.json. Give the folder of a saved model."
+                )
             written = read_json(self.folder / "config.json")
             self.family = family_of(written)
             self.settings = self.family.complete(written)

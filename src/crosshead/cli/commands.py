@@ -1,16 +1,17 @@
 """The commands and their own options."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from .options import Files, Layout, Loading, Searching, Texts, spread
+from .options import Files, Layout, Loading, Schedule, Searching, Texts, spread
 from .predict import predict, stream_text
 
 app = typer.Typer(
-    help="Put published Transformer checkpoints to work on your text.",
+    help="Put Transformers to work on your text: published ones, or ones that you train.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -188,6 +189,74 @@ def embed(
 ) -> None:
     """Turn each text into a vector."""
     predict("embed", texts, files, layout, loading, normalize=normalize)
+
+
+@app.command()
+@spread
+def train(
+    task: Annotated[str, Argument(metavar="TASK", help="The command that will run the model.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="Inputs, with the right answers.")],
+    out: Annotated[Path, Option(help="The folder to write the model to.", readable=False)],
+    scratch: Annotated[str | None, Option(help="tiny or base: start from nothing.")] = None,
+    vocabulary: Annotated[int | None, Option(help="How many tokens --scratch learns.")] = None,
+    freeze: Annotated[
+        bool | None,
+        Option("--freeze/--no-freeze", help="Train the head alone, as classify does on a CPU."),
+    ] = None,
+    target_file: Annotated[Path | None, Option(help="The right outputs, line for line.")] = None,
+    valid: Annotated[Path | None, Option(help="Examples to validate on.")] = None,
+    valid_target_file: Annotated[Path | None, Option(help="Their right outputs.")] = None,
+    valid_fraction: Annotated[float | None, Option(help="Or the share of DATA to use.")] = None,
+    label_column: Annotated[str | None, Option(help="The column of the right answers.")] = None,
+    problem: Annotated[str | None, Option(help="one_label, multi_label or regression.")] = None,
+    whole: Annotated[
+        bool | None,
+        Option("--whole/--lines", help="Read plain text as one text, or as one a line."),
+    ] = None,
+    target: Target = None,
+    source: Source = None,
+    prefix: Annotated[str | None, Option(help="A prompt to put before every input.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the model in --out.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Write the result as one JSON object.")] = False,
+    *,
+    schedule: Schedule,
+    layout: Layout,
+    loading: Loading,
+) -> None:
+    """Train a model on a file: a new head, a fine-tune, or a whole Transformer."""
+    from ..data.writers import to_json
+    from ..training.train import train as run
+    from .report import readable
+
+    training = run(
+        task,
+        data,
+        out,
+        scratch=scratch,
+        vocabulary=vocabulary,
+        freeze=freeze,
+        target_file=target_file,
+        valid=valid,
+        valid_target_file=valid_target_file,
+        valid_fraction=valid_fraction,
+        label_column=label_column,
+        problem=problem,
+        whole=whole,
+        target=target,
+        source=source,
+        prefix=prefix,
+        resume=resume,
+        overwrite=overwrite,
+        **vars(schedule) | vars(layout) | vars(loading),
+    )
+    if int(os.environ.get("RANK", 0)) == 0:  # under torchrun, one process speaks for all
+        scores = {
+            f"validation {name}": value
+            for name, value in training.scores.items()
+            if isinstance(value, int | float)
+        }
+        print(to_json(vars(training)) if as_json else readable({"model": out, **scores}))
 
 
 @app.command()

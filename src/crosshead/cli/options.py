@@ -73,6 +73,28 @@ class Searching:
     ] = None
 
 
+@dataclass(frozen=True)
+class Schedule:
+    minutes: Annotated[float | None, Option(help="Fit the whole run into this time.")] = None
+    epochs: Annotated[float | None, Option(help="Passes over the examples.")] = None
+    steps: Annotated[int | None, Option(help="Or updates, in all.")] = None
+    batch_tokens: Annotated[int | None, Option(help="Tokens in each update.")] = None
+    max_tokens: Annotated[int | None, Option(help="The longest sequence to train on.")] = None
+    learning_rate: Annotated[float | None, Option(help="At its peak.")] = None
+    warmup: Annotated[float | None, Option(help="The share of steps before that peak.")] = None
+    weight_decay: Annotated[float | None, Option(help="AdamW's.")] = None
+    dropout: Annotated[float | None, Option(help="By default, the checkpoint's own.")] = None
+    label_smoothing: Annotated[float | None, Option(help="By default 0, or 0.1 from scratch.")] = (
+        None
+    )
+    clip: Annotated[float | None, Option(help="The largest gradient norm; 0 for none.")] = None
+    patience: Annotated[
+        int | None, Option(help="Stop after this many checks with no gain; 0 for never.")
+    ] = None
+    seed: Annotated[int | None, Option(help="Decides the split, the order and dropout.")] = None
+    save_every: Annotated[float | None, Option(help="Minutes between checkpoints: 5.")] = None
+
+
 def spread(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as options of the command itself."""
     own = inspect.signature(command).parameters

@@ -19,6 +19,7 @@ from ..data.table import Row, Table, as_text
 from ..data.text_file import STANDARD_INPUT
 from ..data.writers import Write
 from ..errors import CrossheadError, InputError
+from ..evaluation.remembered import Columns, remembered
 from .options import Files, Layout, Loading
 from .plain import PLAIN
 
@@ -48,10 +49,11 @@ def predict(
             raise CrossheadError(f"{files.output} is also the input. Write to another file.")
     if task == "embed" and layout.pair_column:
         raise CrossheadError("embed reads one text a row. Leave out --pair-column.")
-    table = open_input(task, texts, files, layout)
-    inputs = Inputs(
-        table, task, layout.column or (), layout.pair_column, read_context(context, layout)
-    )
+    shared = read_context(context, layout)
+    trained = remembered(loading.model, task) if shared is None else Columns()
+    table = open_input(task, texts, files, layout, trained)
+    chosen = Columns(layout.column or [], layout.pair_column).completed(trained, table)
+    inputs = Inputs(table, task, chosen.columns, chosen.pair_column, shared)
     draft = Draft(files.output) if files.output else None
     run = Run(inputs)
     try:
@@ -138,7 +140,9 @@ def fields_of(result: Any) -> dict[str, Any]:
     return fields | shared
 
 
-def open_input(task: str, texts: list[str] | None, files: Files, layout: Layout) -> Table:
+def open_input(
+    task: str, texts: list[str] | None, files: Files, layout: Layout, trained: Columns
+) -> Table:
     if texts and files.input:
         raise CrossheadError("Give the text as arguments or with --input, not both.")
     if texts:
@@ -157,7 +161,7 @@ def open_input(task: str, texts: list[str] | None, files: Files, layout: Layout)
         encoding=layout.encoding,
         sheet=layout.sheet,
         header=layout.header,
-        expected=columns,
+        expected=[*columns, *trained.inputs],
         whole=(task == "summarize" or bool(marked_up)) if files.whole is None else files.whole,
     )
 

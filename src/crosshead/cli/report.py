@@ -20,7 +20,11 @@ def readable(report: Mapping[str, Any]) -> str:
     return "\n\n".join(parts)
 
 
+def shown(number: float) -> str:
+    return f"{number:.2f}" if abs(number) >= 1 or number == 0 else f"{number:#.3g}"
+
+
 def aligned(rows: Sequence[Sequence[object]]) -> str:
-    cells = [[f"{one:.2f}" if isinstance(one, float) else str(one) for one in row] for row in rows]
+    cells = [[shown(one) if isinstance(one, float) else str(one) for one in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

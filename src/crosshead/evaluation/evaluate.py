@@ -1,6 +1,5 @@
 """`crosshead.evaluate`: a task's standard metric on a user's file."""
 
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +10,7 @@ from ..errors import CrossheadError
 from . import examples
 from .examples import Choices, Read
 from .metrics import Report
-
-logger = logging.getLogger("crosshead")
+from .remembered import Columns, remembered
 
 File = str | os.PathLike[str]
 
@@ -56,34 +54,32 @@ def evaluate(
     if target_file and read is not examples.parallel:
         raise CrossheadError("--target-file is for translate and summarize. Leave it out.")
     columns = [column] if isinstance(column, str) else list(column or ())
-    expected = [*columns, *filter(None, (pair_column, label_column))]
+    given, trained = Columns(columns, pair_column, label_column), remembered(model, task)
     table = open_table(
         Path(data),
         format=format,
-        usual="tsv" if expected and usual == "text" else usual,
+        usual="tsv" if given.names and usual == "text" else usual,
         encoding=encoding,
         sheet=sheet,
         header=header,
-        expected=expected,
+        expected=[*given.names, *trained.names],
         whole=read is examples.unlabelled,
     )
     targets = Path(target_file) if target_file else None
-    every = list(read(table, Choices(columns, pair_column, label_column, targets, encoding)))
+    chosen = vars(given.completed(trained, table))
+    every = list(read(table, Choices(**chosen, target_file=targets, encoding=encoding)))
     usable = [example for example in every if example.expected is not None]
     if not usable:
         raise CrossheadError(f"No row of {table.name} has a right answer. Check --label-column.")
 
     # Only now, so that a fault in the file is reported without waiting for PyTorch.
-    from ..tasks.languages import KNOWN
+    from ..tasks.languages import with_file_languages
     from ..tasks.loading import TASKS, load
     from . import measures
 
     options = {name: value for name, value in options.items() if value is not None}
-    if task == "translate" and targets and "prefix" not in options:  # as in test.en and test.de
-        for option, path in (("source", table.path), ("target", targets)):
-            if option not in options and path.suffix[1:].lower() in KNOWN:
-                options[option] = path.suffix[1:]
-                logger.info("Taking %s to be in %s.", path, KNOWN[path.suffix[1:].lower()])
+    if task == "translate" and targets and "prefix" not in options:
+        options = with_file_languages(options, table.path, targets)
     model = TASKS[task].default_model(**options) if model is None else model
     settings: dict[str, Any] = {"precision": precision, "device": device, "threads": threads}
     if read is not examples.unlabelled:

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from ..data.reading import open_table
 from ..data.table import Row, Table, as_text
 from ..errors import CrossheadError
 from ..text.words import Marked
+from .remembered import Columns
 
 CORPUS_PART = 2_000_000  # characters
 
@@ -22,6 +23,7 @@ class Example(NamedTuple):
     number: int  # its place in the file
     input: Any
     expected: Any
+    detail: Any = None  # what only training needs, such as where an answer starts
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Choices:
     label_column: str | None = None
     target_file: Path | None = None
     encoding: str | None = None
+    chosen: Columns = field(default_factory=Columns)  # filled in by the reader
+
+    def note(self, columns: Sequence[str], pair: str | None, label: str | None) -> None:
+        vars(self.chosen).update(columns=list(columns), pair_column=pair, label_column=label)
 
     def inputs(self, table: Table, task: str) -> Inputs:
         taken = [find(table, self.label_column, "--label-column")] if self.label_column else []
@@ -46,6 +52,7 @@ def labelled(table: Table, choices: Choices) -> Iterator[Example]:
     """The label is a text or a list of them; None if the row has none."""
     inputs = choices.inputs(table, "classify")
     column = label_column(table, choices.label_column, inputs.used)
+    choices.note(inputs.columns, inputs.pair, column)
     for row in table.rows:
         cell = row.cells.get(column)
         label = (
@@ -65,12 +72,25 @@ def answer_column(table: Table, choices: Choices, role: str, *guesses: Sequence[
 def questions(table: Table, choices: Choices) -> Iterator[Example]:
     column = answer_column(table, choices, "answer", named(table, column_names.ANSWER))
     inputs = Inputs(table, "answer", choices.columns, choices.pair_column, taken=[column])
+    choices.note(inputs.columns, inputs.pair, column)
+    start_columns = named(table, {"answer start"})
     for row in table.rows:
-        cell = structured(table, row, column)
-        cell = cell.get("text") if isinstance(cell, dict) else cell
+        written = structured(table, row, column)
+        cell = written.get("text") if isinstance(written, dict) else written
         listed = cell if isinstance(cell, list) else [cell]
         texts = (as_text(one.get("text") if isinstance(one, dict) else one) for one in listed)
-        yield Example(row.number, inputs(row), [text for text in texts if text.strip()])
+        answers = [text for text in texts if text.strip()]
+        start = row.cells.get(start_columns[0]) if start_columns else first_start(written)
+        # An empty list says that there is no answer. An empty cell may only be unfinished work.
+        stated = answers or isinstance(cell, list)
+        yield Example(row.number, inputs(row), answers, as_text(start) if stated else None)
+
+
+def first_start(answers: Any) -> Any:
+    """From SQuAD's list of answers, or from the dictionary of lists that the hub makes of it."""
+    first = answers[0] if isinstance(answers, list) and answers else answers
+    start = first.get("answer_start") if isinstance(first, dict) else None
+    return start[0] if isinstance(start, list) and start else start
 
 
 def tagged(table: Table, choices: Choices) -> Iterator[Example]:
@@ -81,6 +101,7 @@ def tagged(table: Table, choices: Choices) -> Iterator[Example]:
         words_column = choose(table, "words", "--column", *guesses)
     guesses = (named(table, names) for names in ({"tags", "ner tags"}, column_names.TAGS))
     tags_column = answer_column(table, choices, "tags", *guesses)
+    choices.note([words_column], None, tags_column)
     for row in table.rows:
         words, tags = sequence(table, row, words_column), sequence(table, row, tags_column)
         if len(words) != len(tags):
@@ -131,12 +152,14 @@ def parallel(table: Table, choices: Choices) -> Iterator[Example]:
             table, choices, "right output", named(table, column_names.REFERENCE, given), second
         )
         inputs = Inputs(table, "translate", choices.columns, choices.pair_column, taken=[column])
+        choices.note(inputs.columns, None, column)
         for row in table.rows:
             yield Example(row.number, inputs(row), table.text(row, column).strip() or None)
         return
 
     targets = open_table(choices.target_file, encoding=choices.encoding)
     inputs, outputs = choices.inputs(table, "translate"), Inputs(targets, "translate")
+    choices.note(inputs.columns, None, None)
     left, right = (
         [(row.number, read(row)) for row in read.table.rows] for read in (inputs, outputs)
     )

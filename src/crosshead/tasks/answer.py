@@ -15,16 +15,12 @@ from torch import Tensor
 from ..errors import CrossheadError
 from ..nn import Packed, SpanExtractor
 from ..text.tokenizer import parts_of
-from ..text.windows import windows
 from ..text.words import Word, words_of
+from .framing import ANSWER_OVERLAP, question_windows
 from .notes import Notes, Result
 from .options import flag, whole_number
 from .plans import Plan
 from .reader import Numbers, Reader, Reading, by_unit, numbers, softmax, wanted_rows
-
-# What nearly all such models were trained on; later positions are less reliable.
-WINDOW = 384
-OVERLAP = 128
 
 
 @dataclass(frozen=True)
@@ -82,7 +78,9 @@ class Answerer(Reader[Answer]):
         return partial(
             self._plan,
             whole_number("top_k", options.get("top_k", 3), 1, 100),
-            whole_number("max_answer_tokens", options.get("max_answer_tokens", 30), 1, OVERLAP),
+            whole_number(
+                "max_answer_tokens", options.get("max_answer_tokens", 30), 1, ANSWER_OVERLAP
+            ),
             flag("allow_no_answer", options.get("allow_no_answer", True)),
         )
 
@@ -100,18 +98,12 @@ class Answerer(Reader[Answer]):
                 answer=None, start=None, end=None, score=1.0, candidates=[], **notes.fields()
             )
 
-        room = min(self._limit, WINDOW) - self.tokenizer.frame_size(2)
-        most = max(room // 2, room - len(ids))
-        notes.cut(len(question), most, "the question")
-        question, units = question[:most], []
-        opening = self.tokenizer.opening_size(len(question))
-        for read, owned in windows(len(ids), room - len(question), OVERLAP):
-            # Models point at the first token to say that a window holds no answer.
-            wanted = [0, *(opening + at - read.start for at in owned)]
-            units.append(
-                Reading(self.tokenizer.frame(question, ids[read.start : read.stop]), wanted)
-            )
-        outputs = yield units
+        placed = question_windows(self.tokenizer, self._limit, question, ids, notes)
+        # Models point at the first token to say that a window holds no answer.
+        outputs = yield [
+            Reading(tokens, [0, *(at + shift for at in window.owned)])
+            for tokens, window, shift in placed
+        ]
 
         nothing = min((output[:1] for output in outputs), key=numpy.sum)
         logits = numpy.concatenate([nothing, *(output[1:] for output in outputs)])

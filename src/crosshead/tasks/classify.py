@@ -11,7 +11,7 @@ from torch import Tensor
 from ..errors import CrossheadError, some_of
 from ..nn import Packed, SequenceClassifier
 from ..text.tokenizer import Text, checked, parts_of
-from ..text.windows import windows
+from .framing import text_windows
 from .notes import Notes, Result
 from .options import flag
 from .plans import Plan
@@ -105,21 +105,7 @@ class Classifier(Reader[Classification]):
         return yes[0], no[0]
 
     def _windows(self, texts: list[list[int]], notes: Notes) -> list[Reading]:
-        """Slide over the longer text, beside the whole of the other where that leaves room."""
-        room = self._limit - self.tokenizer.frame_size(len(texts))
-        longer = max(range(len(texts)), key=lambda index: len(texts[index]))
-        if len(texts) == 2:
-            other = texts[1 - longer]
-            most = max(room * 3 // 4, room - len(texts[longer]))
-            notes.cut(len(other), most, "the shorter text of the pair")
-            texts[1 - longer] = other[:most]
-            room -= len(texts[1 - longer])
-        units = []
-        for read, _ in windows(len(texts[longer]), room):
-            part = texts[longer][read.start : read.stop]
-            framed = self.tokenizer.frame(*texts[:longer], part, *texts[longer + 1 :])
-            units.append(Reading(self._filled(framed)))
-        return units
+        return list(map(Reading, text_windows(self.tokenizer, self._limit, texts, notes)))
 
     def _read(
         self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]

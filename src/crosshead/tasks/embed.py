@@ -11,6 +11,7 @@ from torch import Tensor
 from ..nn import Decoder, EncoderDecoder, Packed
 from ..nn.stacks import Body
 from ..text.tokenizer import checked
+from .framing import filled
 from .notes import Notes, Result
 from .options import flag
 from .plans import Plan
@@ -58,7 +59,7 @@ class Embedder(Reader[Embedding]):
         ids = self._split(text.lower() if self._modules.lower_case else text, notes).ids
         room = self._limit - self.tokenizer.frame_size(1)
         notes.cut(len(ids), room, "the text")
-        (vector,) = yield [Reading(self._filled(self.tokenizer.frame(ids[:room])))]
+        (vector,) = yield [Reading(filled(self.tokenizer, self.tokenizer.frame(ids[:room])))]
         for dense in steps:
             if dense is None:
                 vector = vector / max(numpy.square(vector).sum() ** 0.5, 1e-12)

@@ -1,9 +1,14 @@
 """The ways in which people and checkpoints name a language."""
 
+import logging
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ..errors import CrossheadError
+
+logger = logging.getLogger("crosshead")
 
 
 class Language(NamedTuple):
@@ -40,3 +45,13 @@ def language(spelling: object) -> Language:
     if not isinstance(spelling, str) or not re.fullmatch(r"[A-Za-z][A-Za-z_+-]{1,79}", spelling):
         raise CrossheadError(f"{spelling!r} is not a language. Give a code such as de, or a name.")
     return KNOWN.get(spelling.lower()) or Language(spelling, "")
+
+
+def with_file_languages(options: Mapping[str, Any], source: Path, target: Path) -> dict[str, Any]:
+    """Files such as test.en and test.de name their languages, unless the options already do."""
+    completed = dict(options)
+    for option, path in (("source", source), ("target", target)):
+        if not options.get(option) and path.suffix[1:].lower() in KNOWN:
+            completed[option] = path.suffix[1:]
+            logger.info("Taking %s to be in %s.", path, KNOWN[path.suffix[1:].lower()])
+    return completed

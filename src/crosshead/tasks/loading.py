@@ -58,6 +58,8 @@ def load(
 
 def task_of(checkpoint: Checkpoint, options: Mapping[str, Any]) -> type[Task[Any]]:
     head, build = checkpoint.head, checkpoint.family.build
+    if (trained := str(checkpoint.manifest.get("task"))) in TASKS:
+        return TASKS[trained]
     if (checkpoint.folder / "modules.json").exists() and head is not SequenceClassifier:
         return Embedder
     by_head: dict[object, type[Task[Any]]] = {

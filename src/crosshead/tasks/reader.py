@@ -40,10 +40,6 @@ class Reader(Task[ResultType]):
             outputs = self._read(ids, layout, segments if has_segments else None, chosen)
             yield from zip(batch, outputs, strict=True)
 
-    def _filled(self, tokens: Tokens) -> Tokens:
-        """A tokenizer that puts nothing round a text leaves nothing of an empty one to read."""
-        return tokens if tokens.ids else Tokens([self.tokenizer.special_id("eos") or 0], [0])
-
 
 def numbers(outputs: Tensor) -> Numbers:
     array = outputs.cpu().double().numpy()

@@ -10,14 +10,11 @@ from torch import Tensor
 
 from ..nn import Packed, TokenClassifier
 from ..text.entities import group, marks_entities
-from ..text.windows import windows
 from ..text.words import Marked, Word, given_words, words_of
+from .framing import tag_windows
 from .notes import Notes, Result
 from .plans import Plan
 from .reader import Reader, Reading, by_unit, numbers, softmax, wanted_rows
-
-# Taggers are trained on sentences, and miss more names in a window of 512 tokens than in this one.
-WINDOW = 128
 
 
 @dataclass(frozen=True)
@@ -57,11 +54,10 @@ class Tagger(Reader[Tagging]):
         if not words:
             return Tagging(entities=[], **notes.fields())
 
-        units, opening = [], self.tokenizer.opening_size()
-        room = self._limit - self.tokenizer.frame_size(1)
-        for read, owned in windows(len(ids), room if len(ids) <= room else min(room, WINDOW)):
-            wanted = range(opening + owned.start - read.start, opening + owned.stop - read.start)
-            units.append(Reading(self.tokenizer.frame(ids[read.start : read.stop]), wanted))
+        units = [
+            Reading(tokens, [at + shift for at in window.owned])
+            for tokens, window, shift in tag_windows(self.tokenizer, self._limit, ids)
+        ]
         # Taggers are trained on each word's first token, so that one speaks for the word.
         best = numpy.concatenate((yield units))[[word.token for word in words]].tolist()
 

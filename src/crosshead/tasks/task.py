@@ -13,6 +13,7 @@ from ..errors import CrossheadError, InputError
 from ..progress import progress_bar
 from ..runtime.settings import Runtime
 from ..text.tokenizer import Pieces, checked
+from .framing import reading_limit
 from .notes import Notes, Result
 from .plans import Plan, together
 
@@ -20,9 +21,6 @@ from .plans import Plan, together
 GROUP_INPUTS = 1024
 GROUP_CHARACTERS = 500_000
 END_OF_GROUP = object()  # among the inputs, from a caller who holds more for each than its text
-# Tokens read at once by a model whose positions have no limit, unless its tokenizer states more.
-USUAL_LIMIT = 512
-HIGHEST_LIMIT = 8192
 
 ResultType = TypeVar("ResultType", bound=Result)
 
@@ -45,12 +43,7 @@ class Task(ABC, Generic[ResultType]):
         self.tokenizer = checkpoint.tokenizer()
         self._checkpoint = checkpoint
         self._runtime = runtime
-        config, stated = checkpoint.config, self.tokenizer.settings.get("model_max_length")
-        stated = stated if isinstance(stated, int) and 8 < stated <= HIGHEST_LIMIT else None
-        if config.positions == "relative":
-            self._limit = stated or USUAL_LIMIT
-        else:
-            self._limit = min(stated or config.max_positions, config.max_positions)
+        self._limit = reading_limit(checkpoint.config, self.tokenizer)
         with runtime.turn():
             self.model = self._load()
         self._planner(**self._to_check(dict(self._defaults)))

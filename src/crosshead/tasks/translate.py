@@ -48,6 +48,8 @@ class Translator(Writer):
     def _load(self) -> LanguageModel:
         self._require_encoder()
         self._directions = directions.Directions(self._checkpoint, self.tokenizer)
+        with self._checkpoint.named_errors():
+            self._learned = frozenset(self._checkpoint.manifest.get("learned_markup", ()))
         return super()._load()
 
     def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
@@ -69,7 +71,7 @@ class Translator(Writer):
         return partial(self._plan, call)
 
     def _plan(self, call: Call, text: str) -> Plan[Generation]:
-        notes, kept = Notes(), kept_spans(checked(text), call.keep)
+        notes, kept = Notes(), kept_spans(checked(text), call.keep, self._learned)
         spans = self._sentences(call, text, kept) if call.split else [(0, len(text))]
         plans = [
             self._sentence(call, Guarded(text[start:end], within(kept, start, end)), notes)

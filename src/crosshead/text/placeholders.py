@@ -5,7 +5,7 @@ stand-ins that models tend to copy, and the parts are put back afterwards.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count, islice, pairwise
 from string import ascii_uppercase
 from typing import Any
@@ -58,10 +58,18 @@ def patterns(keep: Any) -> list[re.Pattern[str]]:
         ) from error
 
 
-def kept_spans(text: str, wanted: Sequence[re.Pattern[str]]) -> list[Span]:
-    """In order, with those that touch or overlap joined."""
+def kept_spans(
+    text: str, wanted: Sequence[re.Pattern[str]], learned: Collection[str] = ()
+) -> list[Span]:
+    """In order, with those that touch or overlap joined. `learned` is markup that the model met
+    often in training, and so handles better than it would a stand-in."""
     spans: list[Span] = []
-    matches = (found.span() for pattern in wanted for found in pattern.finditer(text) if found[0])
+    matches = (
+        found.span()
+        for pattern in wanted
+        for found in pattern.finditer(text)
+        if found[0] and not (pattern is USUAL and found[0] in learned)
+    )
     for start, end in sorted(matches):
         if spans and start <= spans[-1][1]:
             spans[-1] = spans[-1][0], max(end, spans[-1][1])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,20 @@ def own_ids(processor: SentencePieceProcessor, offset: int = 0) -> dict[str, int
     return {processor.id_to_piece(index): index + offset for index in range(len(processor))}
 
 
+class TwoSidedTokenizer(SentencePieceTokenizer):
+    """Each language has its own SentencePiece model."""
+
+    def target_ids(self, text: str) -> list[int]:
+        processor, ids = self._target_side
+        unknown = self._ids["<unk>"]
+        return [ids.get(piece, unknown) for piece in processor.encode(text, out_type=str)]
+
+    @cached_property
+    def _target_side(self) -> tuple[SentencePieceProcessor, dict[str, int]]:
+        processor = SentencePieceProcessor(model_proto=self.files["target.spm"])
+        return processor, {piece: index for index, piece in self._pieces.items()}
+
+
 def marian(folder: Path, files: Files, settings: Settings) -> Tokenizer:
     processor = SentencePieceProcessor(model_proto=files["source.spm"])
     ids = read_json(folder / "vocab.json")
@@ -80,7 +95,7 @@ def marian(folder: Path, files: Files, settings: Settings) -> Tokenizer:
     languages = [piece for piece in ids if piece.startswith(">>") and piece.endswith("<<")]
     special = [token for token in ("</s>", "<unk>", "<pad>", *languages) if token in ids]
     text, end = Slot(None), Slot(ids["</s>"])
-    return SentencePieceTokenizer(
+    return TwoSidedTokenizer(
         files, settings, processor, ids, special, [text, end], [text, text, end], output_ids
     )
 

@@ -64,6 +64,10 @@ class Tokenizer(ABC):
     @abstractmethod
     def split(self, text: str) -> Pieces: ...
 
+    def target_ids(self, text: str) -> list[int]:
+        """The tokens that a decoder should write for a text."""
+        return self.split(text).ids
+
     @abstractmethod
     def decode(self, ids: Sequence[int] | Tensor) -> str:
         """The text of these tokens, without the special ones."""

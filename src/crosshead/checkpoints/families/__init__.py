@@ -8,10 +8,11 @@ from .distilbert import DISTILBERT
 from .gpt2 import GPT2
 from .marian import MARIAN
 from .native import NATIVE
+from .pegasus import PEGASUS
 from .roberta import ROBERTA, XLM_ROBERTA
 from .t5 import T5
 
-PUBLISHED = (BERT, DISTILBERT, ROBERTA, XLM_ROBERTA, GPT2, T5, BART, MARIAN)
+PUBLISHED = (BERT, DISTILBERT, ROBERTA, XLM_ROBERTA, GPT2, T5, BART, MARIAN, PEGASUS)
 FAMILIES = {family.model_type: family for family in (*PUBLISHED, *NATIVE)}
 
 

@@ -1,0 +1,22 @@
+// Dropout whose choices are a hash of each number's place, so the backward pass needs no mask.
+#pragma once
+
+using Bits = std::uint32_t __attribute__((vector_size(sizeof(Floats))));
+
+// For the numbers from `place` on: 0 where dropped, and elsewhere what keeps the mean.
+inline Floats survivors(const Dropout& dropout, Size place) {
+    Bits x;
+    for (Size lane = 0; lane < LANES; ++lane) x[lane] = lane;
+    x += std::uint32_t(place + dropout.seed);
+    x = (x ^ x >> 16) * 0x7feb352du ^ std::uint32_t(dropout.seed >> 32);
+    x = (x ^ x >> 15) * 0x846ca68bu;
+    const Integers draw = Integers((x ^ x >> 16) >> 8);
+    return draw < std::int32_t(dropout.rate * (1 << 24)) ? splat(0) : splat(1 / (1 - dropout.rate));
+}
+
+void drop(const Team& team, const Dropout& dropout, const float* input, Size count, float* output) {
+#pragma omp parallel for num_threads(team.threads) schedule(static) firstprivate(dropout)
+    for (Size at = 0; at < count; at += LANES) {
+        store(output + at, load(input + at, count - at) * survivors(dropout, at), count - at);
+    }
+}

@@ -1,0 +1,161 @@
+"""The one loop: step, validate, keep the best, save, and stop in good time."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from tqdm import tqdm
+
+from ..errors import CrossheadError
+from ..progress import step_bar
+from .batches import DROPOUT, Batches, generator
+from .interruptions import deferred_interrupts
+from .learner import Learner, Verdict
+from .objectives.objective import Unit
+from .run_folder import RunFolder
+from .settings import Settings
+from .state import State, copied, put, stored
+
+logger = logging.getLogger("crosshead")
+
+LATE = 0.02  # of the time left, by which a run in minutes may lag before it is shortened
+
+
+@dataclass
+class Loop:
+    learner: Learner
+    state: State
+    batches: Batches
+    valid: Sequence[Unit]
+    folder: RunFolder
+    settings: Settings
+    began: float  # when the run would have begun, had it never been stopped
+    deadline: float | None = None  # None for a resumed run too, which keeps to its stored steps
+
+    def run(self) -> None:
+        state, processes = self.state, self.learner.processes
+        saved = self._sat_down = time.monotonic()
+        self._first_step, self._first_tokens = state.step, state.tokens
+        with (
+            deferred_interrupts() as interrupt,
+            step_bar(state.step, state.recipe.steps, processes.is_first) as bar,
+        ):
+            while not self._is_done():
+                loss = self._step()
+                due = time.monotonic() - saved >= 60 * self.settings.save_every
+                loss, stopping, saving = processes.total([loss, interrupt.is_set(), due])
+                state.recent_losses += loss
+                if state.recipe.is_averaged(state.step):
+                    state.add_to_average(self.learner.weights)
+                if state.step % state.recipe.check_every == 0 or state.step == state.recipe.steps:
+                    self._check()
+                    self._keep_time()
+                bar.total = state.recipe.steps
+                bar.set_postfix_str(f"loss {loss:.3f}, {self._speed():,.0f} tokens/s", False)
+                bar.update()
+                if stopping or saving or self._is_done():
+                    self._save()
+                    saved = time.monotonic()
+                if stopping:
+                    logger.error(
+                        "Stopped after step %d, and saved. Go on with --resume.", state.step
+                    )
+                    raise KeyboardInterrupt
+
+    def finish(self) -> tuple[Verdict, str]:
+        """Leave the best weights in the model. Returns their verdict, and which they are."""
+        state, weights = self.state, self.learner.weights
+        best = state.verdict_at(state.best_step)
+        if state.averaged > 1:
+            put(state.average, weights)
+            mean, _ = self.learner.judge(self.valid)
+            if mean.loss <= best.loss or mean.rank >= best.rank:
+                return mean, f"the mean of the last {state.averaged} checkpoints"
+        put(state.best, weights)
+        if not state.best_step:
+            logger.warning(
+                "No step did better on validation than the start, so that is kept. Try more data, "
+                "more time or another --learning-rate."
+            )
+        return best, f"those after step {state.best_step:,}"
+
+    def _is_done(self) -> bool:
+        recipe = self.state.recipe
+        return self.state.step >= recipe.steps or 0 < recipe.patience <= self.state.stale_checks
+
+    def _step(self) -> float:
+        state, learner, recipe = self.state, self.learner, self.state.recipe
+        random = generator(self.settings.seed, DROPOUT, state.step, learner.processes.rank)
+        torch.manual_seed(random.integers(2**63))
+        batch = self.batches[state.step]
+        loss = learner.gradient(batch, recipe.label_smoothing)
+        if not learner.update(recipe.learning_rate * recipe.share_of_peak(state.step)):
+            raise self._diverged()
+        state.step, state.tokens = state.step + 1, state.tokens + sum(one.size for one in batch)
+        return loss
+
+    def _check(self) -> None:
+        state = self.state
+        verdict, _ = self.learner.judge(self.valid)
+        if not math.isfinite(verdict.loss + state.recent_losses):
+            raise self._diverged()
+        # The start does not count here: a fine-tune often dips below it before it gains.
+        earlier = [state.verdict_at(point["step"]) for point in state.history[1:]]
+        gained = all(verdict.loss < one.loss for one in earlier)
+        gained |= all(verdict.rank > one.rank for one in earlier)
+        state.stale_checks = 0 if gained else state.stale_checks + 1
+        if verdict.rank > state.verdict_at(state.best_step).rank:
+            state.best_step, state.best = state.step, copied(self.learner.weights)
+        loss = state.recent_losses / (state.step - state.history[-1]["step"])
+        state.history.append(point_at(state.step, loss, verdict))
+        state.recent_losses = 0.0
+
+        left = tqdm.format_interval((state.recipe.steps - state.step) * self._seconds_a_step())
+        score = (
+            ""
+            if verdict.score is None
+            else f", {self.learner.objective.measure} {verdict.score:.2f}"
+        )
+        logger.info(
+            f"Step {state.step:,} of {state.recipe.steps:,}: loss {loss:.3f}; validation loss "
+            f"{verdict.loss:.3f}{score}; {self._speed():,.0f} tokens/s, {left} left."
+        )
+        if self._is_done() and state.step < state.recipe.steps:
+            logger.info("Stopping early: %d checks brought no gain.", state.stale_checks)
+
+    def _keep_time(self) -> None:
+        """If the machine has slowed since it was timed, end the decay sooner."""
+        state, deadline = self.state, self.deadline
+        if deadline is None or not state.recipe.warmup_steps <= state.step < state.recipe.steps:
+            return
+        possible = self.learner.processes.by_first(
+            lambda: (deadline - time.monotonic()) / self._seconds_a_step()
+        )
+        if state.recipe.steps - state.step > max(possible * (1 + LATE), 1):
+            state.recipe = state.recipe.shortened(state.step, state.step + max(int(possible), 1))
+
+    def _seconds_a_step(self) -> float:
+        return (time.monotonic() - self._sat_down) / (self.state.step - self._first_step)
+
+    def _speed(self) -> float:
+        return (self.state.tokens - self._first_tokens) / (time.monotonic() - self._sat_down)
+
+    def _save(self) -> None:
+        if not all(weight.isfinite().all() for weight in self.learner.weights.values()):
+            raise self._diverged()
+        self.state.seconds = time.monotonic() - self.began
+        self.learner.processes.by_first(lambda: self.folder.save(*stored(self.state, self.learner)))
+
+    def _diverged(self) -> CrossheadError:
+        return CrossheadError(
+            f"The loss is no longer finite after step {self.state.step:,}. The last good checkpoint "
+            f"is kept in {self.folder.path}: go on from it with --resume and a --learning-rate "
+            f"below {self.state.recipe.learning_rate:g}."
+        )
+
+
+def point_at(step: int, loss: float | None, verdict: Verdict) -> dict[str, float | None]:
+    return {"step": step, "loss": loss, "valid_loss": verdict.loss, "valid_score": verdict.score}

@@ -1,0 +1,21 @@
+"""What each task asks of a model: its head, its examples as tokens, and its loss."""
+
+from .answer import Answering
+from .classify import Classifying
+from .language import Continuing, Filling
+from .objective import Objective
+from .rewrite import Summarizing, Translating
+from .tag import Tagging
+
+OBJECTIVES: dict[str, type[Objective]] = {
+    objective.name: objective
+    for objective in (
+        Classifying,
+        Tagging,
+        Answering,
+        Filling,
+        Continuing,
+        Translating,
+        Summarizing,
+    )
+}

@@ -1,0 +1,79 @@
+"""Where in a context its question's answer starts and ends."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from ...evaluation.examples import Example
+from ...nn import SpanExtractor
+from ...tasks.framing import question_windows
+from ..corpus import Part
+from .objective import Objective, Unit, unit
+
+NEVER = -1e4  # the logit of padding
+
+
+class Answering(Objective):
+    name = "answer"
+    head = SpanExtractor
+    measure = "boundary accuracy"
+
+    def default_model(self) -> str:
+        return "distilbert/distilbert-base-cased-distilled-squad"
+
+    def study(self, train: Part, valid: Part | None) -> list[set[str]]:
+        for part in filter(None, (train, valid)):
+            for at, example in enumerate(part.examples):
+                place = None
+                if example.expected and not (place := located(example)):
+                    raise part.fault(
+                        example,
+                        f"the answer {example.expected[0][:80]!r} is not in its context. Copy it "
+                        "from there word for word.",
+                    )
+                part.examples[at] = example._replace(detail=place)
+        if not any(example.expected for example in train.examples):
+            raise train.fault(train.examples[0], "no question has an answer. Check --label-column.")
+        return super().study(train, valid)
+
+    def units(self, example: Example) -> Iterator[Unit]:
+        question, (ids, spans) = self.split(example.input[0]).ids, self.split(example.input[1])
+        first = last = -1
+        if example.detail:
+            first = bisect_right([end for _, end in spans], example.detail[0])
+            last = bisect_left([start for start, _ in spans], example.detail[1]) - 1
+        placed = question_windows(self.tokenizer, self.limit, question, ids, self.notes)
+        for tokens, (read, _), shift in placed:
+            # As in prediction, the choice is among the context and a first token that means "none".
+            inside = first in read and last in read
+            targets = [1 + at - read.start if inside else 0 for at in (first, last)]
+            yield unit(tokens, targets, [0, *(at + shift for at in read)])
+
+    def outputs(self, model: Any, units: Sequence[Unit]) -> Tensor:
+        ids, layout, segments = self.packed(units)
+        logits = torch.stack(model(ids, layout, segments), dim=-1)[self.wanted_rows(units, layout)]
+        each = list(logits.split([len(one.wanted) for one in units]))
+        return pad_sequence(each, batch_first=True, padding_value=NEVER).mT.flatten(0, 1)
+
+    def loss(self, logits: Tensor, targets: Tensor, smoothing: float, scale: float) -> Tensor:
+        chances, real = logits.float().log_softmax(dim=-1), logits > NEVER / 2
+        even = (chances * real).sum(dim=-1) / real.sum(dim=-1)  # smoothing leaves padding out
+        chosen = chances.gather(1, targets[:, None])[:, 0]
+        return -scale * ((1 - smoothing) * chosen + smoothing * even).sum()
+
+
+def located(example: Example) -> tuple[int, int] | None:
+    """The first answer's place: the stated one if it is right, or else the nearest to it."""
+    context, words = example.input[1], example.expected[0].split()
+    stated = int(example.detail) if example.detail.isdecimal() else None
+    pattern = r"\s+".join(map(re.escape, words))
+    attempts = [(rf"(?<!\w){pattern}(?!\w)", 0), (pattern, 0), (pattern, re.IGNORECASE)]
+    for spelling, flags in attempts[stated is not None :]:
+        if places := [found.span() for found in re.finditer(spelling, context, flags)]:
+            return min(places, key=lambda place: abs(place[0] - (stated or 0)))
+    return None

@@ -1,0 +1,168 @@
+"""One label, several or a number, for a text or a pair."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import fmean, pstdev
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ...errors import CrossheadError, some_of
+from ...evaluation import metrics
+from ...evaluation.examples import Example
+from ...evaluation.labels import as_number
+from ...nn import SequenceClassifier
+from ...tasks.framing import text_windows
+from ..corpus import Part, texts_of
+from ..labels import parts, problem_of, same, spellings
+from .objective import Objective, Unit, unit
+
+logger = logging.getLogger("crosshead")
+
+MAX_CLASSES = 20_000
+MEASURES = {"one_label": "accuracy", "multi_label": "F1", "regression": None}
+
+
+class Classifying(Objective):
+    """A unit's target is the index of its answer: a list of classes, or of one number."""
+
+    name = "classify"
+    head = SequenceClassifier
+
+    def default_model(self) -> str:
+        return "sentence-transformers/all-MiniLM-L6-v2"
+
+    def study(self, train: Part, valid: Part | None) -> list[set[str]]:
+        cells = [example.expected for example in train.examples]
+        self.problem = self.settings.problem or problem_of(cells, train.table.name)
+        self.measure = MEASURES[self.problem]
+        self._answers: list[Any] = []
+        both = [train, *filter(None, [valid])]
+        if self.problem == "regression":
+            self._study_numbers(both)
+            return super().study(train, valid)
+
+        written = [[self._labels_of(part, one) for one in part.examples] for part in both]
+        spelled = spellings(label for own in written[0] for label in own)
+        self.labels = list(spelled.values())
+        self._check_classes(train, Counter(same(label) for own in written[0] for label in own))
+        for part, rows in zip(both, written, strict=True):
+            for at, (example, own) in enumerate(zip(part.examples, rows, strict=True)):
+                if new := [label for label in own if same(label) not in spelled]:
+                    raise part.fault(
+                        example,
+                        f"the label {new[0]!r} is not in {train.table.name}, so it cannot be "
+                        "learned. Mend it, or add examples of it there.",
+                    )
+                tidy = sorted({spelled[same(label)] for label in own})
+                part.examples[at] = example._replace(expected=tidy)
+        self._indices = {label: index for index, label in enumerate(self.labels)}
+        return [set(example.expected) for example in train.examples]
+
+    def _labels_of(self, part: Part, example: Example) -> list[str]:
+        cell = example.expected
+        labels = parts(cell) if self.problem == "multi_label" or isinstance(cell, list) else [cell]
+        if self.problem == "one_label" and len(labels) != 1:
+            raise part.fault(example, f"{len(labels)} labels. Give one, or --problem multi_label.")
+        return labels
+
+    def _check_classes(self, train: Part, counts: Counter[str]) -> None:
+        name, rows = train.table.name, len(train.examples)
+        if len(counts) < 2:
+            raise train.fault(
+                train.examples[0],
+                f"there is only one class, {some_of(self.labels) or 'none'!r}, here and in every "
+                "other row. Add examples of another, or choose another --label-column.",
+            )
+        lone = [label for label in self.labels if counts[same(label)] == 1]
+        if len(counts) > MAX_CLASSES or 2 * len(lone) > rows:
+            raise CrossheadError(
+                f"{name} has {len(counts):,} different labels in {rows:,} rows. Classes need "
+                f"several rows each, and number {MAX_CLASSES:,} at most. Choose another "
+                "--label-column, or add rows."
+            )
+        if lone:
+            logger.warning("%s has just one example of %s. A slip?", name, some_of(map(repr, lone)))
+
+    def _study_numbers(self, both: Sequence[Part]) -> None:
+        for part in both:
+            for example in part.examples:
+                try:
+                    if not abs(as_number(example.expected)) < 1e30:
+                        raise CrossheadError(f"{example.expected} is too large. Scale it down.")
+                except CrossheadError as error:
+                    raise part.fault(example, str(error)) from error
+        numbers = [as_number(example.expected) for example in both[0].examples]
+        # The model learns standard scores, so that one learning rate suits prices and ratings.
+        self.labels, self._mean, self._spread = ["value"], fmean(numbers), pstdev(numbers)
+        if not self._spread:
+            raise both[0].fault(both[0].examples[0], "every row has this number. Add others.")
+
+    def head_options(self) -> dict[str, Any]:
+        own = {"labels": self.labels, "problem": self.problem}
+        return own | {"bias": True} if self.problem == "regression" else own
+
+    def finish(self, model: Any) -> None:
+        if self.problem == "regression":
+            model.output.weight.data *= self._spread
+            model.output.bias.data = model.output.bias.data * self._spread + self._mean
+
+    def units(self, example: Example) -> Iterator[Unit]:
+        if self.problem == "regression":
+            self._answers.append([(as_number(example.expected) - self._mean) / self._spread])
+        else:
+            self._answers.append([self._indices[label] for label in example.expected])
+        texts = [self.split(text).ids for text in texts_of(example)]
+        for tokens in text_windows(self.tokenizer, self.limit, texts, self.notes):
+            yield unit(tokens, [len(self._answers) - 1])
+
+    def outputs(self, model: Any, units: Sequence[Unit]) -> Tensor:
+        return model(*self.packed(units))
+
+    def targets(self, units: Sequence[Unit]) -> Tensor:
+        answers = [self._answers[one.targets[0]] for one in units]
+        if self.problem != "multi_label":
+            column = torch.tensor(answers, device=self.device)
+            return column if self.problem == "regression" else column[:, 0]
+        ticks = torch.zeros(len(units), len(self.labels))
+        places = [(row, one) for row, own in enumerate(answers) for one in own]
+        ticks[[row for row, _ in places], [column for _, column in places]] = 1
+        return ticks.to(self.device)
+
+    def loss(self, logits: Tensor, targets: Tensor, smoothing: float, scale: float) -> Tensor:
+        if self.problem == "one_label":
+            return super().loss(logits, targets, smoothing, scale)
+        if self.problem == "regression":
+            return scale * functional.mse_loss(logits.float(), targets, reduction="sum")
+        targets = targets * (1 - smoothing) + smoothing / 2
+        return scale * functional.binary_cross_entropy_with_logits(
+            logits.float(), targets, reduction="sum"
+        )
+
+    def hits(self, logits: Tensor, targets: Tensor) -> tuple[int, int]:
+        if self.problem == "one_label":
+            return super().hits(logits, targets)
+        given, right = logits > 0, targets > 0
+        return 2 * int((given & right).sum()), int(given.sum() + right.sum())
+
+    def report(self, logits: Tensor, targets: Tensor) -> metrics.Report:
+        """What `evaluate` would say of these outputs."""
+        if self.problem == "regression":
+            sides = (targets, logits)
+            expected, given = (
+                (x[:, 0].double() * self._spread + self._mean).tolist() for x in sides
+            )
+            error = fmean((a - b) ** 2 for a, b in zip(expected, given, strict=True))
+            return metrics.correlation(expected, given) | {"mean_squared_error": error}
+        if self.problem == "one_label":
+            chosen = (targets.tolist(), logits.argmax(dim=1).tolist())
+            return metrics.one_label(*([self.labels[index] for index in side] for side in chosen))
+        return metrics.several_labels(
+            *(
+                [[self.labels[index] for index in row.nonzero()[:, 0].tolist()] for row in side > 0]
+                for side in (targets, logits)
+            )
+        )

@@ -1,0 +1,189 @@
+"""What all objectives share."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from ...checkpoints.checkpoint import Checkpoint
+from ...errors import CrossheadError
+from ...evaluation.examples import Example
+from ...nn import Packed
+from ...nn.heads import Head
+from ...runtime.gradients import CrossEntropy
+from ...runtime.learning_leaves import suits
+from ...tasks.framing import reading_limit
+from ...tasks.notes import Notes
+from ...text.tokenizer import Pieces, Tokenizer, Tokens, checked
+from ..corpus import Part, rows_counted
+from ..settings import Settings
+
+if TYPE_CHECKING:
+    from ..._kernels import Engine
+
+logger = logging.getLogger("crosshead")
+
+Ids = NDArray[numpy.int32]
+NOTHING = numpy.zeros(0, numpy.int32)
+
+
+@dataclass(slots=True)
+class Unit:
+    """One sequence to learn from. Arrays take a tenth of the memory of lists."""
+
+    ids: Ids
+    targets: Ids  # one for each term of the loss
+    wanted: Ids  # the tokens whose outputs are scored
+    segments: Ids
+    example: int = 0  # the index of the example that it is a window of
+
+    @property
+    def size(self) -> int:
+        """What it takes of a batch's budget."""
+        return max(len(self.ids), len(self.targets))
+
+
+def unit(tokens: Tokens, targets: Iterable[int], wanted: Iterable[int] | None = None) -> Unit:
+    def array(numbers: Iterable[int] | None) -> Ids:
+        return NOTHING if numbers is None else numpy.fromiter(numbers, numpy.int32)
+
+    segments = tokens.segments if any(tokens.segments) else None
+    return Unit(array(tokens.ids), array(targets), array(wanted), array(segments))
+
+
+class Objective(ABC):
+    name: ClassVar[str]
+    head: ClassVar[type[Head]]
+    scratch_body: str = "encoder"
+    measure: str | None = None  # what `hits` adds up to; with None, the loss alone judges
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.engine: Engine | None = None
+        self.notes = Notes()
+        self.too_long = 0
+
+    @abstractmethod
+    def default_model(self) -> str: ...
+
+    def study(self, train: Part, valid: Part | None) -> list[set[str]]:
+        """Check and tidy the examples, in place. Returns each training example's classes."""
+        return [set()] * len(train.examples)
+
+    def head_options(self) -> dict[str, Any]:
+        """What the data decides of a new head."""
+        return {}
+
+    def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        """The `task_specific_params` that the trained model needs."""
+        return {}
+
+    def remembered(self) -> dict[str, Any]:
+        """What the trained model's manifest should say besides."""
+        return {}
+
+    def finish(self, model: Head) -> None:
+        """Turn the model that was trained into the one that predicts."""
+        return
+
+    def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
+        """Raises if this body cannot carry the head."""
+        self.checkpoint, self.tokenizer, self.device = checkpoint, tokenizer, device
+        self.limit = reading_limit(checkpoint.config, tokenizer)
+        self.limit = min(self.limit, self.settings.max_tokens or self.limit)
+
+    @abstractmethod
+    def units(self, example: Example) -> Iterator[Unit]: ...
+
+    def all_units(self, part: Part) -> list[Unit]:
+        found, self.too_long, self.notes = [], 0, Notes()
+        for index, example in enumerate(part.examples):
+            try:
+                for one in self.units(example):
+                    one.example = index
+                    found.append(one)
+            except CrossheadError as error:
+                raise part.fault(example, str(error)) from error
+        if self.too_long:
+            logger.warning(
+                "%s: the model reads %d tokens at most, so it learns only a part, or nothing, of %s.",
+                *(part.table.name, self.limit, rows_counted(self.too_long)),
+            )
+        for warning in self.notes.fields()["warnings"]:
+            logger.warning("%s: %s", part.table.name, warning)
+        if not found:
+            raise CrossheadError(f"{part.table.name} holds nothing that the model can learn from.")
+        return found
+
+    def split(self, text: str) -> Pieces:
+        pieces = self.tokenizer.split(checked(text))
+        self.notes.unknown |= dict.fromkeys(self.tokenizer.unknown_characters(text, pieces))
+        if max(pieces.ids, default=0) >= self.checkpoint.config.vocab_size:
+            raise CrossheadError(
+                f"the tokenizer of {self.checkpoint.name} gives a token that the model lacks. "
+                "Use the tokenizer that it was trained with."
+            )
+        return pieces
+
+    def varied(self, one: Unit, random: numpy.random.Generator) -> Unit:
+        """The unit as one step sees it."""
+        return one
+
+    @abstractmethod
+    def outputs(self, model: Any, units: Sequence[Unit]) -> Tensor:
+        """Logits, with a row for each target."""
+
+    def targets(self, units: Sequence[Unit]) -> Tensor:
+        return self.joined([one.targets for one in units])
+
+    def loss(self, logits: Tensor, targets: Tensor, smoothing: float, scale: float) -> Tensor:
+        """`scale` times the sum over the rows. It may use the logits up."""
+        if self.engine and suits(logits):
+            return CrossEntropy.apply(self.engine, logits, targets, smoothing, scale)
+        return scale * functional.cross_entropy(
+            logits.float(), targets, reduction="sum", label_smoothing=smoothing
+        )
+
+    def hits(self, logits: Tensor, targets: Tensor) -> tuple[int, int]:
+        """A numerator and a denominator, which add up over batches."""
+        return int((logits.argmax(dim=-1) == targets).sum()), len(targets)
+
+    def joined(self, arrays: Sequence[NDArray[Any]]) -> Tensor:
+        return torch.from_numpy(numpy.concatenate(arrays)).to(self.device, torch.long)
+
+    def packed(self, units: Sequence[Unit]) -> tuple[Tensor, Packed, Tensor | None]:
+        """Ids, layout and segments, as a head takes them."""
+        segments = None
+        if self.checkpoint.config.segments > 1 and len(units[0].segments):
+            segments = self.joined([one.segments for one in units])
+        ids = self.joined([one.ids for one in units])
+        return ids, Packed([len(one.ids) for one in units]), segments
+
+    def wanted_rows(self, units: Sequence[Unit], layout: Packed) -> Tensor:
+        starts = layout.starts.tolist()
+        return self.joined([one.wanted + start for one, start in zip(units, starts, strict=True)])
+
+    def end_token(self) -> int:
+        """The one at which the model's own searches stop."""
+        checkpoint = self.checkpoint
+        for found in (
+            checkpoint.generation.get("eos_token_id"),
+            checkpoint.settings.get("eos_token_id"),
+            checkpoint.config.end_token,
+            self.tokenizer.special_id("eos"),
+        ):
+            if found not in (None, []):
+                return found[0] if isinstance(found, list) else found
+        raise self.unfit("has no token that ends a text", "another model")
+
+    def unfit(self, reason: str, cure: str) -> CrossheadError:
+        return CrossheadError(
+            f"{self.checkpoint.name} {reason}, so it cannot learn to {self.name}. Choose {cure}."
+        )

@@ -1,0 +1,127 @@
+"""From one text to another: the encoder reads it, and the decoder learns each next token."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...checkpoints.checkpoint import Checkpoint
+from ...errors import CrossheadError
+from ...evaluation.examples import Example
+from ...nn import EncoderDecoder, LanguageModel, Packed
+from ...tasks import directions
+from ...tasks.generation_settings import GenerationSettings
+from ...tasks.languages import language, with_file_languages
+from ...text.placeholders import USUAL
+from ...text.tokenizer import Tokenizer, checked
+from ..corpus import Part
+from .objective import Objective, Unit, unit
+
+OFTEN = 5  # times that a piece of markup must occur for a model to learn it
+MOST_MARKUP = 1000
+
+
+class Rewriting(Objective):
+    head = LanguageModel
+    scratch_body = "encoder-decoder"
+    measure: str | None = "token accuracy"
+    prefix = ""
+    may_cut = True  # whether what is left of too long an example is still right
+
+    def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
+        super().attach(checkpoint, tokenizer, device)
+        if checkpoint.family.build is not EncoderDecoder:
+            raise self.unfit("is not an encoder-decoder", "a T5, BART or Marian checkpoint")
+        (self._start,) = GenerationSettings(checkpoint, {}, {}).start()
+        self._end = self.end_token()
+
+    def units(self, example: Example) -> Iterator[Unit]:
+        tokenizer = self.tokenizer
+        source = self.split(self.prefix + example.input).ids
+        target = tokenizer.frame(tokenizer.target_ids(checked(example.expected))).ids
+        target += [self._end] * (target[-1:] != [self._end])
+        room = self.limit - tokenizer.frame_size(1)
+        if len(source) > room or len(target) > self.limit:
+            self.too_long += 1
+            if not self.may_cut:
+                return
+        if (framed := tokenizer.frame(source[:room])).ids:
+            yield unit(framed, target[: self.limit])
+
+    def outputs(self, model: Any, units: Sequence[Unit]) -> Tensor:
+        src, src_layout, _ = self.packed(units)
+        tgt_layout = Packed([len(one.targets) for one in units])
+        behind = self.targets(units).roll(1)
+        behind[tgt_layout.starts] = self._start
+        return model(src, behind, src_layout, tgt_layout)
+
+
+class Translating(Rewriting):
+    name = "translate"
+    may_cut = False
+
+    def study(self, train: Part, valid: Part | None) -> list[set[str]]:
+        given = {"source": self.settings.source, "target": self.settings.target}
+        if self.settings.target_file:
+            given = with_file_languages(given, train.table.path, Path(self.settings.target_file))
+        self._source, self._target = given["source"], given["target"]
+        self._pair = [language(one) if one else None for one in (self._source, self._target)]
+        found = Counter(
+            one[0] for example in train.examples for one in USUAL.finditer(example.input)
+        )
+        self._markup = sorted(
+            one for one, count in found.most_common(MOST_MARKUP) if count >= OFTEN
+        )
+        return super().study(train, valid)
+
+    def default_model(self) -> str:
+        return directions.default_model(self._source, self._target)
+
+    def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
+        super().attach(checkpoint, tokenizer, device)
+        if self.settings.prefix is not None:
+            self.prefix = self.settings.prefix
+            return
+        offered = directions.Directions(checkpoint, tokenizer)
+        try:
+            self.prefix = offered.find(self._source, self._target).prefix
+        except CrossheadError:  # a direction that is new to the model
+            if offered.targets:
+                raise
+            start, end = self._pair
+            if offered.prompted:
+                self.prefix = f"translate {start or directions.ENGLISH} to {end}: " if end else ""
+        if offered.prompted and not self.prefix:
+            self.prefix = "translate: "
+
+    def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        start, end = self._pair
+        own = {"prefix": self.prefix, "min_length": 0}
+        if not end:
+            return {"translation": own}
+        return {f"translation_{(start or directions.ENGLISH).code}_to_{end.code}": own}
+
+    def remembered(self) -> dict[str, Any]:
+        return {"learned_markup": self._markup}
+
+
+class Summarizing(Rewriting):
+    name = "summarize"
+
+    def default_model(self) -> str:
+        return directions.T5_SMALL
+
+    def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
+        super().attach(checkpoint, tokenizer, device)
+        usual = directions.direction(checkpoint.jobs.get("summarization", {}), checkpoint).prefix
+        t5 = "summarize: " if checkpoint.family.model_type == "t5" else ""
+        self.prefix = (usual if self.settings.prefix is None else self.settings.prefix) or t5
+
+    def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        # How long a summary should be is now for the examples to say.
+        own = {"prefix": self.prefix, "min_length": 0, "max_length": self.limit + 1}
+        usual = checkpoint.jobs.get("summarization", {})
+        return {"summarization": {**usual, **own, "length_penalty": 1.0}}

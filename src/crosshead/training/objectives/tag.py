@@ -1,0 +1,76 @@
+"""A tag for each word, learned at the word's first token."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from ...evaluation.examples import Example
+from ...nn import TokenClassifier
+from ...tasks.framing import tag_windows
+from ...text.entities import OUTSIDE, group, marks_entities
+from ...text.words import given_words
+from ..corpus import Part
+from .classify import MAX_CLASSES
+from .objective import Objective, Unit, unit
+
+
+class Tagging(Objective):
+    name = "tag"
+    head = TokenClassifier
+
+    def default_model(self) -> str:
+        return "distilbert/distilbert-base-uncased"
+
+    def study(self, train: Part, valid: Part | None) -> list[set[str]]:
+        tags = {tag for example in train.examples for tag in example.expected}
+        if not 2 <= len(tags) <= MAX_CLASSES:
+            raise train.fault(
+                train.examples[0],
+                f"the file has {len(tags):,} different tag{'s' * (len(tags) > 1)}, where 2 to "
+                f"{MAX_CLASSES:,} are needed. Mend it, or choose another --label-column.",
+            )
+        entities = marks_entities(tags)
+
+        def kinds(own: Sequence[str]) -> set[str]:
+            return {kind for kind, _ in group(own, entities)}
+
+        known = kinds(list(tags))
+        for example in valid.examples if valid else ():
+            if valid and (new := kinds(example.expected) - known):
+                raise valid.fault(
+                    example,
+                    f"the tag {min(new)!r} is not in {train.table.name}, so it cannot be learned. "
+                    "Mend it, or add examples of it there.",
+                )
+            tags.update(example.expected)
+        self.labels = sorted(tags, key=lambda tag: (tag != OUTSIDE, tag[2:] * entities, tag))
+        self._indices = {label: index for index, label in enumerate(self.labels)}
+        self._outside = self._indices.get(OUTSIDE, -1)
+        self.measure = "word F1" if OUTSIDE in tags else "accuracy"
+        return [kinds(example.expected) for example in train.examples]
+
+    def head_options(self) -> dict[str, Any]:
+        return {"labels": self.labels}
+
+    def units(self, example: Example) -> Iterator[Unit]:
+        marked = example.input
+        ids, spans = self.split(marked.text)
+        tags = dict(zip(marked.bounds, example.expected, strict=True))
+        words = given_words(marked.bounds, spans)
+        firsts = [word.token for word in words]
+        for tokens, (_, owned), shift in tag_windows(self.tokenizer, self.limit, ids):
+            if own := words[bisect_left(firsts, owned.start) : bisect_left(firsts, owned.stop)]:
+                targets = (self._indices[tags[word.start, word.end]] for word in own)
+                yield unit(tokens, targets, (word.token + shift for word in own))
+
+    def outputs(self, model: Any, units: Sequence[Unit]) -> Tensor:
+        ids, layout, segments = self.packed(units)
+        return model(ids, layout, segments)[self.wanted_rows(units, layout)]
+
+    def hits(self, logits: Tensor, targets: Tensor) -> tuple[int, int]:
+        given = logits.argmax(dim=-1)
+        inside = targets != self._outside
+        right = int(((given == targets) & inside).sum())
+        return 2 * right, int(inside.sum() + (given != self._outside).sum())
