@@ -14,6 +14,7 @@ from .published import SENTENCES
 
 VOCABULARY = 120
 END = {"t5": 1, "flan": 1, "bart": 2, "bart-scaled": 2, "marian": 0, "marian-separate": 0}
+END |= {"pegasus": 1}
 
 BERT = {
     "hidden_size": 24,
@@ -50,6 +51,7 @@ CONFIGS = {
     "bart": ("Bart", BART),
     "bart-scaled": ("Bart", BART | {"scale_embedding": True}),
     "marian": ("Marian", MARIAN),
+    "pegasus": ("Pegasus", BART | {"scale_embedding": True, "activation_function": "relu"}),
     "marian-separate": (
         "Marian",
         MARIAN | {"share_encoder_decoder_embeddings": False, "decoder_vocab_size": 130},
@@ -67,10 +69,12 @@ LANGUAGE_MODELS = {
     "T5": "T5ForConditionalGeneration",
     "Bart": "BartForConditionalGeneration",
     "Marian": "MarianMTModel",
+    "Pegasus": "PegasusForConditionalGeneration",
 }
 HEADS = {
     "T5": [LanguageModel],
     "Marian": [LanguageModel],
+    "Pegasus": [LanguageModel],
     "Bart": [LanguageModel, SequenceClassifier, SpanExtractor],
 }
 EVERY_HEAD = [

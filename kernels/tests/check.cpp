@@ -4,6 +4,7 @@
 //
 // Buffers have exactly the size needed, so that AddressSanitizer sees any step outside them.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdio>
 #include <functional>
@@ -274,6 +275,86 @@ void check_rescore(Engine& engine, Size inputs) {
     expect(close(output, expected, 1e-5), named("rescore", {inputs}));
 }
 
+void check_product(Engine& engine, Size rows, Size columns, Size depth) {
+    const Numbers left = random_numbers(rows * depth), right = random_numbers(depth * columns);
+    const Numbers bias = random_numbers(columns);
+    for (const int turned : {0, 1, 2, 3}) {
+        const Grid a = turned & 1 ? Grid{left.data(), 1, rows} : Grid{left.data(), depth, 1};
+        const Grid b = turned & 2 ? Grid{right.data(), 1, depth} : Grid{right.data(), columns, 1};
+        std::vector<double> expected;
+        for (Size at = 0; at < rows * columns; ++at) {
+            double sum = turned ? bias[at % columns] : 0;
+            for (Size k = 0; k < depth; ++k) {
+                sum += double(a.data[at / columns * a.down + k * a.across]) * b.data[k * b.down + at % columns * b.across];
+            }
+            expected.push_back(sum);
+        }
+        Numbers output(rows * columns);
+        engine.product({a, b, turned ? bias.data() : nullptr, rows, columns, depth, output.data()});
+        expect(close(output, expected, 1e-4), named("product", {rows, columns, depth, turned}));
+    }
+}
+
+void check_drop(Engine& engine) {
+    const Numbers ones(4001, 1);
+    Numbers output(ones.size());
+    engine.drop({0.25f, 0x123456789abcdef}, ones.data(), ones.size(), output.data());
+    const Size dropped = std::count(output.begin(), output.end(), 0.0f);
+    const Size kept = std::count(output.begin(), output.end(), 1 / 0.75f);
+    expect(dropped + kept == Size(ones.size()) && std::abs(dropped - 1000) < 100, "drop");
+}
+
+void check_cross_entropy(Engine& engine, Size width) {
+    const Size rows = 3;
+    const std::int64_t targets[] = {0, width / 2, width - 1};
+    Numbers logits = random_numbers(rows * width, 30), losses(rows);
+    std::vector<double> expected_losses(rows), gradient;
+    for (Size row = 0; row < rows; ++row) {
+        double total = 0;
+        for (Size at = 0; at < width; ++at) total += std::exp(double(logits[row * width + at]));
+        for (Size at = 0; at < width; ++at) {
+            const double chance = std::exp(double(logits[row * width + at])) / total;
+            const double wanted = 0.1 / width + 0.9 * (at == targets[row]);
+            expected_losses[row] -= wanted * std::log(chance);
+            gradient.push_back(2 * (chance - wanted));
+        }
+    }
+    engine.cross_entropy({logits.data(), targets, rows, width, 0.1f, 2, losses.data()});
+    expect(close(losses, expected_losses, 1e-5) && close(logits, gradient, 1e-5), named("cross_entropy", {width}));
+}
+
+// Forwards against the kernel that predicts; backwards against the slope along a random direction.
+void check_learning(Engine& engine, Size heads, Size head_width, bool causal, float rate) {
+    const Sequences sequences = {{1, 5, 50}, {causal ? 1 : 9, 5, causal ? 50 : 19}, 56, causal ? 56 : 33};
+    const Size width = heads * head_width, sizes[] = {56 * width, sequences.key_rows * width, sequences.key_rows * width};
+    Numbers inputs[3], gradients[3], output(sizes[0]);
+    for (int part = 0; part < 3; ++part) inputs[part] = random_numbers(sizes[part]), gradients[part] = Numbers(sizes[part], NAN);
+    const Numbers above = random_numbers(sizes[0]);
+    const AttentionJob job = {{inputs[0].data(), width}, {inputs[1].data(), width}, {inputs[2].data(), width},
+                              heads, head_width, 0.5f, causal, nullptr, 0, output.data()};
+    const auto forward = [&] {
+        engine.learn_attention(job, {{rate, 7}, nullptr, nullptr, nullptr, nullptr, 0}, sequences);
+        return std::inner_product(output.begin(), output.end(), above.begin(), 0.0);
+    };
+    engine.attend(job, sequences, nullptr);
+    const std::vector<double> expected(output.begin(), output.end());
+    forward();
+    expect(close(output, expected, 1e-5) == (rate == 0), named("learning forwards", {heads, head_width, causal}));
+
+    engine.learn_attention(job, {{rate, 7}, above.data(), gradients[0].data(), gradients[1].data(), gradients[2].data(), 0}, sequences);
+    for (int part = 0; part < 3; ++part) {
+        const Numbers nudge = random_numbers(sizes[part], 0.005f);
+        const auto moved = [&](float times) {
+            for (Size at = 0; at < sizes[part]; ++at) inputs[part][at] += times * nudge[at];
+            return forward();
+        };
+        const double higher = moved(1), rise = (higher - moved(-2)) / 2;
+        moved(1);
+        const double predicted = std::inner_product(nudge.begin(), nudge.end(), gradients[part].begin(), 0.0);
+        expect(std::abs(rise - predicted) < 2e-5, named("learning backwards", {heads, head_width, causal, part}));
+    }
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -289,7 +370,14 @@ int main(int count, char** arguments) {
                 check_attention(engine, 1, 3, choice, 1);
                 check_attention(engine, 3, 20, choice, 50);
                 check_attention(engine, 2, 64, choice, 0.125f);
+                check_learning(engine, 2, 5, choice, 0);
+                check_learning(engine, 1, 17, choice, 0.3f);
             }
+            for (const auto& [rows, columns, depth] : {std::array<Size, 3>{1, 1, 1}, {55, 67, 7}, {7, 259, 3}, {2, 18, 261}}) {
+                check_product(engine, rows, columns, depth);
+            }
+            check_drop(engine);
+            for (const Size width : {1, 8, 77}) check_cross_entropy(engine, width);
             for (const Size inputs : {1, 16, 45}) check_rescore(engine, inputs);
             for (const Size width : {1, 8, 31, 1000}) check_rank(engine, width, std::min<Size>(width, 8));
         }

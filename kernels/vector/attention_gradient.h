@@ -2,6 +2,39 @@
 // works the weights out again, a block of queries at a time, so that none are stored.
 #pragma once
 
+// Softmax of each row of scores, with zeros from the visible keys up to `span`. Each stage goes over
+// all rows, so that the processor need not wait for one short row's sums before it starts the next.
+inline void soften(const AttentionJob& job, float* scores, Size stride, Size rows, Size first_visible, Size span) {
+    Integers lanes;
+    for (Size lane = 0; lane < LANES; ++lane) lanes[lane] = lane;
+    float figures[ROW_BLOCK];
+    for (Size row = 0; row < rows; ++row) {
+        const Size visible = first_visible + (job.causal ? row : 0);
+        Floats top = splat(-INFINITE);
+        for (Size key = 0; key < span; key += LANES) {
+            float* at = scores + row * stride + key;
+            const Floats score = lanes < std::int32_t(visible - key) ? load(at) * job.scale : splat(-INFINITE);
+            store(at, score);
+            top = maximum(score, top);
+        }
+        figures[row] = top[0];
+        for (Size lane = 1; lane < LANES; ++lane) figures[row] = top[lane] > figures[row] ? top[lane] : figures[row];
+    }
+    for (Size row = 0; row < rows; ++row) {
+        Floats total = {};
+        for (float *at = scores + row * stride, *end = at + span; at < end; at += LANES) {
+            const Floats gap = load(at) - figures[row];
+            const Floats weight = gap < -60.0f ? splat(0) : exponential(gap);
+            store(at, weight);
+            total += weight;
+        }
+        figures[row] = 1 / sum_lanes(total);
+    }
+    for (Size row = 0; row < rows; ++row) {
+        for (float *at = scores + row * stride, *end = at + span; at < end; at += LANES) store(at, load(at) * figures[row]);
+    }
+}
+
 inline void learn_head(const AttentionJob& job, const Learning& learning, const AttentionTask& task,
                        Size head, float* scratch) {
     const Size width = job.head_width, stride = job.heads * width, padded = round_up(task.keys, PANEL);
@@ -25,15 +58,13 @@ inline void learn_head(const AttentionJob& job, const Learning& learning, const 
             if (learning.dropout.rate == 0) return splat(1);
             return survivors(learning.dropout, ((first_row + row) * job.heads + head) * learning.longest + key);
         };
-        // Whole panels are quicker, and `weigh` clears what lies beyond the visible keys.
+        // Whole panels are quicker, and `soften` clears what lies beyond the visible keys.
         const auto against = [&](Rows rows, const float* panels, float* to) {
             near_product({rows.data, rows.stride, 1}, {panels, PANEL}, width * PANEL, count,
                          round_up(visible, PANEL), width, {to, padded, {}});
         };
         against(queries, key_panels, weights);
-        for (Size row = 0; row < count; ++row) {
-            weigh(job, head, 0, weights + row * padded, visible_keys(job, task, first + row), span);
-        }
+        soften(job, weights, padded, count, visible_keys(job, task, first), span);
         if (!backward) {
             for (Size row = 0; row < count && learning.dropout.rate > 0; ++row) {
                 float* line = weights + row * padded;

@@ -26,6 +26,7 @@ QUESTION = {"question", "questions", "query"}
 CONTEXT = {"context", "passage", "paragraph", "document", "text", "article"}
 ANSWER = {"answer", "answers", "label"}
 REFERENCE = {"target", "tgt", "translation", "reference", "summary", "highlights", "output"}
+REFERENCE |= {"completion"}
 WORDS = {"tokens", "words"}
 TAGS = {"tags", "ner tags", "labels", "label", "pos tags", "upos"}
 

@@ -1,5 +1,6 @@
 """The float32 kernels as operations that PyTorch can differentiate."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -133,3 +134,9 @@ class CrossEntropy(Function):
     def backward(context: Any, above: Tensor) -> tuple[Tensor | None, ...]:
         (gradient,) = context.saved_tensors
         return None, gradient if above == 1 else gradient * above, None, None, None
+
+
+affine: Callable[..., Tensor] = Affine.apply
+drop: Callable[..., Tensor] = Drop.apply
+packed_attention: Callable[..., Tensor] = PackedAttention.apply
+cross_entropy: Callable[..., Tensor] = CrossEntropy.apply

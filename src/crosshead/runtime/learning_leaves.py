@@ -12,7 +12,7 @@ from ..nn.attention import Attend, DotProductAttention
 from ..nn.leaves import ACTIVATIONS, Linear, Projection
 from ..nn.masks import Mask
 from ..nn.packed import Packed
-from .gradients import Affine, Drop, PackedAttention
+from .gradients import affine, drop, packed_attention
 
 if TYPE_CHECKING:
     from .._kernels import Engine
@@ -45,7 +45,7 @@ class LearningLinear(Linear):
     def forward(self, x: Tensor) -> Tensor:
         if x.dim() != 2 or not suits(x, self.weight):
             return super().forward(x)
-        x = Affine.apply(self._engine, x, self.weight, self.bias)
+        x = affine(self._engine, x, self.weight, self.bias)
         return ACTIVATIONS[self.activation](x) if self.activation else x
 
 
@@ -56,7 +56,7 @@ class LearningDropout(nn.Dropout):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.training and 0 < self.p < 1 and suits(x):
-            return Drop.apply(self._engine, x, self.p)
+            return drop(self._engine, x, self.p)
         return super().forward(x)
 
 
@@ -81,4 +81,4 @@ class LearningAttend(Attend):
             return super().forward(query, key, value, mask)
         scale = dot_product.scale or (query.shape[1] // self.heads) ** -0.5
         rate = dot_product.dropout if self.training else 0.0
-        return PackedAttention.apply(self._engine, mask, self.heads, scale, rate, *inputs)
+        return packed_attention(self._engine, mask, self.heads, scale, rate, *inputs)

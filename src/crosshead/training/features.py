@@ -50,7 +50,8 @@ def extract(
     with progress_bar("reading", len(units), None) as advance, torch.no_grad():
         advance(len(done) * GROUP)
         for start in range(len(done) * GROUP, len(units), GROUP):
-            group, rows = units[start : start + GROUP], {}
+            group = units[start : start + GROUP]
+            rows: dict[int, Tensor] = {}
             for batch in batches([len(one.ids) for one in group], token_budget(objective.device)):
                 outputs = objective.outputs(reader, [group[at] for at in batch]).float().cpu()
                 counts = [len(group[at].targets) for at in batch]

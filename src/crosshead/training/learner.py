@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -48,11 +49,13 @@ class Learner:
         self, model: Head, objective: Objective, processes: Processes, bfloat16: bool = False
     ) -> None:
         self.model, self.objective, self.processes = model, objective, processes
-        self.weights = {name: one for name, one in model.named_parameters() if one.requires_grad}
+        self.weights: dict[str, Tensor] = {
+            name: one for name, one in model.named_parameters() if one.requires_grad
+        }
         device = processes.device
         self.pass_tokens = CPU_TOKENS if device.type == "cpu" else ACCELERATOR_TOKENS
         # The weights and the optimiser stay in float32.
-        self._precision = lambda: torch.autocast(device.type, torch.bfloat16, enabled=bfloat16)
+        self._precision = partial(torch.autocast, device.type, torch.bfloat16, enabled=bfloat16)
         self._loss: Any = Loss(model, objective)
         if processes.count > 1:
             self._loss = DistributedDataParallel(self._loss, broadcast_buffers=False)

@@ -151,9 +151,9 @@ class Loop:
 
     def _diverged(self) -> CrossheadError:
         return CrossheadError(
-            f"The loss is no longer finite after step {self.state.step:,}. The last good checkpoint "
-            f"is kept in {self.folder.path}: go on from it with --resume and a --learning-rate "
-            f"below {self.state.recipe.learning_rate:g}."
+            f"The loss is no longer finite after step {self.state.step:,}. The last good "
+            f"checkpoint is kept in {self.folder.path}: go on from it with --resume and a "
+            f"--learning-rate below {self.state.recipe.learning_rate:g}."
         )
 
 

@@ -107,7 +107,8 @@ class Planner:
         published = preset if self.published else None
         allowed = CHECKING_SHARE * BACKWARD_COST * steps * batch_tokens
         checks = min(max(allowed // sum(one.size for one in checked), 1), MOST_CHECKS)
-        warmup = published.warmup_steps if published else round(0.1 * steps)
+        warmup = round(max(0.1 * steps, min(0.2 * steps, 200) if preset else 0))
+        warmup = published.warmup_steps if published else warmup
         usual = Recipe(
             steps=steps,
             batch_tokens=batch_tokens,

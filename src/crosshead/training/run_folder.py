@@ -55,7 +55,7 @@ class RunFolder:
             )
         if self.out.exists() and set(os.listdir(self.out)) - {RUN_FOLDER} and not overwrite:
             raise CrossheadError(
-                f"{self.out} is not empty. Choose another --out, or replace its model with --overwrite."
+                f"{self.out} is not empty. Choose another --out, or add --overwrite."
             )
         return None
 

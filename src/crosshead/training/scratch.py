@@ -1,4 +1,4 @@
-"""A new body with a new vocabulary. Each has a published family's shape, so transformers opens it."""
+"""A new body with a new vocabulary. Each has a published shape, so transformers opens it."""
 
 from collections.abc import Iterator
 from typing import Any

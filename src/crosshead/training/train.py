@@ -96,9 +96,8 @@ def studied(objective: Objective, data: Path, settings: Settings) -> Corpus:
     classes = objective.study(examples, valid)
     if valid is None:
         examples, valid = split(examples, classes, objective.name, settings)
-    logger.info(
-        f"{len(examples.examples):,} examples to learn from, and {len(valid.examples):,} to validate on."
-    )
+    counts = len(examples.examples), len(valid.examples)
+    logger.info("{:,} examples to learn from, and {:,} to validate on.".format(*counts))
     return Corpus(examples, valid, columns)
 
 

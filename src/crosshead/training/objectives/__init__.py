@@ -7,6 +7,8 @@ from .objective import Objective
 from .rewrite import Summarizing, Translating
 from .tag import Tagging
 
+__all__ = ["OBJECTIVES", "Objective"]
+
 OBJECTIVES: dict[str, type[Objective]] = {
     objective.name: objective
     for objective in (

@@ -32,9 +32,10 @@ class Filling(Objective):
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
-        self._mask = tokenizer.special_id("mask")
-        if self._mask is None or checkpoint.family.build not in (Encoder, EncoderDecoder):
+        mask = tokenizer.special_id("mask")
+        if mask is None or checkpoint.family.build not in (Encoder, EncoderDecoder):
             raise self.unfit("reads no masks", "a BERT, RoBERTa or BART checkpoint")
+        self._mask = mask
         self.limit = min(self.limit, self.settings.max_tokens or USUAL_TOKENS)
 
     def units(self, example: Example) -> Iterator[Unit]:

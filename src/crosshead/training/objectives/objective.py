@@ -17,7 +17,7 @@ from ...errors import CrossheadError
 from ...evaluation.examples import Example
 from ...nn import Packed
 from ...nn.heads import Head
-from ...runtime.gradients import CrossEntropy
+from ...runtime.gradients import cross_entropy
 from ...runtime.learning_leaves import suits
 from ...tasks.framing import reading_limit
 from ...tasks.notes import Notes
@@ -113,7 +113,7 @@ class Objective(ABC):
                 raise part.fault(example, str(error)) from error
         if self.too_long:
             logger.warning(
-                "%s: the model reads %d tokens at most, so it learns only a part, or nothing, of %s.",
+                "%s: sequences of over %d tokens are cut short or left out, in %s.",
                 *(part.table.name, self.limit, rows_counted(self.too_long)),
             )
         for warning in self.notes.fields()["warnings"]:
@@ -146,7 +146,7 @@ class Objective(ABC):
     def loss(self, logits: Tensor, targets: Tensor, smoothing: float, scale: float) -> Tensor:
         """`scale` times the sum over the rows. It may use the logits up."""
         if self.engine and suits(logits):
-            return CrossEntropy.apply(self.engine, logits, targets, smoothing, scale)
+            return cross_entropy(self.engine, logits, targets, smoothing, scale)
         return scale * functional.cross_entropy(
             logits.float(), targets, reduction="sum", label_smoothing=smoothing
         )

@@ -1,0 +1,1 @@
+"""Training: what it learns (`quality`), and how fast beside its peers (`speed`)."""
