@@ -22,7 +22,7 @@ from . import toys
 
 def study(task, path, **settings):
     objective = OBJECTIVES[task](Settings(**settings))
-    return objective, studied(objective, path, objective.settings)
+    return objective, studied(objective, path)
 
 
 def units_of(task, path, model, **settings):
@@ -48,6 +48,9 @@ def units_of(task, path, model, **settings):
         (["4", "27", "2", "4,27", "2,4,27"], "multi_label"),
         (["['a', 'b']", "[]"], "multi_label"),
         ([["a", "b"], ["b"]], "multi_label"),
+        (["['a' 'b']", "['a']"], "multi_label"),
+        (["[3 4]", "[3]"], "multi_label"),
+        (["[red, blue]", "green", "pink"], "one_label"),
         (["0.5", "3.25", "4"], "regression"),
         (list(map(str, range(18, 90))), "regression"),
         ([f"{n // 10},{n % 10}" for n in range(50)], "regression"),
@@ -100,20 +103,31 @@ def lines(count, line):
 GOOD = "text,label\n" + lines(12, "some text {at},class {odd}")
 
 
+TAGGED = lines(9, '{{"tokens": ["a"], "tags": ["O"]}}') + '{"tokens": ["a", "b"], "tags": ["O"]}'
+ASKED = "question,context,answer\n" + lines(9, "who?,it is Ada,Ada") + "who?,it is Ada,Bo\n"
+SCORED = "text,score\n" + lines(12, "some text,{at}.5") + "more,n/a\n"
+
+
+def labelled(label, count=12):
+    return "text,label\n" + lines(count, "some text {at}," + label)
+
+
 @pytest.mark.parametrize(
     ("task", "name", "content", "message"),
     [
-        ("classify", "a.csv", "text,label\n" + lines(12, "some text {at},a"), "a.csv, line 2: .*only one class"),
-        ("classify", "a.csv", "text,label\nsome text,a\nmore text,b\n", "a.csv has too few rows"),
-        ("classify", "a.csv", "text,label\n" + lines(12, "some text {at},id{at}"), "12 different labels in 12 rows"),
-        ("classify", "a.csv", "text,score\n" + lines(12, "some text,{at}.5") + "more,n/a\n", "a.csv, line 14: 'n/a' is not a number"),
-        ("tag", "a.jsonl", lines(9, '{{"tokens": ["a"], "tags": ["O"]}}') + '{"tokens": ["a", "b"], "tags": ["O"]}', "a.jsonl, line 10: 2 words but 1 tags"),
+        ("classify", "a.csv", labelled("a"), "a.csv, line 2: .*only one class"),
+        ("classify", "a.csv", labelled("a{odd}", 4), "a.csv has too few rows"),
+        ("classify", "a.csv", labelled("id{at}"), "12 different labels in 12 rows"),
+        ("classify", "a.csv", labelled("$1{odd}.50"), "looks like an amount"),
+        ("classify", "a.csv", labelled('"1{odd},750"'), "'10,750' looks like an amount"),
+        ("classify", "a.csv", SCORED, "a.csv, line 14: 'n/a' is not a number"),
+        ("tag", "a.jsonl", TAGGED, "a.jsonl, line 10: 2 words but 1 tags"),
         ("tag", "a.conll", lines(9, "word\tO\n"), "a.conll, line 1: .*1 different tag,"),
-        ("answer", "a.csv", "question,context,answer\n" + lines(9, "who?,it is Ada,Ada") + "who?,it is Ada,Bo\n", "a.csv, line 11: the answer 'Bo' is not in its context"),
+        ("answer", "a.csv", ASKED, "a.csv, line 11: the answer 'Bo' is not in its context"),
         ("translate", "a.txt", lines(12, "some text"), "--target-file"),
         ("generate", "a.txt", "Too little.", "too few rows"),
     ],
-)  # fmt: skip
+)
 def test_bad_data_is_reported_before_any_model_is_loaded(
     tmp_path, out, task, name, content, message
 ):
@@ -126,14 +140,14 @@ def test_bad_data_is_reported_before_any_model_is_loaded(
 @pytest.mark.parametrize(
     ("task", "suffix", "known", "new", "place"),
     [
-        ("classify", "csv", GOOD, "text,label\nsome text,CLASS 0\nmore text,new\n", "line 3: the label 'new'"),
-        ("tag", "conll", lines(9, "a\tO\nb\tB-X\n"), "a\tB-X\nb\tI-X\n\nc\tB-new\n", "line 4: the tag 'new'"),
+        ("classify", "csv", GOOD, "text,label\nsome text,CLASS 0\nmore,new\n", "line 3: the label"),
+        ("tag", "conll", lines(9, "a\tO\nb\tB-X\n"), "b\tI-X\n\nc\tB-new\n", "line 3: the tag"),
     ],
-)  # fmt: skip
+)
 def test_a_label_seen_only_in_validation(tmp_path, task, suffix, known, new, place):
     (tmp_path / f"a.{suffix}").write_text(known)
     (tmp_path / f"b.{suffix}").write_text(new)
-    with pytest.raises(CrossheadError, match=f"b.{suffix}, {place} is not in"):
+    with pytest.raises(CrossheadError, match=f"b.{suffix}, {place} 'new' is not in"):
         study(task, tmp_path / f"a.{suffix}", valid=str(tmp_path / f"b.{suffix}"))
 
 
@@ -220,3 +234,47 @@ def test_a_model_remembers_its_columns(command, tmp_path, out):
     for options, label in (((), "red"), (("--column", "text"), "cat")):
         _, output, _ = command("classify", "--model", out, "--input", new, "--json", *options)
         assert json.loads(output)["label"] == label
+
+
+@pytest.mark.parametrize(
+    ("cell", "labels"),
+    [
+        ("['Food, drink', \"Bob's\"]", ["Bob's", "Food, drink"]),
+        ("['a' 'b']", ["a", "b"]),
+        ("[3 14]", ["3", "14"]),
+    ],
+)
+def test_lists_as_programs_write_them_into_cells(tmp_path, cell, labels):
+    rows = [(f"some text {at}", cell if at % 2 else "[]") for at in range(20)]
+    objective, _ = study("classify", toys.table(tmp_path / "a.csv", ("text", "label"), rows))
+    assert (objective.problem, objective.labels) == ("multi_label", labels)
+
+
+def test_a_column_for_each_label(command, tmp_path, out):
+    def make(draw):
+        chosen = draw.sample(["cat", "red", "five"], draw.randint(1, 2))
+        return toys.sentence(draw, *chosen), int("cat" in chosen), "x" * ("red" in chosen)
+
+    data = toys.table(tmp_path / "a.csv", ("text", "animal", "colour"), toys.rows(80, make))
+    labels = "--label-column", "animal", "--label-column", "colour"
+    assert command("train", "classify", data, "--out", out, *labels)[0] == 0
+    assert crosshead.load(out)("the very red").labels == ["colour"]
+    assert crosshead.evaluate("classify", data, out)["f1"] > 95
+    data.write_text(data.read_text() + "one more,2,\n")
+    assert "line 82: animal holds '2'" in command("evaluate", "classify", data, "--model", out)[2]
+
+
+def test_questions_on_one_context_stay_on_one_side(tmp_path):
+    rows = [(f"who {at}?", f"it is Ada {at % 12}", "Ada") for at in range(120)]
+    _, corpus = study(
+        "answer", toys.table(tmp_path / "a.csv", ("question", "context", "answer"), rows)
+    )
+    train, valid = (
+        {one.input[1] for one in part.examples} for part in (corpus.train, corpus.valid)
+    )
+    assert (len(train), len(valid)) == (10, 2)
+
+
+def test_validating_on_the_training_texts_is_warned_of(data, caplog):
+    study("classify", data, valid=str(data))
+    assert "200 of the 200 validation texts are training texts" in caplog.text

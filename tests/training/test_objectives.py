@@ -8,6 +8,7 @@ import transformers
 
 import crosshead
 from crosshead.nn import EncoderDecoder, LanguageModel, SequenceClassifier, SpanExtractor
+from crosshead.text.pipelines import PipelineTokenizer
 
 from .. import published, tiny
 from . import toys
@@ -131,6 +132,38 @@ def test_gpt2_whose_padding_is_its_end_token_learns_to_stop(tmp_path, out):
 def test_completions_of_prompts(tmp_path, out):
     from_scratch("generate", toys.summaries(tmp_path / "a.csv"), out, 300)
     assert crosshead.load(out)("the very old hen and").text == " about the hen"
+    assert crosshead.evaluate("generate", tmp_path / "a.csv", out)["exact_match"] > 90
+
+
+@pytest.mark.parametrize(
+    ("header", "settings", "prefix", "asked"),
+    [
+        (("source", "target"), {"target": "pt-BR"}, "translate English to pt-BR: ", {}),
+        (("source", "target"), {"target": "en"}, "translate: ", {"source": "de", "target": "en"}),
+        (("de", "en"), {}, "translate German to English: ", {"source": "de"}),
+        (("source", "target"), {"target": "de"}, "to German: ", {"target": "de"}),
+        (("source", "target"), {"prefix": "fix: "}, "fix: ", {}),
+    ],
+)
+def test_a_t5_is_later_prompted_and_searched_as_it_was_trained(
+    tmp_path, out, monkeypatch, header, settings, prefix, asked
+):
+    tiny.write(tmp_path / "base", "t5")
+    own = {"translation_en_to_de": {"prefix": "to German: ", "num_beams": 3, "max_length": 9}}
+    tiny.edit(tmp_path / "base" / "config.json", task_specific_params=own)
+    read, real = [], PipelineTokenizer.split
+    monkeypatch.setattr(
+        PipelineTokenizer, "split", lambda *both: read.append(both[1]) or real(*both)
+    )
+    data = toys.table(
+        tmp_path / "a.csv", header, [("ein sehr kleines Haus", "a very small house")] * 9
+    )
+    crosshead.train("translate", data, out, model=tmp_path / "base", steps=1, **settings)
+    assert read[0] == f"{prefix}ein sehr kleines Haus"
+    crosshead.load(out)("gut", **asked)
+    assert read[-1] == f"{prefix}gut"
+    (job,) = json.loads((out / "config.json").read_text())["task_specific_params"].values()
+    assert job["num_beams"] == 3
 
 
 def test_translating(tmp_path, out):

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+from functools import partial
 from itertools import count
 from pathlib import Path
 from xml.etree import ElementTree
@@ -101,7 +102,7 @@ def test_a_frozen_run_keeps_what_it_has_read(tmp_path, data, out, tiny_classifie
     monkeypatch.setattr(features, "batches", batches)
     stopped("classify", data, out, model=tiny_classifier)
     crosshead.train("classify", data, out, resume=True)
-    assert next(calls) == 5  # four groups, each read once
+    assert next(calls) == 6  # four groups, each read once, and one unit to compare
     assert_same_weights(out, tmp_path / "whole")
 
 
@@ -149,7 +150,7 @@ def test_a_run_goes_on_only_as_it_began(tmp_path, data, out, interrupt_at):
         ("classify", data, {}, "unfinished run. Go on with --resume"),
         ("classify", data, {"resume": True, "steps": 31}, "began with --steps 30"),
         ("classify", other, {"resume": True}, "not those that the run"),
-        ("tag", data, {"resume": True}, "learns to classify"),
+        ("tag", data, {"resume": True}, "is for classify"),
         ("classify", tmp_path / "absent.csv", {"overwrite": True}, "absent.csv"),
     ):
         with pytest.raises(CrossheadError, match=message):
@@ -157,7 +158,75 @@ def test_a_run_goes_on_only_as_it_began(tmp_path, data, out, interrupt_at):
     with run_folder.RunFolder(out).claimed(), pytest.raises(CrossheadError, match="Another run"):
         crosshead.train("classify", data, out, resume=True)
     finished = crosshead.train("classify", shutil.copy(data, other), out, resume=True)
-    assert crosshead.train("classify", data, out, resume=True) == finished
+    assert crosshead.train("classify", other, out, resume=True, **RUN) == finished
+    for file, settings in ((data, {}), (other, {"steps": 99})):
+        with pytest.raises(CrossheadError, match="finished run with other data or settings"):
+            crosshead.train("classify", file, out, resume=True, **settings)
+
+
+def test_a_resumed_run_remembers_its_precision_its_files_and_a_corrected_rate(
+    tmp_path, data, out, interrupt_at, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    interrupt_at(2)
+    stopped("classify", data, out, valid=data.name, learning_rate=0.5, precision="bfloat16", **RUN)
+    interrupt_at(4)
+    stopped("classify", data, out, resume=True, learning_rate=1e-4)
+    monkeypatch.chdir(out)
+    settings = crosshead.train("classify", data, out, resume=True).settings
+    assert (settings["learning_rate"], settings["precision"]) == (1e-4, "bfloat16")
+
+
+@pytest.mark.parametrize("name", ["README.md", "config.json", "training.json"])
+def test_overwrite_replaces_only_a_model(data, out, name):
+    out.mkdir()
+    (out / name).write_text("mine")
+    with pytest.raises(
+        CrossheadError, match=f"holds no model, and training would replace its {name}"
+    ):
+        crosshead.train("classify", data, out, overwrite=True, **RUN)
+    (out / "model.safetensors").touch()
+    with pytest.raises(CrossheadError, match=f"would replace .*{name}"):
+        crosshead.train("classify", out / name, out, overwrite=True, **RUN)
+    assert (out / name).read_text() == "mine"
+
+
+def test_a_refused_run_does_not_block_the_next_try(tmp_path, out):
+    tiny.write(tmp_path / "base", "gpt2")
+    data = toys.sayings(tmp_path / "a.txt")
+    with pytest.raises(CrossheadError, match="Leave out --freeze"):
+        crosshead.train("generate", data, out, model=tmp_path / "base", freeze=True)
+    assert not out.exists()
+
+
+def test_a_device_out_of_memory_gets_smaller_passes(tmp_path, data, out, monkeypatch):
+    crosshead.train("classify", data, tmp_path / "whole", **RUN | {"dropout": 0, "steps": 1})
+    real = learner.Loss.forward
+
+    def forward(self, units, *rest):
+        if len(units) > most:
+            raise torch.OutOfMemoryError
+        return real(self, units, *rest)
+
+    monkeypatch.setattr(learner.Loss, "forward", forward)
+    most = 0
+    with pytest.raises(CrossheadError, match="out of memory"):
+        crosshead.train("classify", data, out, **RUN)
+    most = 10
+    result = crosshead.train("classify", data, out, **RUN | {"dropout": 0, "steps": 1})
+    expected = json.loads((tmp_path / "whole" / "training.json").read_text())["history"][1]["loss"]
+    assert result.history[1]["loss"] == pytest.approx(expected)
+
+
+def test_a_frozen_run_short_of_time_says_how_much_it_read(
+    data, out, tiny_classifier, monkeypatch, caplog
+):
+    monkeypatch.setattr(features, "GROUP", 50)
+    monkeypatch.setattr("time.monotonic", partial(next, count(step=100)))
+    result = crosshead.train("classify", data, out, model=tiny_classifier, freeze=True, minutes=1)
+    read = 50 - result.data["validation_examples"]
+    assert result.data["training_examples"] == read
+    assert f"time for only {read} of the examples" in caplog.text
 
 
 def test_out_is_never_overwritten_unasked_nor_before_the_new_model_is_whole(
@@ -267,7 +336,7 @@ def test_a_model_of_format_1_still_opens(command):
     assert (
         output.splitlines()[0] == (STORED / "numbers.csv").read_text().splitlines()[1].split(",")[1]
     )
-    assert crosshead.train("translate", "absent.csv", STORED / "model", resume=True).steps == 600
+    assert crosshead.train("translate", "numbers.csv", STORED / "model", resume=True).steps == 600
 
 
 def test_a_run_of_format_1_still_resumes(out):

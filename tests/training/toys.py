@@ -7,11 +7,8 @@ import random
 ANIMALS = ["cat", "dog", "owl", "fox", "hen", "eel"]
 COLOURS = ["red", "blue", "green", "pink", "grey", "tan"]
 FILLERS = ["the", "a", "big", "old", "very", "near", "with", "and"]
-NUMBERS = dict(
-    zip(
-        ["one", "two", "three", "four", "five", "six"], ["eins", "zwei", "drei", "vier", "fünf", "sechs"], strict=True
-    )
-)
+NUMBERS = {"one": "eins", "two": "zwei", "three": "drei", "four": "vier", "five": "fünf"}
+NUMBERS |= {"six": "sechs"}
 
 
 def sentence(draw, *words):

@@ -104,7 +104,7 @@ class Checkpoint:
                 return
         raise CrossheadError(
             f"{self.name} has no {HEAD_KINDS[head]} head: {self.describe_head()}. Choose a "
-            "checkpoint trained for this job, or train a head on crosshead.load_body()."
+            "checkpoint trained for this job, or give it such a head with crosshead train."
         )
 
     def describe_head(self) -> str:

@@ -26,6 +26,10 @@ Target = Annotated[str | None, Option("--to", help="A language, such as de.")]
 Source = Annotated[str | None, Option("--from", help="By default, English.")]
 Prefix = Annotated[str | None, Option(help="The prompt that a fine-tuned T5 was trained with.")]
 Split = Annotated[bool, Option("--split/--no-split", help="Go sentence by sentence.")]
+LabelColumn = Annotated[
+    list[str] | None,
+    Option(help="The column of the right answers. Repeat it for a 0/1 column per label."),
+]
 Decline = Annotated[
     bool,
     Option(
@@ -207,7 +211,7 @@ def train(
     valid: Annotated[Path | None, Option(help="Examples to validate on.")] = None,
     valid_target_file: Annotated[Path | None, Option(help="Their right outputs.")] = None,
     valid_fraction: Annotated[float | None, Option(help="Or the share of DATA to use.")] = None,
-    label_column: Annotated[str | None, Option(help="The column of the right answers.")] = None,
+    label_column: LabelColumn = None,
     problem: Annotated[str | None, Option(help="one_label, multi_label or regression.")] = None,
     whole: Annotated[
         bool | None,
@@ -265,7 +269,7 @@ def evaluate(
     task: Annotated[str, Argument(metavar="TASK", help="The command to score, such as classify.")],
     data: Annotated[Path, Argument(metavar="DATA", help="Inputs, with the right answers.")],
     target_file: Annotated[Path | None, Option(help="The right outputs, line for line.")] = None,
-    label_column: Annotated[str | None, Option(help="The column of the right answers.")] = None,
+    label_column: LabelColumn = None,
     as_json: Annotated[bool, Option("--json", help="Write the report as one JSON object.")] = False,
     labels: Labels = None,
     template: Template = None,

@@ -10,7 +10,7 @@ from ..errors import CrossheadError
 from . import examples
 from .examples import Choices, Read
 from .metrics import Report
-from .remembered import Columns, remembered
+from .remembered import Columns, listed, remembered
 
 File = str | os.PathLike[str]
 
@@ -35,7 +35,7 @@ def evaluate(
     target_file: File | None = None,
     column: str | Sequence[str] | None = None,
     pair_column: str | None = None,
-    label_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     format: str | None = None,
@@ -51,10 +51,10 @@ def evaluate(
     if not isinstance(data, str | os.PathLike):
         raise CrossheadError(f"data is the path of a file, not {type(data).__name__}.")
     read, usual = READERS[task]
-    if target_file and read is not examples.parallel:
-        raise CrossheadError("--target-file is for translate and summarize. Leave it out.")
-    columns = [column] if isinstance(column, str) else list(column or ())
-    given, trained = Columns(columns, pair_column, label_column), remembered(model, task)
+    if target_file and task not in ("translate", "summarize", "generate"):
+        raise CrossheadError("--target-file is for tasks that write text. Leave it out.")
+    given = Columns(listed(column), pair_column, listed(label_column))
+    trained = remembered(model, task)
     table = open_table(
         Path(data),
         format=format,
@@ -63,11 +63,14 @@ def evaluate(
         sheet=sheet,
         header=header,
         expected=[*given.names, *trained.names],
-        whole=read is examples.unlabelled,
+        whole=read is examples.unlabelled and not target_file,
     )
     targets = Path(target_file) if target_file else None
     chosen = vars(given.completed(trained, table))
-    every = list(read(table, Choices(**chosen, target_file=targets, encoding=encoding)))
+    choices = Choices(**chosen, target_file=targets, encoding=encoding)
+    if task == "generate" and examples.has_completions(table, choices):
+        read = examples.parallel
+    every = list(read(table, choices))
     usable = [example for example in every if example.expected is not None]
     if not usable:
         raise CrossheadError(f"No row of {table.name} has a right answer. Check --label-column.")

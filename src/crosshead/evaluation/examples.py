@@ -17,6 +17,8 @@ from ..text.words import Marked
 from .remembered import Columns
 
 CORPUS_PART = 2_000_000  # characters
+MARKS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x", "✓"), True)
+MARKS |= dict.fromkeys(("0", "0.0", "false", "no", "n", ""), False)
 
 
 class Example(NamedTuple):
@@ -32,16 +34,22 @@ class Choices:
 
     columns: Sequence[str] = ()
     pair_column: str | None = None
-    label_column: str | None = None
+    label_columns: Sequence[str] = ()
     target_file: Path | None = None
     encoding: str | None = None
     chosen: Columns = field(default_factory=Columns)  # filled in by the reader
 
-    def note(self, columns: Sequence[str], pair: str | None, label: str | None) -> None:
-        vars(self.chosen).update(columns=list(columns), pair_column=pair, label_column=label)
+    @property
+    def label_column(self) -> str | None:
+        if len(self.label_columns) > 1:
+            raise CrossheadError("Only classify takes several label columns. Give one.")
+        return next(iter(self.label_columns), None)
+
+    def note(self, columns: Sequence[str], pair: str | None, *labels: str) -> None:
+        vars(self.chosen).update(vars(Columns(list(columns), pair, list(labels))))
 
     def inputs(self, table: Table, task: str) -> Inputs:
-        taken = [find(table, self.label_column, "--label-column")] if self.label_column else []
+        taken = [find(table, column, "--label-column") for column in self.label_columns]
         return Inputs(table, task, self.columns, self.pair_column, taken=taken)
 
 
@@ -51,6 +59,13 @@ Read = Callable[[Table, Choices], Iterator[Example]]
 def labelled(table: Table, choices: Choices) -> Iterator[Example]:
     """The label is a text or a list of them; None if the row has none."""
     inputs = choices.inputs(table, "classify")
+    if len(choices.label_columns) > 1:
+        columns = [find(table, column, "--label-column") for column in choices.label_columns]
+        choices.note(inputs.columns, inputs.pair, *columns)
+        for row in table.rows:
+            labels = [column for column in columns if is_ticked(table, row, column)]
+            yield Example(row.number, inputs(row), labels)
+        return
     column = label_column(table, choices.label_column, inputs.used)
     choices.note(inputs.columns, inputs.pair, column)
     for row in table.rows:
@@ -61,6 +76,16 @@ def labelled(table: Table, choices: Choices) -> Iterator[Example]:
             else as_text(cell).strip() or None
         )
         yield Example(row.number, inputs(row), label)
+
+
+def is_ticked(table: Table, row: Row, column: str) -> bool:
+    mark = table.text(row, column).strip()
+    if mark.lower() not in MARKS:
+        raise CrossheadError(
+            f"{table.place(row.number)}: {column} holds {mark[:40]!r}. With several label columns, "
+            "each holds 1 where its label applies, and 0 or nothing elsewhere."
+        )
+    return MARKS[mark.lower()]
 
 
 def answer_column(table: Table, choices: Choices, role: str, *guesses: Sequence[str]) -> str:
@@ -159,7 +184,7 @@ def parallel(table: Table, choices: Choices) -> Iterator[Example]:
 
     targets = open_table(choices.target_file, encoding=choices.encoding)
     inputs, outputs = choices.inputs(table, "translate"), Inputs(targets, "translate")
-    choices.note(inputs.columns, None, None)
+    choices.note(inputs.columns, None)
     left, right = (
         [(row.number, read(row)) for row in read.table.rows] for read in (inputs, outputs)
     )
@@ -173,6 +198,12 @@ def parallel(table: Table, choices: Choices) -> Iterator[Example]:
         )
     for (number, text), (_, target) in zip(left, right, strict=True):
         yield Example(number, text, str(target).strip() or None)
+
+
+def has_completions(table: Table, choices: Choices) -> bool:
+    """Whether a file for `generate` says what should follow each of its texts."""
+    given = choices.target_file or choices.label_columns
+    return bool(given or named(table, column_names.REFERENCE, choices.columns))
 
 
 def unlabelled(table: Table, choices: Choices) -> Iterator[Example]:

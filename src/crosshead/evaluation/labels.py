@@ -10,6 +10,9 @@ from ..errors import CrossheadError, some_of
 
 logger = logging.getLogger("crosshead")
 
+ITEM = r"""'([^']*+)'|"([^"]*+)"|(-?\d++)"""
+WRITTEN_LIST = re.compile(rf"\[\s*+(?:(?:{ITEM})[\s,]*+)*+\]")
+
 
 class LabelMatcher:
     """By name, in any letter case. A number is a label's index, unless the labels begin with
@@ -40,8 +43,24 @@ class LabelMatcher:
     def several(self, written: str | list[str]) -> list[str]:
         if isinstance(written, str):
             whole = key(written) in self.known
-            written = [written] if whole else re.split(r"[,;|]", written.strip("[]"))
-        return [self.one(label.strip(" '\"")) for label in written if label.strip()]
+            written = [written] if whole else parts(written)
+        return [self.one(label) for label in written if label.strip()]
+
+
+def is_list(cell: str | list[str]) -> bool:
+    """A list, or one as JSON, Python or NumPy writes it into a cell."""
+    return isinstance(cell, list) or bool(WRITTEN_LIST.fullmatch(cell))
+
+
+def parts(cell: str | list[str]) -> list[str]:
+    """The labels in a cell that may hold several."""
+    if isinstance(cell, list):
+        listed = cell
+    elif is_list(cell):
+        listed = ["".join(found) for found in re.findall(ITEM, cell)]
+    else:
+        listed = [part.strip(" '\"") for part in re.split(r"[,;|]", cell.strip("[]"))]
+    return [part.strip() for part in listed if part.strip()]
 
 
 def key(label: str) -> str:

@@ -44,12 +44,14 @@ class Trial:
                 raise CrossheadError(f"{self.table.place(example.number)}: {error}") from error
         return converted
 
-    def predict(self, keep: Callable[[Any], Any], part: int | None = None) -> list[Any]:
+    def predict(
+        self, keep: Callable[[Any], Any], part: int | None = None, **options: Any
+    ) -> list[Any]:
         """What `keep` takes from each result. `part` picks one text of each pair."""
         inputs = [one.input if part is None else one.input[part] for one in self.examples]
         kept = []
         try:
-            for result in self.task.iterate(inputs):
+            for result in self.task.iterate(inputs, **options):
                 kept.append(keep(result))
                 self.truncated += result.truncated
         except InputError as error:
@@ -133,6 +135,14 @@ def summarize(trial: Trial) -> Report:
     return dict(
         metrics.summaries(trial.expected(lines), trial.predict(lambda result: lines(result.text)))
     )
+
+
+def generate(trial: Trial) -> Report:
+    """Against the right completion of each prompt, with no sampling."""
+    expected = trial.expected()
+    written = trial.predict(lambda result: result.text.strip(), temperature=0)
+    exact = [one == other for one, other in zip(expected, written, strict=True)]
+    return {"exact_match": metrics.share(exact), **metrics.translations(expected, written)}
 
 
 def embed(trial: Trial) -> Report:

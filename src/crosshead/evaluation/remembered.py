@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +19,7 @@ logger = logging.getLogger("crosshead")
 class Columns:
     columns: list[str] = field(default_factory=list)
     pair_column: str | None = None
-    label_column: str | None = None
+    label_columns: list[str] = field(default_factory=list)
 
     @property
     def inputs(self) -> list[str]:
@@ -26,7 +27,7 @@ class Columns:
 
     @property
     def names(self) -> list[str]:
-        return [*self.inputs, *filter(None, [self.label_column])]
+        return [*self.inputs, *self.label_columns]
 
     def completed(self, earlier: "Columns", table: Table) -> "Columns":
         """These, with whatever they leave open taken from `earlier` if the table has it."""
@@ -35,11 +36,15 @@ class Columns:
         chosen = Columns(**vars(self))
         if earlier.inputs and not self.inputs and here >= set(map(plain, earlier.inputs)):
             chosen.columns, chosen.pair_column = earlier.columns, earlier.pair_column
-        if not self.label_column and plain(earlier.label_column or "") in here - {""}:
-            chosen.label_column = earlier.label_column
+        if not self.label_columns and here >= set(map(plain, earlier.label_columns)):
+            chosen.label_columns = earlier.label_columns
         if chosen.inputs != self.inputs and len(table.columns) > 1:
             logger.info("%s: reading %s, as in training.", table.name, " and ".join(chosen.inputs))
         return chosen
+
+
+def listed(columns: str | Sequence[str] | None) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns or ())
 
 
 def remembered(model: str | os.PathLike[str] | None, task: str) -> Columns:
@@ -51,6 +56,7 @@ def remembered(model: str | os.PathLike[str] | None, task: str) -> Columns:
     if manifest.get("task") != task:
         return Columns()
     found = Columns(**{name: manifest.get(name) for name in vars(Columns())})  # type: ignore[arg-type]
-    if not isinstance(found.columns, list) or not all(isinstance(one, str) for one in found.names):
+    lists = isinstance(found.columns, list) and isinstance(found.label_columns, list)
+    if not lists or not all(isinstance(name, str) for name in found.names):
         raise CrossheadError(f"{path} names its columns wrongly. Mend it, or train again.")
     return found

@@ -42,7 +42,7 @@ class Directions:
         specific = checkpoint.jobs
         self.usual = direction(specific.get("translation", {}), checkpoint)
         for key, settings in specific.items():
-            if pair := re.fullmatch(r"translation_(\w\w+)_to_(\w\w+)", key):
+            if pair := re.fullmatch(r"translation_([A-Za-z_+-]{2,}?)_to_([A-Za-z_+-]{2,})", key):
                 self.declared[language(pair[1]), language(pair[2])] = direction(
                     settings, checkpoint
                 )
@@ -80,7 +80,7 @@ class Directions:
         if len(fitting) == 1:
             return fitting[0]
         offered = ", ".join(f"{pair[0].code} to {pair[1].code}" for pair in self.declared)
-        cure = "Say which with --to (target=)" if fitting else "Choose one, or another model"
+        cure = "Say which with --to (target=)" if fitting else "Choose from that, or another model"
         raise CrossheadError(
             f"{self.name} translates {offered}. {cure}. If it was fine-tuned for another pair, "
             "give the prompt that it was trained with as --prefix (prefix=)."

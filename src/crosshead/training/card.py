@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .result import Training
+from .run_folder import CURVE
 
-CURVE = "learning-curve.svg"
 PIPELINES = {
     "classify": "text-classification",
     "tag": "token-classification",
@@ -17,6 +17,12 @@ PIPELINES = {
     "translate": "translation",
     "summarize": "summarization",
 }
+WEIGHTS = {
+    "best": "The weights are those that did best on validation.",
+    "average": "The weights are the mean of the last checkpoints.",
+    "head": "Only the head was trained.",
+    "refitted_head": "Only the head was trained. Once scored, it was fitted to all examples again.",
+}
 MOST_LABELS = 200
 
 
@@ -24,16 +30,20 @@ def model_card(training: Training, architecture: str | None) -> str:
     """`architecture` is the transformers class that has exactly this model, if one has."""
     task, scores = training.task, training.scores
     elsewhere = f"It also opens in transformers, as `{architecture}`."
+    about: dict[str, object] = {"tags": ["crosshead"], "pipeline_tag": PIPELINES[task]}
+    if "/" in training.start:
+        about["base_model"] = training.start.partition("@")[0]
     if architecture is None:
+        del about["pipeline_tag"]
         elsewhere = (
-            "transformers has no class with this head. `AutoModel` opens the body alone, and the "
-            "head's weights are in `head.safetensors`."
+            "transformers has no class with this head: its pipelines would put a random one in its "
+            "place. `AutoModel` opens the body, and the head's weights are in `head.safetensors`."
         )
     parts = [
-        f"---\npipeline_tag: {PIPELINES[task]}\ntags: [crosshead]\n---",
+        "\n".join(["---", *(f"{key}: {json.dumps(one)}" for key, one in about.items()), "---"]),
         f"# A model trained to {task}",
-        f"Trained with Crosshead from {plain(training.start)}, in {training.seconds:,.0f} seconds. "
-        f"The weights are {training.weights}.",
+        f"Trained with Crosshead in {training.seconds:,.1f} seconds, starting from: "
+        f"{plain(training.start)}. {WEIGHTS[training.weights]}",
         f"```sh\ncrosshead {task} --model THIS_FOLDER --input FILE\n```",
         elsewhere,
         "## Scores on the validation examples",
@@ -66,5 +76,5 @@ def plain(value: Any) -> str:
     """As text that no Markdown reader takes for markup, a link or the end of a cell."""
     if isinstance(value, float):
         return f"{value:.4g}"
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     return re.sub(r"[][\\`*_<>|&~$!@]|:(?=/)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))

@@ -2,15 +2,12 @@
 
 import hashlib
 import logging
-import random
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..data import column_names
-from ..data.columns import named
 from ..data.reading import open_table
 from ..data.table import Table
 from ..errors import CrossheadError
@@ -25,7 +22,6 @@ logger = logging.getLogger("crosshead")
 FEWEST_EXAMPLES = 8
 MAX_EXAMPLES = 5_000_000  # all are held in memory
 MAX_CHARACTERS = 1_000_000_000
-VALID_FRACTION, MOST_VALID = 0.1, 1000
 PASSAGE = 4000  # characters of a long text that are held out together
 GOES_ON = "goes on"  # the detail of a passage that is not its text's last
 
@@ -34,6 +30,7 @@ GOES_ON = "goes on"  # the detail of a passage that is not its text's last
 class Part:
     table: Table
     examples: list[Example]
+    columns: Columns
     skipped: int = 0
 
     def fault(self, example: Example, problem: str) -> CrossheadError:
@@ -44,20 +41,17 @@ class Part:
 class Corpus:
     train: Part
     valid: Part
-    columns: Columns
+    fingerprint: str  # of the examples as they were read
+    held_out: list[int]  # which of them were split off for validation
 
-    @property
-    def held_out(self) -> bool:
-        """Whether validation was split off, and not given."""
-        return self.valid.table is self.train.table
 
-    def fingerprint(self) -> str:
-        digest = hashlib.sha256()
-        for part in (self.train, self.valid):
-            for example in part.examples:
-                digest.update(ascii((text_of(example), example.expected)).encode())
-            digest.update(b"|")
-        return digest.hexdigest()
+def fingerprint(*parts: Part | None) -> str:
+    digest = hashlib.sha256()
+    for part in filter(None, parts):
+        for example in part.examples:
+            digest.update(ascii((text_of(example), example.expected, example.detail)).encode())
+        digest.update(b"|")
+    return digest.hexdigest()
 
 
 def text_of(example: Example) -> Any:
@@ -69,23 +63,23 @@ def texts_of(example: Example) -> tuple[str, ...]:
     return text if isinstance(text := text_of(example), tuple) else (text,)
 
 
-def read_files(task: str, data: Path, settings: Settings) -> tuple[Part, Part | None, Columns]:
-    train, columns = read_part(task, data, settings.target_file, settings, Columns())
+def read_files(task: str, data: Path, settings: Settings) -> tuple[Part, Part | None]:
+    train = read_part(task, data, settings.target_file, settings, Columns())
     if len(train.examples) < FEWEST_EXAMPLES:
         raise CrossheadError(
             f"{train.table.name} has too few rows to learn from: {len(train.examples)} usable, "
             f"where {FEWEST_EXAMPLES} is the least. Add more."
         )
     if settings.valid is None:
-        return train, None, columns
-    valid, _ = read_part(task, Path(settings.valid), settings.valid_target_file, settings, columns)
-    return train, valid, columns
+        return train, None
+    path = Path(settings.valid)
+    return train, read_part(task, path, settings.valid_target_file, settings, train.columns)
 
 
 def read_part(
     task: str, path: Path, target_file: str | None, settings: Settings, earlier: Columns
-) -> tuple[Part, Columns]:
-    given = Columns(settings.column or [], settings.pair_column, settings.label_column)
+) -> Part:
+    given = Columns(settings.column or [], settings.pair_column, settings.label_column or [])
     read, usual = READERS[task]
     table = open_table(
         path,
@@ -101,16 +95,14 @@ def read_part(
         target_file=Path(target_file) if target_file else None,
         encoding=settings.encoding,
     )
-    if task == "generate" and (
-        target_file or given.label_column or named(table, column_names.REFERENCE, given.columns)
-    ):
+    if task == "generate" and examples.has_completions(table, choices):
         read = examples.parallel
     elif read is examples.unlabelled:
         read = running_text(settings.whole)
-    return usable(table, read(table, choices), task), choices.chosen
+    return usable(table, read(table, choices), task, choices.chosen)
 
 
-def usable(table: Table, rows: Iterator[Example], task: str) -> Part:
+def usable(table: Table, rows: Iterator[Example], task: str, columns: Columns) -> Part:
     kept: list[Example] = []
     skipped: dict[str, list[int]] = {}
     characters = 0
@@ -136,7 +128,7 @@ def usable(table: Table, rows: Iterator[Example], task: str) -> Part:
         raise CrossheadError(
             f"No row of {table.name} has both a text and a label. Check its columns."
         )
-    return Part(table, kept, sum(map(len, skipped.values())))
+    return Part(table, kept, columns, sum(map(len, skipped.values())))
 
 
 def rows_counted(count: int) -> str:
@@ -149,7 +141,7 @@ def running_text(whole: bool | None) -> Read:
 
     def read(table: Table, choices: Choices) -> Iterator[Example]:
         inputs = choices.inputs(table, "generate")
-        choices.note(inputs.columns, None, None)
+        choices.note(inputs.columns, None)
         texts = [(row.number, str(inputs(row))) for row in table.rows]
         size = sum(len(text) for _, text in texts)
         if table.format == "text":
@@ -182,43 +174,3 @@ def passages(text: str, longest: int) -> Iterator[str]:
         yield text[start:end]
         start = end
     yield text[start:]
-
-
-def split(whole: Part, classes: list[set[str]], task: str, settings: Settings) -> tuple[Part, Part]:
-    """Holds out a random share, but never the last example of one of the `classes`.
-
-    Copies of a text, and questions on one context, stay together, or validation would flatter.
-    """
-    count = len(whole.examples)
-    wanted = min(VALID_FRACTION * count, MOST_VALID)
-    wanted = settings.valid_fraction * count if settings.valid_fraction else wanted
-    by_text: dict[object, list[int]] = {}
-    for index, example in enumerate(whole.examples):
-        key = texts_of(example)[-1] if task == "answer" else text_of(example)
-        by_text.setdefault(key, []).append(index)
-    groups = [*by_text.values()] if len(by_text) >= 50 else [[index] for index in range(count)]
-    random.Random(settings.seed).shuffle(groups)
-
-    left: dict[str, set[int]] = {}
-    for index, own in enumerate(classes):
-        for name in own:
-            left.setdefault(name, set()).add(index)
-    held: list[int] = []
-    for group in groups:
-        names = {name for index in group for name in classes[index]}
-        if len(group) <= max(wanted, 1) and not any(left[name] <= set(group) for name in names):
-            held += group
-            for name in names:
-                left[name].difference_update(group)
-        if len(held) >= wanted:
-            break
-    if not held:
-        raise CrossheadError(
-            f"{whole.table.name} has too few rows of each kind to hold any out for validation. "
-            "Add more, or give --valid."
-        )
-    rest = sorted(set(range(count)) - set(held))
-    return (
-        replace(whole, examples=[whole.examples[index] for index in rest]),
-        Part(whole.table, [whole.examples[index] for index in held]),
-    )

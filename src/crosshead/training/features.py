@@ -2,7 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -18,7 +20,7 @@ from ..runtime.settings import Runtime
 from .objectives import Objective
 from .objectives.objective import Unit
 
-MAX_BYTES = 4 * 2**30
+MAX_BYTES = 8 * 2**30
 GROUP = 256  # units that are sorted by length together; work can stop between groups
 
 
@@ -32,33 +34,35 @@ def headless(checkpoint: Checkpoint, model: Head, runtime: Runtime) -> Head:
     return reader.eval()
 
 
-def extract(
-    reader: Head,
-    objective: Objective,
-    units: Sequence[Unit],
-    done: list[Tensor],
-    deadline: float = math.inf,
-    between: Callable[[], object] = lambda: None,
-) -> int:
-    """Adds each group's rows to `done`, which may hold some already. Returns the units covered."""
-    size = 4 * reader.body.config.width * sum(len(one.targets) for one in units)
-    if size > MAX_BYTES:
+def check_size(model: Any, units: Sequence[Unit]) -> None:
+    # The fit holds a few copies of the features and of the logits.
+    row = 4 * model.body.config.width + 2 * model.output.out_features
+    if (size := 4 * row * sum(len(one.targets) for one in units)) > MAX_BYTES:
         raise CrossheadError(
-            f"The frozen body's outputs would take {size / 2**30:.0f} GiB, past the limit of "
+            f"Fitting this head alone would take {size / 2**30:.0f} GiB, past the limit of "
             f"{MAX_BYTES // 2**30}. Train on a part of the data, or with --no-freeze."
         )
-    with progress_bar("reading", len(units), None) as advance, torch.no_grad():
-        advance(len(done) * GROUP)
-        for start in range(len(done) * GROUP, len(units), GROUP):
+
+
+def extract(
+    reader: Head, objective: Objective, units: Sequence[Unit], deadline: float = math.inf
+) -> Iterator[Tensor]:
+    """A row for each target, a group of units at a time, until the deadline has passed."""
+    with progress_bar("reading", len(units), None) as advance:
+        for start in range(0, len(units), GROUP):
             group = units[start : start + GROUP]
             rows: dict[int, Tensor] = {}
             for batch in batches([len(one.ids) for one in group], token_budget(objective.device)):
-                outputs = objective.outputs(reader, [group[at] for at in batch]).float().cpu()
+                with torch.no_grad():
+                    outputs = objective.outputs(reader, [group[at] for at in batch]).float().cpu()
                 counts = [len(group[at].targets) for at in batch]
                 rows |= dict(zip(batch, outputs.split(counts), strict=True))
-            done.append(torch.cat([rows[at] for at in range(len(group))]))
             advance(len(group))
-            between()
+            yield torch.cat([rows[at] for at in range(len(group))])
             if time.monotonic() > deadline:
-                break
-    return min(len(done) * GROUP, len(units))
+                return
+
+
+def covered(units: Sequence[Unit], features: Tensor) -> Sequence[Unit]:
+    """The first units, as many as these rows are for."""
+    return units[: bisect_right(list(accumulate(len(one.targets) for one in units)), len(features))]

@@ -1,8 +1,6 @@
 """Fits the head alone, on what a frozen body makes of the examples."""
 
-import logging
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,16 +13,11 @@ from ..errors import CrossheadError
 from ..nn import SequenceClassifier
 from ..nn.heads import Head
 from ..nn.leaves import Linear
-from .features import extract
-from .interruptions import deferred_interrupts
 from .learner import Verdict
 from .linear_fit import LinearFit
-from .loop import point_at
 from .objectives import Objective
 from .objectives.objective import Unit
-from .run_folder import RunFolder
-
-logger = logging.getLogger("crosshead")
+from .state import point_at
 
 
 class Rows(NamedTuple):
@@ -41,35 +34,6 @@ class Fitted:
     history: list[dict[str, Any]] = field(default_factory=list)
 
 
-def read_keeping(
-    reader: Head,
-    objective: Objective,
-    units: Sequence[Unit],
-    deadline: float,
-    folder: RunFolder,
-    save_every: float,
-) -> Tensor:
-    """Features of as many first units as time allows, checkpointed like any other work."""
-    done: list[Tensor] = []
-    if folder.has_state:
-        tensors, _ = folder.load()
-        done = [tensors[f"features/{index}"] for index in range(len(tensors))]
-    saved = time.monotonic()
-    with deferred_interrupts() as interrupt:
-
-        def keep() -> None:
-            nonlocal saved
-            if interrupt.is_set() or time.monotonic() - saved >= 60 * save_every:
-                folder.save({f"features/{index}": rows for index, rows in enumerate(done)}, {})
-                saved = time.monotonic()
-            if interrupt.is_set():
-                logger.error("Stopped, and saved what was read. Go on with --resume.")
-                raise KeyboardInterrupt
-
-        extract(reader, objective, units, done, deadline, keep)
-    return torch.cat(done)
-
-
 def fit_head(
     model: Any,
     objective: Objective,
@@ -78,17 +42,17 @@ def fit_head(
     held: int,
     refit: bool,
 ) -> Fitted:
-    """`features` are those of the first `units`, of which `held` are for validation.
+    """`features` are those of `units`, of which the first `held` are for validation.
 
     The penalty is chosen on those. With `refit`, the head then learns from them too.
     """
     if not features.isfinite().all():
         raise CrossheadError("The model's output is not finite. Download or train it again.")
-    if isinstance(model, SequenceClassifier):
-        model.dropout.p = 0.0  # the fit knows of none
-        if isinstance(model.pooler, Linear):
-            pass_through(model.pooler, features)
-            features = model.pooler(features).detach()
+    if isinstance(model, SequenceClassifier) and isinstance(model.pooler, Linear):
+        pass_through(model.pooler, features)
+        features = model.pooler(features).detach()
+        if model.pooler.activation == "relu":  # dropping so shifted a feature would drown the rest
+            model.dropout.p = 0.0
     border = sum(len(one.targets) for one in units[:held])
     valid = rows_of(model, objective, features[:border], units[:held])
     train = rows_of(model, objective, features[border:], units[held:])
@@ -116,9 +80,8 @@ def fit_head(
 
 def rows_of(model: Head, objective: Objective, features: Tensor, units: Sequence[Unit]) -> Rows:
     if not isinstance(model, SequenceClassifier):
-        return Rows(features, objective.targets(units).cpu()[: len(features)])
+        return Rows(features, objective.targets(units).cpu())
     # Prediction averages the logits of a long text's windows, which comes to averaging these.
-    units = units[: len(features)]
     each = {one.example: one for one in units}
     row_of = {example: row for row, example in enumerate(each)}
     rows = torch.tensor([row_of[one.example] for one in units])

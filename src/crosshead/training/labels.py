@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from ..data.table import is_number
 from ..errors import CrossheadError, some_of
-from ..evaluation.labels import as_number
+from ..evaluation.labels import as_number, is_list, parts
 
 logger = logging.getLogger("crosshead")
 
 Cell = str | list[str]
-SEPARATORS = re.compile(r"[,;|]")
 MOST_RATINGS = (
     20  # whole numbers of more kinds than this are amounts, unless they count from 0 or 1
 )
@@ -27,11 +27,6 @@ def same(label: str) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(label.casefold().split()))
 
 
-def parts(cell: Cell) -> list[str]:
-    listed = cell if isinstance(cell, list) else SEPARATORS.split(cell.strip("[]"))
-    return [label for part in listed if (label := part.strip(" '\""))]
-
-
 def number_in(cell: Cell) -> float | None:
     try:
         return as_number(cell)
@@ -41,11 +36,18 @@ def number_in(cell: Cell) -> float | None:
 
 def problem_of(cells: Sequence[Cell], name: str) -> str:
     """Says what it decides, unless that is the usual, and asks where it cannot tell."""
-    if any(isinstance(cell, list) or re.fullmatch(r"\[\]|\[.*,.*\]", cell) for cell in cells):
+    if any(isinstance(cell, list) for cell in cells) or 2 * sum(map(is_list, cells)) > len(cells):
         return "multi_label" if any(len(parts(cell)) != 1 for cell in cells) else "one_label"
     kinds = set(map(str, cells))
     numbers = [number for cell in kinds if (number := number_in(cell)) is not None]
     compound = [parts(cell) for cell in kinds if len(parts(cell)) > 1]
+    amounts = sorted(cell for cell in kinds if is_number(cell) and number_in(cell) is None)
+    amounts = [cell for cell in amounts if re.search(r"[$€£%]|^\d+(,\d{3})+(\.\d+)?$", cell)]
+    if 2 * len(amounts) > len(kinds):
+        raise CrossheadError(
+            f"{name}: {amounts[0]!r} looks like an amount. To predict it, write the numbers with "
+            "no unit and no mark between thousands. To take them as labels, give --problem."
+        )
     alone = {same(cell) for cell in kinds}
     pieces = Counter(same(part) for cell in compound for part in cell)
 
@@ -57,7 +59,9 @@ def problem_of(cells: Sequence[Cell], name: str) -> str:
     elif compound and 2 * sum(piece in alone for piece in pieces) > len(pieces):
         problem = "multi_label"
     elif compound and 2 * sum(count > 1 for count in pieces.values()) > len(pieces):
-        raise unclear(name, ", ".join(min(compound)), "several labels", "one")
+        raise unclear(
+            name, min(one for one in kinds if len(parts(one)) > 1), "several labels", "one"
+        )
     elif len(numbers) >= 0.9 * len(kinds):  # a stray word among numbers is then reported
         whole = all(number.is_integer() for number in numbers)
         counting = min(numbers) in (0, 1) and max(numbers) < 1.1 * len(kinds) <= len(cells) / 2
@@ -84,7 +88,8 @@ def spellings(labels: Iterable[str]) -> dict[str, str]:
     chosen: dict[str, str] = {}
     merged = []
     for label, _ in Counter(labels).most_common():
-        if chosen.setdefault(same(label), label) != label:
+        tidy = same(label) if number_in(label) is not None else label  # 1, and not 1.0
+        if chosen.setdefault(same(label), tidy) != label:
             merged.append(f"{label!r} as {chosen[same(label)]!r}")
     if merged:
         logger.info("Taking the label %s.", some_of(merged))

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from ..errors import CrossheadError
 from ..nn import DotProductAttention, Embeddings, FeedForward, Residual
 from ..nn.heads import Head
 from .objectives import Objective
@@ -81,6 +82,20 @@ class Learner:
 
     def gradient(self, batch: Sequence[Unit], smoothing: float = 0.0) -> float:
         """Of the mean loss over all of the batch's targets. Returns this process's part of it."""
+        while True:
+            try:
+                return self._gradient(batch, smoothing)
+            except torch.OutOfMemoryError as error:
+                # Other processes may already be waiting for this one's part.
+                if self.processes.count > 1 or self.pass_tokens <= max(one.size for one in batch):
+                    raise CrossheadError(
+                        f"{self.processes.device} is out of memory. Start afresh with lower "
+                        "--batch-tokens or --max-tokens, or with a smaller --model."
+                    ) from error
+            self.pass_tokens //= 2
+            self.model.zero_grad()
+
+    def _gradient(self, batch: Sequence[Unit], smoothing: float) -> float:
         count = self.processes.count
         own = batch[self.processes.rank :: count]
         # The processes' gradients are averaged. One with no share must still take part.

@@ -17,11 +17,15 @@ from .learner import Learner, Verdict
 from .objectives.objective import Unit
 from .run_folder import RunFolder
 from .settings import Settings
-from .state import State, copied, put, stored
+from .state import State, copied, point_at, put, stored
 
 logger = logging.getLogger("crosshead")
 
 LATE = 0.02  # of the time left, by which a run in minutes may lag before it is shortened
+
+
+class Diverged(CrossheadError):
+    """The loss is not finite."""
 
 
 @dataclass
@@ -73,14 +77,14 @@ class Loop:
             put(state.average, weights)
             mean, _ = self.learner.judge(self.valid)
             if mean.loss <= best.loss or mean.rank >= best.rank:
-                return mean, f"the mean of the last {state.averaged} checkpoints"
+                return mean, "average"
         put(state.best, weights)
         if not state.best_step:
             logger.warning(
                 "No step did better on validation than the start, so that is kept. Try more data, "
                 "more time or another --learning-rate."
             )
-        return best, f"those after step {state.best_step:,}"
+        return best, "best"
 
     def _is_done(self) -> bool:
         recipe = self.state.recipe
@@ -149,13 +153,9 @@ class Loop:
         self.state.seconds = time.monotonic() - self.began
         self.learner.processes.by_first(lambda: self.folder.save(*stored(self.state, self.learner)))
 
-    def _diverged(self) -> CrossheadError:
-        return CrossheadError(
+    def _diverged(self) -> Diverged:
+        return Diverged(
             f"The loss is no longer finite after step {self.state.step:,}. The last good "
             f"checkpoint is kept in {self.folder.path}: go on from it with --resume and a "
             f"--learning-rate below {self.state.recipe.learning_rate:g}."
         )
-
-
-def point_at(step: int, loss: float | None, verdict: Verdict) -> dict[str, float | None]:
-    return {"step": step, "loss": loss, "valid_loss": verdict.loss, "valid_score": verdict.score}

@@ -1,12 +1,13 @@
 """What a finished run says of itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from ..errors import CrossheadError
-from ..text.json_file import read_json
-from .run_folder import RECORD, checked_version
+from .run_folder import RECORD, read_versioned
+
+RECORD_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +17,7 @@ class Training:
     folder: str
     task: str
     start: str  # the checkpoint's name, or "scratch tiny"
-    weights: str  # which of the run's weights were kept, in words
+    weights: str  # those kept: "best", "average", "head", or "refitted_head"
     steps: int  # that were taken; 0 for a head alone
     seconds: float
     data: dict[str, Any]  # files, columns and counts
@@ -26,9 +27,9 @@ class Training:
 
 
 def read_training(folder: Path) -> Training:
-    record = checked_version(read_json(folder / RECORD), folder / RECORD)
-    del record["format_version"]
+    record = read_versioned(folder / RECORD, RECORD_FORMAT_VERSION)
+    record["folder"] = str(folder)
     try:
-        return Training(folder=str(folder), **record)
-    except TypeError as error:
-        raise CrossheadError(f"{folder / RECORD} is damaged ({error}). Restore it.") from error
+        return Training(**{field.name: record[field.name] for field in fields(Training)})
+    except KeyError as error:
+        raise CrossheadError(f"{folder / RECORD} lacks {error}. Restore it.") from error

@@ -1,6 +1,6 @@
 """What a run keeps on disk until it is done.
 
-    unfinished-run/run.json             the task, the settings given, a fingerprint of the data
+    unfinished-run/run.json             the task, the settings, the data's fingerprint and split
     unfinished-run/start/               the model before the first step
     unfinished-run/state.safetensors    the last checkpoint: tensors, and JSON in the metadata
 
@@ -10,7 +10,7 @@ Each appears whole or not at all, so a run that is killed at any moment can go o
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -20,13 +20,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from ..checkpoints.folder import replacing
+from ..checkpoints.folder import MODEL_FILES, replacing
 from ..checkpoints.manifest import RUN_FOLDER
-from ..errors import CrossheadError
+from ..checkpoints.weights import WEIGHT_FILES
+from ..errors import CrossheadError, some_of
 from ..text.json_file import json_bytes, read_json
 
 RUN_FORMAT_VERSION = 1
-RECORD = "training.json"
+RECORD, CARD, CURVE = "training.json", "README.md", "learning-curve.svg"
+PUBLISHED = {RECORD, CARD, CURVE, *MODEL_FILES}  # the names that a finished run writes or removes
 
 
 class RunFolder:
@@ -47,17 +49,29 @@ class RunFolder:
                 f"{self.out} holds no run to resume. Check --out, or leave out --resume."
             )
         if resume:
-            return checked_version(read_json(self._description), self._description)
+            return read_versioned(self._description, RUN_FORMAT_VERSION)
         if begun and not overwrite:
             raise CrossheadError(
                 f"{self.out} holds an unfinished run. Go on with --resume, or start afresh with "
                 "--overwrite."
             )
-        if self.out.exists() and set(os.listdir(self.out)) - {RUN_FOLDER} and not overwrite:
+        held = set(os.listdir(self.out)) - {RUN_FOLDER} if self.out.exists() else set()
+        if held & PUBLISHED and not held.intersection(WEIGHT_FILES):
+            raise CrossheadError(
+                f"{self.out} holds no model, and training would replace its "
+                f"{some_of(sorted(held & PUBLISHED))}. Choose another --out."
+            )
+        if held and not overwrite:
             raise CrossheadError(
                 f"{self.out} is not empty. Choose another --out, or add --overwrite."
             )
         return None
+
+    def spare(self, inputs: Iterable[str | os.PathLike[str]]) -> None:
+        for path in (Path(one).resolve() for one in inputs):
+            replaced = path.parent == self.out.resolve() and path.name in PUBLISHED
+            if replaced or path.is_relative_to(self.path.resolve()):
+                raise CrossheadError(f"Training would replace {path}. Choose another --out.")
 
     @property
     def is_finished(self) -> bool:
@@ -86,13 +100,15 @@ class RunFolder:
                     with suppress(OSError):  # it holds the finished model
                         self.out.rmdir()
 
-    def begin(self, description: Mapping[str, Any]) -> None:
+    def clear(self) -> None:
         with self.writing():
             self._description.unlink(missing_ok=True)
             self._state.unlink(missing_ok=True)
             shutil.rmtree(self.start, ignore_errors=True)
-            with self._atomically(self._description) as draft:
-                draft.write_bytes(json_bytes({"format_version": RUN_FORMAT_VERSION, **description}))
+
+    def describe(self, description: Mapping[str, Any]) -> None:
+        with self.writing(), self._atomically(self._description) as draft:
+            draft.write_bytes(json_bytes({"format_version": RUN_FORMAT_VERSION, **description}))
 
     @property
     def has_start(self) -> bool:
@@ -133,7 +149,7 @@ class RunFolder:
             yield
         except (OSError, SafetensorError) as error:
             cure = "Choose another place."
-            if self._description.exists():
+            if self.has_state:
                 cure = "The last checkpoint is kept: make room, and go on with --resume."
             reason = getattr(error, "strerror", None) or error
             raise CrossheadError(f"{self.out} cannot be written ({reason}). {cure}") from error
@@ -157,10 +173,11 @@ def settle(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def checked_version(content: dict[str, Any], path: Path) -> dict[str, Any]:
-    if content.get("format_version") not in range(1, RUN_FORMAT_VERSION + 1):
+def read_versioned(path: Path, latest: int) -> dict[str, Any]:
+    content = read_json(path)
+    if content.get("format_version") not in range(1, latest + 1):
         raise CrossheadError(
             f"{path} has format_version {content.get('format_version')!r}, and this Crosshead "
-            f"reads up to {RUN_FORMAT_VERSION}. Upgrade Crosshead."
+            f"reads up to {latest}. Upgrade Crosshead."
         )
     return content

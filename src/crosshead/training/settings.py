@@ -63,6 +63,7 @@ class Settings:
     scratch: str | None = None
     vocabulary: int | None = None
     freeze: bool | None = None
+    precision: str = "auto"
     # The data
     target_file: str | None = None
     valid: str | None = None
@@ -70,7 +71,7 @@ class Settings:
     valid_fraction: float | None = None
     column: list[str] | None = None
     pair_column: str | None = None
-    label_column: str | None = None
+    label_column: list[str] | None = None
     sheet: str | None = None
     encoding: str | None = None
     format: str | None = None
@@ -110,7 +111,10 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
     names = [field.name for field in fields(Settings)]
     if unknown := [name for name in given if name not in names]:
         raise CrossheadError(f"train has no setting {unknown[0]}. It has {', '.join(names)}.")
-    return {name: one_checked(name, value) for name, value in given.items() if value is not None}
+    stated = {name: value for name, value in given.items() if value is not None}
+    if stated.get("precision") == "auto":
+        del stated["precision"]
+    return {name: one_checked(name, value) for name, value in stated.items()}
 
 
 def one_checked(name: str, value: Any) -> Any:
@@ -120,7 +124,7 @@ def one_checked(name: str, value: Any) -> Any:
         return number(name, value, *NUMBERS[name])
     if name in ("freeze", "header", "whole"):
         return flag(name, value)
-    if name == "column":
+    if name in ("column", "label_column"):
         return [str(one) for one in (value if isinstance(value, list | tuple) else [value])]
     value = os.fspath(value) if name in FILES and isinstance(value, os.PathLike) else value
     if not isinstance(value, str):
@@ -150,9 +154,21 @@ def for_task(task: str, given: Mapping[str, Any]) -> Settings:
     return Settings(**given)
 
 
+def for_storing(given: Mapping[str, Any]) -> dict[str, Any]:
+    """With full paths, so that a run can go on from another directory."""
+    files = (name for name in FILES if name in given and os.path.exists(given[name]))
+    return {**given, **{name: os.path.abspath(given[name]) for name in files}}
+
+
+def for_showing(settings: Settings) -> dict[str, Any]:
+    """Without the paths, since a model's folder may be shared."""
+    given = vars(settings).items()
+    return {name: value for name, value in given if value is not None and name not in FILES}
+
+
 def resumed(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     before = vars(Settings(**stored))
-    for name, value in given.items():
+    for name, value in for_storing(given).items():
         if name not in MAY_CHANGE and value != before[name]:
             was = f"without {spelled(name)}"
             if before[name] is not None:

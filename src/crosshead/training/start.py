@@ -18,7 +18,7 @@ from .objectives import Objective
 def pools_by_mean(checkpoint: Checkpoint) -> bool:
     """As a sentence-transformers checkpoint may declare, and a model trained from one remembers."""
     manifest = checkpoint.manifest
-    if "mean" in (manifest.get("pooling"), manifest.get("options", {}).get("pooling")):
+    if manifest.get("body_pools_by_mean") or manifest.get("options", {}).get("pooling") == "mean":
         return True
     with checkpoint.named_errors():
         declares = any(kind == "Pooling" for kind, _ in listed_modules(checkpoint.folder))

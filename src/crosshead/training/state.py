@@ -1,4 +1,8 @@
-"""Everything that the loop needs to go on exactly where it stopped."""
+"""Everything that the loop needs to go on exactly where it stopped.
+
+Stored runs hold the names of State's and Recipe's fields and of the model's weights. A new field
+needs a default, and a renamed one a migration in `restored`.
+"""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -35,6 +39,10 @@ class State:
         self.average = self.average or copied(weights)
         for name, weight in weights.items():
             self.average[name].lerp_(weight.detach().cpu(), 1 / self.averaged)
+
+
+def point_at(step: int, loss: float | None, verdict: Verdict) -> dict[str, float | None]:
+    return {"step": step, "loss": loss, "valid_loss": verdict.loss, "valid_score": verdict.score}
 
 
 def copied(weights: Weights) -> Weights:

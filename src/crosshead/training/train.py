@@ -12,14 +12,26 @@ import torch
 
 from ..errors import CrossheadError
 from ..runtime.memory import reusing_memory
-from ..runtime.settings import Runtime
-from .corpus import Corpus, read_files, split
+from ..runtime.settings import Runtime, usable_device
+from .corpus import Corpus, fingerprint, read_files
+from .frozen import train_head
+from .holding_out import divided, hold_out, mention_overlap
 from .job import Job
+from .loop import Diverged
 from .objectives import OBJECTIVES, Objective
 from .processes import joined
 from .result import Training, read_training
 from .run_folder import RunFolder
-from .settings import STEP_SETTINGS, Settings, checked, for_task, resumed, spelled
+from .settings import (
+    FILES,
+    STEP_SETTINGS,
+    checked,
+    for_storing,
+    for_task,
+    resumed,
+    spelled,
+)
+from .stepped import train_in_steps
 
 logger = logging.getLogger("crosshead")
 
@@ -33,7 +45,6 @@ def train(
     *,
     resume: bool = False,
     overwrite: bool = False,
-    precision: str = "auto",
     device: str | torch.device | None = None,
     threads: int | None = None,
     **settings: Any,
@@ -47,81 +58,108 @@ def train(
         raise CrossheadError(f"{task!r} cannot be trained. Choose from: {', '.join(OBJECTIVES)}.")
     for name, path in (("data", data), ("out", out)):
         if not isinstance(path, str | os.PathLike) or path == "":
-            raise CrossheadError(f"{name} is a path, not {path!r}.")
+            raise CrossheadError(f"{name} must be a path, not {path!r:.60}.")
     given, folder = checked(settings), RunFolder(Path(out).expanduser())
     if resume and not overwrite and folder.is_finished:
-        logger.info("The run in %s has already finished.", folder.out)
-        return read_training(folder.out)
-    runtime = Runtime(precision, device, threads)
+        return already_finished(folder, task, Path(data), given)
+    folder.spare([data, *(given[name] for name in FILES if name in given and name != "model")])
 
     with ExitStack() as stack:
-        processes = stack.enter_context(joined(runtime.device))
-        runtime.device = processes.device
+        processes = stack.enter_context(joined(usable_device(device)))
         earlier = processes.by_first(lambda: folder.description(resume, overwrite))
         if earlier and earlier["task"] != task:
-            raise CrossheadError(
-                f"The run in {folder.out} learns to {earlier['task']}, not to {task}."
-            )
+            raise CrossheadError(f"The run in {folder.out} is for {earlier['task']}, not {task}.")
         given = resumed(earlier["settings"], given) if earlier else given
-        given = {"freeze": freezes(task, given, runtime), **given}
-        chosen = for_task(task, given)
+        chosen = for_task(task, {"freeze": freezes(task, given, processes.device), **given})
+        runtime = Runtime(chosen.precision, processes.device, threads)
         processes.by_first(lambda: stack.enter_context(folder.claimed()))
-
         objective = OBJECTIVES[task](chosen)
-        corpus = studied(objective, Path(data), chosen)
-        description = {"task": task, "settings": given, "data": corpus.fingerprint()}
-        if earlier and earlier["data"] != description["data"]:
-            raise CrossheadError(
-                f"The examples are not those that the run in {folder.out} began with. Give the "
-                "same files, or start afresh with --overwrite."
-            )
-        for context in (runtime.turn(), reusing_memory(), torch.enable_grad()):
-            stack.enter_context(context)
-        stack.enter_context(
-            torch.random.fork_rng([runtime.device] * (runtime.device.type == "cuda"))
-        )
+        corpus = studied(objective, Path(data), earlier)
+
+        stack.enter_context(runtime.turn())
+        stack.enter_context(torch.enable_grad())
+        on_cuda = runtime.device.type == "cuda"
+        stack.enter_context(torch.random.fork_rng([runtime.device] if on_cuda else []))
+        if runtime.device.type == "cpu":
+            stack.enter_context(reusing_memory())
         torch.manual_seed(chosen.seed)
         job = Job(objective, chosen, corpus, folder, runtime, processes, began)
-        return carry_out(job, None if earlier else description)
+        processes.by_first(lambda: begin(job, {**given, "freeze": chosen.freeze}, new=not earlier))
+        try:
+            return carry_out(job)
+        except CrossheadError as error:
+            # A new run that was refused before it learned anything must not block the next try.
+            worthless = not (earlier or folder.has_state or isinstance(error, Diverged))
+            if worthless and processes.is_first:
+                folder.clear()
+            raise
 
 
-def freezes(task: str, given: Mapping[str, Any], runtime: Runtime) -> bool:
+def already_finished(folder: RunFolder, task: str, data: Path, given: dict[str, Any]) -> Training:
+    """A script may repeat its command until it succeeds. Any other request is a mistake."""
+    training = read_training(folder.out)
+    asked = {name: value for name, value in given.items() if name not in FILES}
+    same = asked == {name: training.settings.get(name) for name in asked}
+    if not same or (task, data.name) != (training.task, training.data["file"]):
+        raise CrossheadError(
+            f"{folder.out} holds a finished run with other data or settings. To train that model "
+            "further, give it as --model, with another --out."
+        )
+    logger.info("The run in %s has already finished.", folder.out)
+    return training
+
+
+def freezes(task: str, given: Mapping[str, Any], device: torch.device) -> bool:
     """By default a classifier on a CPU does, unless something was said of its steps."""
     stepping = given.keys() & {"scratch", "minutes", *STEP_SETTINGS}
-    return task == "classify" and runtime.device.type == "cpu" and not stepping
+    return task == "classify" and device.type == "cpu" and not stepping
 
 
-def studied(objective: Objective, data: Path, settings: Settings) -> Corpus:
-    examples, valid, columns = read_files(objective.name, data, settings)
+def studied(objective: Objective, data: Path, earlier: Mapping[str, Any] | None = None) -> Corpus:
+    """`earlier` describes the run that is being resumed."""
+    examples, valid = read_files(objective.name, data, objective.settings)
+    digest = fingerprint(examples, valid)
+    held: list[int] = []
+    if earlier and earlier["fingerprint"] != digest:
+        raise CrossheadError(
+            "The examples are not those that the run began with. Give the same files, or start "
+            "afresh with --overwrite."
+        )
     classes = objective.study(examples, valid)
     if valid is None:
-        examples, valid = split(examples, classes, objective.name, settings)
+        settings = objective.settings
+        held = (
+            earlier["held_out"]
+            if earlier
+            else hold_out(examples, classes, objective.name, settings)
+        )
+        examples, valid = divided(examples, held)
+    mention_overlap(examples, valid)
     counts = len(examples.examples), len(valid.examples)
     logger.info("{:,} examples to learn from, and {:,} to validate on.".format(*counts))
-    return Corpus(examples, valid, columns)
+    return Corpus(examples, valid, digest, held)
 
 
-def carry_out(job: Job, description: Mapping[str, Any] | None) -> Training:
-    """`description` is that of a new run."""
-    settings, folder, by_first = job.settings, job.folder, job.processes.by_first
-    if description:
-        by_first(lambda: begin(job, description))
+def begin(job: Job, given: Mapping[str, Any], new: bool) -> None:
+    if new and not job.settings.scratch:  # faults in these show before an earlier run is given up
+        _ = job.base, job.units, job.valid_units
+    if new:
+        job.folder.clear()
+    data = {"fingerprint": job.corpus.fingerprint, "held_out": job.corpus.held_out}
+    job.folder.describe({"task": job.objective.name, "settings": for_storing(given), **data})
+
+
+def carry_out(job: Job) -> Training:
+    settings = job.settings
     if not (settings.freeze and job.objective.name in ("classify", "tag")):
-        by_first(lambda: None if folder.has_start else job.write_start())
-        return job.whole_model()
+        return train_in_steps(job)
     if unused := [spelled(name) for name in STEP_SETTINGS if getattr(settings, name) is not None]:
-        logger.warning("A frozen body's head is fitted without steps, so %s is unused.", unused[0])
-    training = by_first(job.head_alone)
+        logger.warning(
+            "A frozen body's head is fitted without steps: %s unused.", ", ".join(unused)
+        )
+    training = job.processes.by_first(lambda: train_head(job))
     logger.info(
         "Only the head was trained. To go further, fine-tune the body too: add --minutes 10, or "
         "--no-freeze for as long as it takes."
     )
     return training
-
-
-def begin(job: Job, description: Mapping[str, Any]) -> None:
-    """Whatever can be found wrong is found before an earlier run in the folder is given up."""
-    if not job.settings.scratch:
-        job.base()
-        _ = job.units, job.valid_units
-    job.folder.begin(description)

@@ -1,5 +1,6 @@
 """Where in a context its question's answer starts and ends."""
 
+import logging
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,8 @@ from ...nn import SpanExtractor
 from ...tasks.framing import question_windows
 from ..corpus import Part
 from .objective import Objective, Unit, unit
+
+logger = logging.getLogger("crosshead")
 
 NEVER = -1e4  # the logit of padding
 
@@ -39,6 +42,8 @@ class Answering(Objective):
                 part.examples[at] = example._replace(detail=place)
         if not any(example.expected for example in train.examples):
             raise train.fault(train.examples[0], "no question has an answer. Check --label-column.")
+        if train.skipped:
+            logger.warning("To teach that a question has no answer, write [] as its answer.")
         return super().study(train, valid)
 
     def units(self, example: Example) -> Iterator[Unit]:

@@ -13,11 +13,11 @@ from torch.nn import functional
 from ...errors import CrossheadError, some_of
 from ...evaluation import metrics
 from ...evaluation.examples import Example
-from ...evaluation.labels import as_number
+from ...evaluation.labels import as_number, is_list, parts
 from ...nn import SequenceClassifier
 from ...tasks.framing import text_windows
 from ..corpus import Part, texts_of
-from ..labels import parts, problem_of, same, spellings
+from ..labels import problem_of, same, spellings
 from .objective import Objective, Unit, unit
 
 logger = logging.getLogger("crosshead")
@@ -48,6 +48,8 @@ class Classifying(Objective):
         written = [[self._labels_of(part, one) for one in part.examples] for part in both]
         spelled = spellings(label for own in written[0] for label in own)
         self.labels = list(spelled.values())
+        if self.problem == "multi_label" and train.skipped:
+            logger.warning("To teach that no label applies to a row, write [] as its label.")
         self._check_classes(train, Counter(same(label) for own in written[0] for label in own))
         for part, rows in zip(both, written, strict=True):
             for at, (example, own) in enumerate(zip(part.examples, rows, strict=True)):
@@ -64,7 +66,7 @@ class Classifying(Objective):
 
     def _labels_of(self, part: Part, example: Example) -> list[str]:
         cell = example.expected
-        labels = parts(cell) if self.problem == "multi_label" or isinstance(cell, list) else [cell]
+        labels = parts(cell) if self.problem == "multi_label" or is_list(cell) else [cell]
         if self.problem == "one_label" and len(labels) != 1:
             raise part.fault(example, f"{len(labels)} labels. Give one, or --problem multi_label.")
         return labels

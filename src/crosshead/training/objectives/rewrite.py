@@ -1,5 +1,6 @@
 """From one text to another: the encoder reads it, and the decoder learns each next token."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,11 +15,13 @@ from ...evaluation.examples import Example
 from ...nn import EncoderDecoder, LanguageModel, Packed
 from ...tasks import directions
 from ...tasks.generation_settings import GenerationSettings
-from ...tasks.languages import language, with_file_languages
+from ...tasks.languages import KNOWN, language, with_file_languages
 from ...text.placeholders import USUAL
 from ...text.tokenizer import Tokenizer, checked
 from ..corpus import Part
 from .objective import Objective, Unit, unit
+
+logger = logging.getLogger("crosshead")
 
 OFTEN = 5  # times that a piece of markup must occur for a model to learn it
 MOST_MARKUP = 1000
@@ -65,9 +68,13 @@ class Translating(Rewriting):
 
     def study(self, train: Part, valid: Part | None) -> list[set[str]]:
         given = {"source": self.settings.source, "target": self.settings.target}
+        names = train.columns.names
         if self.settings.target_file:
             given = with_file_languages(given, train.table.path, Path(self.settings.target_file))
-        self._source, self._target = given["source"], given["target"]
+        elif len(names) == 2 and all(name.lower() in KNOWN for name in names):  # de and en, say
+            given = {way: given[way] or name for way, name in zip(given, names, strict=True)}
+            logger.info("Learning to translate %s into %s.", *map(language, given.values()))
+        self._source, self._target = given.get("source"), given.get("target")
         self._pair = [language(one) if one else None for one in (self._source, self._target)]
         found = Counter(
             one[0] for example in train.examples for one in USUAL.finditer(example.input)
@@ -82,27 +89,28 @@ class Translating(Rewriting):
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
-        if self.settings.prefix is not None:
-            self.prefix = self.settings.prefix
-            return
         offered = directions.Directions(checkpoint, tokenizer)
+        start, end = (
+            given or KNOWN.get(str(own).lower())
+            for given, own in zip(self._pair, offered.own, strict=True)
+        )
+        if end and not start and end != directions.ENGLISH:
+            start = directions.ENGLISH
+        self._key = f"translation_{start.code}_to_{end.code}" if start and end else "translation"
         try:
-            self.prefix = offered.find(self._source, self._target).prefix
+            self.prefix, self._searching = offered.find(self._source, self._target)
         except CrossheadError:  # a direction that is new to the model
-            if offered.targets:
+            if offered.targets and self.settings.prefix is None:
                 raise
-            start, end = self._pair
-            if offered.prompted:
-                self.prefix = f"translate {start or directions.ENGLISH} to {end}: " if end else ""
+            self._searching = next(iter(offered.declared.values()), offered.usual).settings
         if offered.prompted and not self.prefix:
-            self.prefix = "translate: "
+            self.prefix = f"translate {start} to {end}: " if start and end else "translate: "
+        self.prefix = self.prefix if self.settings.prefix is None else self.settings.prefix
 
     def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
-        start, end = self._pair
-        own = {"prefix": self.prefix, "min_length": 0}
-        if not end:
-            return {"translation": own}
-        return {f"translation_{(start or directions.ENGLISH).code}_to_{end.code}": own}
+        if self._key == "translation":
+            logger.info("The model does not know its languages. --from and --to would name them.")
+        return {self._key: {**self._searching, "prefix": self.prefix, "min_length": 0}}
 
     def remembered(self) -> dict[str, Any]:
         return {"learned_markup": self._markup}
