@@ -118,7 +118,7 @@ def squad(data: Path, work: Path) -> object:
     for name, held in (("train", False), ("test", True)):
         own = [one for index, one in enumerate(articles) if (index % 8 == 7) == held]
         (work / f"squad-{name}.json").write_text(json.dumps({"data": own}))
-    options = "--model", "sentence-transformers/all-MiniLM-L6-v2", "--minutes", 10
+    options = "--model", "sentence-transformers/all-MiniLM-L6-v2", "--minutes", 16
     train("answer", work / "squad-train.json", work / "squad", *options)
     return evaluate("answer", work / "squad-test.json", work / "squad")
 
