@@ -50,7 +50,7 @@ def tf_idf(texts: list[str], labels: object, tests: list[str]):
 
 
 def banking77(data: Path, work: Path) -> object:
-    train("classify", data / "banking77/train.csv", work / "banking77", "--no-freeze")
+    train("classify", data / "banking77/train.csv", work / "banking77", "--epochs", 5)
     return evaluate("classify", data / "banking77/test.csv", work / "banking77")
 
 

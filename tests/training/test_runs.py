@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import signal
 from functools import partial
@@ -369,3 +370,19 @@ def test_from_scratch_the_last_weights_are_averaged(tmp_path, out, monkeypatch):
     crosshead.train("generate", toys.sayings(tmp_path / "a.txt"), out, **settings)
     kept = crosshead.load_body(out)[0].norm.weight
     torch.testing.assert_close(kept, torch.stack(seen[-10:]).mean(dim=0), atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize(("loss", "best_step"), [(1.0, 1), (3.0, 0)])
+def test_the_start_is_kept_only_if_no_step_beats_it_in_loss_or_score(
+    data, out, monkeypatch, loss, best_step
+):
+    verdicts = iter([learner.Verdict(2.0, 5.0), learner.Verdict(loss, 0.0)])
+    monkeypatch.setattr(learner.Learner, "judge", lambda *given: (next(verdicts), 1))
+    result = crosshead.train("classify", data, out, **RUN | {"steps": 1})
+    assert result.settings["best_step"] == best_step
+
+
+def test_with_no_terminal_progress_comes_as_lines(command, data, out, monkeypatch):
+    monkeypatch.setattr("crosshead.training.loop.LONGEST_SILENCE", 0)
+    errors = command("train", "classify", data, "--out", out, "--scratch", "tiny", "--steps", 3)[2]
+    assert re.search(r"Step 1 of 3: loss [\d.]+;.* [\d,]+ tokens/s, [\d:]+ left", errors)

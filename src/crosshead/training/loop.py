@@ -21,6 +21,7 @@ from .state import State, copied, point_at, put, stored
 
 logger = logging.getLogger("crosshead")
 
+LONGEST_SILENCE = 60  # seconds between lines of progress, where there is no bar
 LATE = 0.02  # of the time left, by which a run in minutes may lag before it is shortened
 
 
@@ -41,7 +42,7 @@ class Loop:
 
     def run(self) -> None:
         state, processes = self.state, self.learner.processes
-        saved = self._sat_down = time.monotonic()
+        saved = self._sat_down = self._reported = time.monotonic()
         self._first_step, self._first_tokens = state.step, state.tokens
         with (
             deferred_interrupts() as interrupt,
@@ -60,6 +61,8 @@ class Loop:
                 bar.total = state.recipe.steps
                 bar.set_postfix_str(f"loss {loss:.3f}, {self._speed():,.0f} tokens/s", False)
                 bar.update()
+                if bar.disable and time.monotonic() - self._reported > LONGEST_SILENCE:
+                    self._report(f"loss {loss:.3f}")
                 if stopping or saving or self._is_done():
                     self._save()
                     saved = time.monotonic()
@@ -111,24 +114,26 @@ class Loop:
         gained = all(verdict.loss < one.loss for one in earlier)
         gained |= all(verdict.rank > one.rank for one in earlier)
         state.stale_checks = 0 if gained else state.stale_checks + 1
-        if verdict.rank > state.verdict_at(state.best_step).rank:
+        best = state.verdict_at(state.best_step)
+        # An untrained head can score by luck, so a lower loss is enough to displace the start.
+        if verdict.rank > best.rank or (state.best_step == 0 and verdict.loss < best.loss):
             state.best_step, state.best = state.step, copied(self.learner.weights)
         loss = state.recent_losses / (state.step - state.history[-1]["step"])
         state.history.append(point_at(state.step, loss, verdict))
         state.recent_losses = 0.0
 
-        left = tqdm.format_interval((state.recipe.steps - state.step) * self._seconds_a_step())
-        score = (
-            ""
-            if verdict.score is None
-            else f", {self.learner.objective.measure} {verdict.score:.2f}"
-        )
-        logger.info(
-            f"Step {state.step:,} of {state.recipe.steps:,}: loss {loss:.3f}; validation loss "
-            f"{verdict.loss:.3f}{score}; {self._speed():,.0f} tokens/s, {left} left."
-        )
+        measure = self.learner.objective.measure
+        score = "" if verdict.score is None else f", {measure} {verdict.score:.2f}"
+        self._report(f"loss {loss:.3f}; validation loss {verdict.loss:.3f}{score}")
         if self._is_done() and state.step < state.recipe.steps:
             logger.info("Stopping early: %d checks brought no gain.", state.stale_checks)
+
+    def _report(self, news: str) -> None:
+        step, steps = self.state.step, self.state.recipe.steps
+        left = tqdm.format_interval((steps - step) * self._seconds_a_step())
+        speed = f"{self._speed():,.0f} tokens/s"
+        logger.info(f"Step {step:,} of {steps:,}: {news}; {speed}, {left} left.")
+        self._reported = time.monotonic()
 
     def _keep_time(self) -> None:
         """If the machine has slowed since it was timed, end the decay sooner."""
