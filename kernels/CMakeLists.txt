@@ -13,14 +13,14 @@ endif()
 
 find_package(OpenMP REQUIRED)
 
-add_library(kernels STATIC engine.cpp vector/avx2.cpp vector/avx512_vnni.cpp)
+add_library(kernels STATIC engine.cpp program.cpp vector/avx2.cpp vector/avx512_vnni.cpp)
 # Left to itself the compiler fuses multiplies and adds differently from one loop to the next, and
 # a row's result would depend on where in the batch it lies.
 target_compile_options(kernels PUBLIC -ffp-contract=off -fno-math-errno ${OpenMP_CXX_FLAGS})
 target_compile_options(kernels PRIVATE -Wall -Wextra -Wno-uninitialized -Wno-maybe-uninitialized)
 # The flag alone links the runtime by name, so the process shares the copy that PyTorch loaded.
 target_link_options(kernels PUBLIC ${OpenMP_CXX_FLAGS})
-set_source_files_properties(vector/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+set_source_files_properties(vector/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
 set_source_files_properties(vector/avx512_vnni.cpp PROPERTIES COMPILE_OPTIONS
   "-mfma;-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mavx512vnni")
 

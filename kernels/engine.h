@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -24,30 +25,46 @@ struct Matrix {
     Weights weights;
 };
 
+// A row as the product sees it.
+struct Rounded {
+    std::vector<float> rotated;
+    std::vector<std::int8_t> steps;
+    float step;
+};
+
+// Memory that is used again and again, since fresh pages are slow.
+struct Room {
+    Memory memory{nullptr, std::free};
+    Size bytes = 0;
+
+    void* reserve(Size wanted);
+};
+
 struct Sequences {
     std::vector<Size> queries, keys;  // how many each has
     Size query_rows, key_rows;        // how many the tensors hold
 };
 
-// Cached keys and values, each (capacity, heads * head_width). The job's own go to `fresh` first.
-struct Cells {
-    float *keys, *values;
-    Size capacity;
-    const std::int64_t* table;  // (sequences, longest)
-    Size longest;
-    const std::int64_t* fresh;  // (key_rows,)
+// Where the time inside the kernels has gone, since the engine was made.
+struct Profile {
+    double linear_operations = 0;  // a multiply and an add are two
+    double linear_seconds = 0, attention_seconds = 0, other_seconds = 0;
 };
 
 class Engine {
 public:
-    // "avx2_8bit" rounds activations as VNNI does, to judge that accuracy on any AVX2 processor.
     Engine(const std::string& instruction_set, int threads);
 
+    // Each calling thread gets an OpenMP team of its own. Side by side they would fight for the cores.
+    static std::unique_lock<std::recursive_mutex> turn();
+    float* workspace(Size count);  // good until the turn ends
+
+    Rounded round(const float* row, Size count, Operand) const;
     Matrix pack(const float* weight, const float* bias, Size outputs, Size inputs);
-    void linear(const Matrix&, Activation, Rows input, Size rows, float* output);
+    void linear(const Matrix&, const LinearJob&);
     void rescore(const Matrix&, const RescoreJob&);
     void add_norm(const NormJob&);
-    void attend(AttentionJob, const Sequences&, const Cells*);
+    void attend(const AttentionJob&, const Sequences&, const Cells*);
     std::vector<float> log_sum_exp(const float* logits, Size rows, Size width);
     void best(const float* logits, Size rows, Size width, Size count, float* values, std::int64_t* ids);
 
@@ -57,13 +74,14 @@ public:
     void cross_entropy(const LossJob&);
     void learn_attention(const AttentionJob&, Learning, const Sequences&);
 
+    Profile profile;
+
 private:
     Team team();
 
     const Routines* routines_;
-    int threads_, activation_limit_;
-    Memory scratch_{nullptr, std::free};
-    Size scratch_bytes_ = 0;
+    int threads_;
+    Room scratch_, workspace_;
 };
 
 }  // namespace crosshead

@@ -6,7 +6,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "engine.h"
+#include "program.h"
 
 using namespace crosshead;
 
@@ -16,7 +16,10 @@ using Address = std::uintptr_t;
 using Strided = std::tuple<Address, Size>;
 using GridArguments = std::tuple<Address, Size, Size>;
 using Gradients = std::tuple<Address, Address, Address, Address>;
-using CellArguments = std::tuple<Address, Address, Size, Address, Size, Address>;
+using NormArguments = std::tuple<Address, Address, float, Size>;
+using AttentionArguments = std::tuple<Size, Size, float, Address, Size>;
+using CellArguments = std::tuple<Address, Address, bool, Size, Address, Size, Address, Size>;
+using LayoutArguments = std::tuple<std::vector<Size>, std::vector<Size>, bool, std::optional<CellArguments>>;
 
 float* floats(Address address) { return reinterpret_cast<float*>(address); }
 std::int64_t* integers(Address address) { return reinterpret_cast<std::int64_t*>(address); }
@@ -28,7 +31,7 @@ Matrix pack(Engine& engine, Address weight, Address bias, Size outputs, Size inp
 
 void linear(Engine& engine, const Matrix& matrix, Activation activation, Address input, Size rows,
             Address output) {
-    engine.linear(matrix, activation, {floats(input), matrix.weights.inputs}, rows, floats(output));
+    engine.linear(matrix, {{floats(input), matrix.weights.inputs}, rows, activation, floats(output)});
 }
 
 void rescore(Engine& engine, const Matrix& matrix, Address table, Address steps, Address input,
@@ -37,24 +40,62 @@ void rescore(Engine& engine, const Matrix& matrix, Address table, Address steps,
                             rows, count, floats(output)});
 }
 
-void add_norm(Engine& engine, Address input, Address update, Address weight, Address bias,
-              float epsilon, Size rows, Size width, Address output) {
-    engine.add_norm({floats(input), floats(update), floats(weight), floats(bias), epsilon, rows,
-                     width, floats(output)});
+NormJob job_of(NormArguments given) {
+    const auto [weight, bias, epsilon, width] = given;
+    return {nullptr, nullptr, floats(weight), floats(bias), epsilon, 0, width, nullptr};
 }
 
-void attend(Engine& engine, Strided query, Strided key, Strided value, Size query_rows, Size key_rows,
-            std::vector<Size> queries, std::vector<Size> keys, std::optional<CellArguments> cache,
-            Size heads, Size head_width, float scale, bool causal, Address bias, Size reach,
-            Address output) {
-    const AttentionJob job = {rows_of(query), rows_of(key), rows_of(value), heads, head_width, scale,
-                              causal, floats(bias), reach, floats(output)};
-    const Sequences sequences = {std::move(queries), std::move(keys), query_rows, key_rows};
-    if (!cache) return engine.attend(job, sequences, nullptr);
-    const auto [cached_keys, cached_values, capacity, table, longest, fresh] = *cache;
-    const Cells cells = {floats(cached_keys), floats(cached_values), capacity, integers(table),
-                         longest, integers(fresh)};
-    engine.attend(job, sequences, &cells);
+void add_norm(Engine& engine, NormArguments settings, Address input, Address update, Size rows, Address output) {
+    NormJob job = job_of(settings);
+    job.input = floats(input), job.update = floats(update), job.rows = rows, job.output = floats(output);
+    engine.add_norm(job);
+}
+
+Layout layout_of(LayoutArguments& given) {
+    auto& [queries, keys, causal, cache] = given;
+    Layout layout = {std::move(queries), std::move(keys), causal, {}};
+    if (cache) {
+        const auto [cached_keys, cached_values, halved, capacity, table, longest, fresh, fresh_count] = *cache;
+        layout.cells = {floats(cached_keys), floats(cached_values), halved, capacity,
+                        integers(table), longest, integers(fresh), fresh_count};
+    }
+    return layout;
+}
+
+AttentionJob job_of(AttentionArguments given) {
+    const auto [heads, head_width, scale, bias, reach] = given;
+    return {{}, {}, {}, heads, head_width, scale, false, floats(bias), reach, nullptr};
+}
+
+void attend(Engine& engine, AttentionArguments settings, Strided query, Strided key, Strided value,
+            Size query_rows, Size key_rows, LayoutArguments given, Address output) {
+    const Layout layout = layout_of(given);
+    AttentionJob job = job_of(settings);
+    job.query = rows_of(query), job.key = rows_of(key), job.value = rows_of(value);
+    job.causal = layout.causal, job.output = floats(output);
+    engine.attend(job, {layout.queries, layout.keys, query_rows, key_rows}, layout.cells ? &*layout.cells : nullptr);
+}
+
+void record_linear(Program& program, const Matrix& matrix, Activation activation, Place input, Place output,
+                   Combine combine, std::optional<Place> other) {
+    program.calls.push_back(LinearCall{&matrix, activation, input, output, combine, other});
+}
+
+void record_norm(Program& program, NormArguments settings, Place input, Place output, std::optional<Place> update) {
+    program.calls.push_back(NormCall{job_of(settings), input, output, update});
+}
+
+void record_attention(Program& program, AttentionArguments settings, Place query, Place key, Place value, Place output) {
+    program.calls.push_back(AttentionCall{job_of(settings), query, key, value, output});
+}
+
+void replay(const Program& program, Engine& engine, std::vector<Strided> tensors, Address output,
+            std::vector<LayoutArguments> given) {
+    std::vector<Input> inputs;
+    for (const auto& [address, rows] : tensors) inputs.push_back({floats(address), rows});
+    std::vector<Layout> layouts;
+    for (auto& layout : given) layouts.push_back(layout_of(layout));
+    program.run(engine, inputs, floats(output), layouts);
 }
 
 std::vector<float> log_sum_exp(Engine& engine, Address logits, Size rows, Size width) {
@@ -107,9 +148,27 @@ NB_MODULE(_kernels, module) {
         .value("gelu_tanh", Activation::gelu_tanh)
         .value("silu", Activation::silu)
         .value("tanh", Activation::tanh);
+    nanobind::enum_<Combine>(module, "Combine")
+        .value("none", Combine::none)
+        .value("add", Combine::add)
+        .value("multiply", Combine::multiply);
     nanobind::class_<Matrix>(module, "Matrix");
+    nanobind::class_<Place>(module, "Place").def(nanobind::init<Size, Size, Size, Size>());
+    nanobind::class_<Program>(module, "Program")
+        .def(nanobind::init<>())
+        .def_rw("widths", &Program::widths)
+        .def("linear", record_linear)
+        .def("add_norm", record_norm)
+        .def("attend", record_attention)
+        .def("run", replay, unlocked);
+    nanobind::class_<Profile>(module, "Profile")
+        .def_ro("linear_operations", &Profile::linear_operations)
+        .def_ro("linear_seconds", &Profile::linear_seconds)
+        .def_ro("attention_seconds", &Profile::attention_seconds)
+        .def_ro("other_seconds", &Profile::other_seconds);
     nanobind::class_<Engine>(module, "Engine")
         .def(nanobind::init<const std::string&, int>())
+        .def("profile", [](const Engine& engine) { return engine.profile; })
         .def("pack", pack, unlocked)
         .def("linear", linear, unlocked)
         .def("rescore", rescore, unlocked)

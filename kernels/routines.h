@@ -13,17 +13,19 @@
 namespace crosshead {
 
 using Size = std::int64_t;
+using Half = std::uint16_t;  // the bits of a float16
 
-constexpr Size ROTATION = 128;  // channels that one Hadamard matrix mixes
-constexpr int WEIGHT_LIMIT = 127;
+constexpr Size BLOCK = 128;      // a row is padded to whole blocks before it is rotated
 constexpr Size FEW_QUERIES = 2;  // up to here, attention reads keys where they lie
+constexpr Size MOST_BEAMS = 8;   // that read a source's keys together
 
 enum class Activation { none, relu, gelu, gelu_tanh, silu, tanh };
+enum class Combine { none, add, multiply };
+enum class Operand { activations, weights };
 
-// A rotated int8 weight matrix. Outputs are padded to whole panels and inputs to whole rotations.
+// A rotated int8 weight matrix. Outputs are padded to whole panels and inputs to whole blocks.
 struct Weights {
     Size inputs, outputs;
-    int activation_limit;  // the largest magnitude of a quantised activation
     std::int8_t* panels;
     float* scales;
     float* bias;
@@ -35,6 +37,16 @@ struct Rows {
     Size stride;
 };
 
+// activation(input Wᵀ + b), added to `other` or multiplied by it.
+struct LinearJob {
+    Rows input;
+    Size rows;
+    Activation activation;
+    float* output;
+    Combine combine = Combine::none;
+    const float* other = nullptr;
+};
+
 struct NormJob {
     const float *input, *update;  // update may be null
     const float *weight, *bias;   // no bias means an RMS norm
@@ -43,12 +55,24 @@ struct NormJob {
     float* output;
 };
 
-// Some heads of one sequence.
+// Cached keys and values, each (capacity, heads * head_width). A job's own go to `fresh` first.
+struct Cells {
+    void *keys, *values;
+    bool halved;  // in float16 and not float32
+    Size capacity;
+    const std::int64_t* table;  // (sequences, longest)
+    Size longest;
+    const std::int64_t* fresh;
+    Size fresh_count;
+};
+
+// Some heads of one sequence, or of several beams that see the same keys.
 struct AttentionTask {
     Size first_query, queries;
     Size first_key, keys;
     const std::int64_t* cells;  // the row of each key; null where they follow first_key in order
     Size first_head, heads;
+    bool in_place;
 };
 
 struct AttentionJob {
@@ -112,12 +136,12 @@ struct Team {
 };
 
 struct Routines {
-    Size panel;            // outputs that are multiplied together
-    int activation_limit;  // what the integer type allows
+    Size panel;  // outputs that are multiplied together
+    float (*quantise)(const float* row, Size count, Operand, float* rotated, std::int8_t* steps);
     void (*pack)(const Team&, const float* weight, const Weights&);
-    void (*linear)(const Team&, const Weights&, Activation, Rows input, Size rows, float* output);
+    void (*linear)(const Team&, const Weights&, const LinearJob&);
     void (*add_norm)(const Team&, const NormJob&);
-    void (*attend)(const Team&, const AttentionJob&, const AttentionTask*, Size tasks);
+    void (*attend)(const Team&, const AttentionJob&, const Cells*, const AttentionTask*, Size tasks);
     void (*log_sum_exp)(const Team&, const float* logits, Size rows, Size width, float* output);
     void (*best)(const Team&, const float* logits, Size rows, Size width, Size count, float* values,
                  std::int64_t* ids);

@@ -46,60 +46,83 @@ bool close(const Numbers& actual, const std::vector<double>& expected, double to
                       [&](double a, double e) { return std::abs(a - e) <= tolerance * (1 + std::abs(e)); });
 }
 
-// Multiplies each block by the Hadamard matrix, in the kernels' order of additions.
-Numbers rotated(const float* row, Size count) {
-    Numbers x(row, row + count);
-    x.resize((count + ROTATION - 1) / ROTATION * ROTATION);
-    for (Size span = 1; span < ROTATION; span *= 2) {
-        for (std::size_t at = 0; at < x.size(); ++at) {
-            if (at & span) continue;
-            const float first = x[at], second = x[at + span];
-            x[at] = first + second, x[at + span] = first - second;
-        }
-    }
-    return x;
-}
-
-struct Rounded {
-    std::vector<Size> steps;
-    float step;
-};
-
-Rounded rounded(const float* row, Size count, int limit) {
-    const Numbers x = rotated(row, count);
-    float peak = 0;
-    for (const float number : x) peak = std::max(peak, std::abs(number));
-    Rounded result = {{}, peak / limit};
-    for (const float number : x) result.steps.push_back(peak ? std::lrint(number * (limit / peak)) : 0);
-    return result;
-}
-
 Numbers run_linear(Engine& engine, const Matrix& matrix, const float* input, Size rows,
                    Activation activation = Activation::none) {
     Numbers output(rows * matrix.weights.outputs);
-    engine.linear(matrix, activation, {input, matrix.weights.inputs}, rows, output.data());
+    engine.linear(matrix, {{input, matrix.weights.inputs}, rows, activation, output.data()});
     return output;
+}
+
+template <typename Sum, typename Numbers>
+Sum dot(const Numbers& left, const Numbers& right) {
+    return std::inner_product(left.begin(), left.end(), right.begin(), Sum(0), std::plus<Sum>(), std::multiplies<Sum>());
+}
+
+// What the rotation multiplies a product by.
+Size growth(const Rounded& row) { return row.steps.size() & -row.steps.size(); }
+
+// The rotation keeps products, spreads a single channel, and is followed by rounding to the nearest step.
+void check_rounding(Engine& engine, Size count) {
+    const Numbers x = random_numbers(count), w = random_numbers(count);
+    const Rounded rows[] = {engine.round(x.data(), count, Operand::activations), engine.round(w.data(), count, Operand::weights)};
+    expect(std::abs(dot<double>(rows[0].rotated, rows[1].rotated) / growth(rows[0]) - dot<double>(x, w)) < 1e-4,
+           named("rotation", {count}));
+    for (const Rounded& row : rows) {
+        const auto nearest = [&](float number, int steps) { return std::abs(number / row.step - steps) < 0.5001; };
+        const double spread = std::sqrt(dot<double>(row.steps, row.steps) / row.steps.size());
+        expect(std::equal(row.rotated.begin(), row.rotated.end(), row.steps.begin(), nearest) && spread > 18,
+               named("rounding", {count}));
+    }
+    Numbers single(count);
+    single.back() = 1;
+    const Numbers spread = engine.round(single.data(), count, Operand::activations).rotated;
+    expect(!std::count(spread.begin(), spread.end(), 0.0f), named("spreading", {count}));
 }
 
 // The product in 64-bit integers, which cannot overflow, must give the very same floats.
 void check_product(Engine& engine, const Numbers& input, const Numbers& weight, Size inputs) {
     const Size rows = input.size() / inputs, outputs = weight.size() / inputs;
-    const Numbers bias = random_numbers(outputs);
+    const Numbers bias = random_numbers(outputs), other = random_numbers(rows * outputs);
     const Matrix matrix = engine.pack(weight.data(), bias.data(), outputs, inputs);
     std::vector<Rounded> columns;
-    for (Size at = 0; at < outputs; ++at) columns.push_back(rounded(&weight[at * inputs], inputs, WEIGHT_LIMIT));
+    for (Size at = 0; at < outputs; ++at) columns.push_back(engine.round(&weight[at * inputs], inputs, Operand::weights));
     Numbers expected;
     for (Size row = 0; row < rows; ++row) {
-        const Rounded x = rounded(&input[row * inputs], inputs, matrix.weights.activation_limit);
+        const Rounded x = engine.round(&input[row * inputs], inputs, Operand::activations);
         for (Size at = 0; at < outputs; ++at) {
-            const Size sum = std::inner_product(x.steps.begin(), x.steps.end(), columns[at].steps.begin(), Size(0));
-            expected.push_back(std::fma(float(sum), columns[at].step / ROTATION * x.step, bias[at]));
+            const Size sum = dot<Size>(x.steps, columns[at].steps);
+            expected.push_back(std::fma(float(sum), columns[at].step / growth(x) * x.step, bias[at]));
         }
     }
     expect(run_linear(engine, matrix, input.data(), rows) == expected, named("product", {rows, inputs, outputs}));
+    if (inputs > 300) return;
+    for (const Combine combine : {Combine::add, Combine::multiply}) {
+        Numbers output(expected.size()), combined = expected;
+        for (Size at = 0; at < rows * outputs; ++at) combine == Combine::add ? combined[at] += other[at] : combined[at] *= other[at];
+        engine.linear(matrix, {{input.data(), inputs}, rows, Activation::none, output.data(), combine, other.data()});
+        expect(output == combined, named("combined product", {rows, inputs, outputs}));
+    }
+}
+
+// Rows that the rotation turns into the worst for a narrow sum: so many equal numbers, and then zeros.
+Numbers worst_rows(Engine& engine) {
+    std::vector<Numbers> rotation;
+    for (Size channel = 0; channel < BLOCK; ++channel) {
+        Numbers single(BLOCK);
+        single[channel] = 1;
+        rotation.push_back(engine.round(single.data(), BLOCK, Operand::weights).rotated);
+    }
+    Numbers rows;
+    for (const Size equal : {1, 2, 4, 6, 32, 128}) {
+        for (const float sign : {1, -1}) {
+            for (const Numbers& line : rotation) rows.push_back(sign * std::accumulate(line.begin(), line.begin() + equal, 0.0f));
+        }
+    }
+    return rows;
 }
 
 void check_linear(Engine& engine) {
+    for (const Size count : {1, 128, 130, 384, 512, 700, 1280}) check_rounding(engine, count);
     const Size shapes[][3] = {{1, 1, 1},    {2, 7, 3},     {3, 127, 15}, {4, 128, 16},  {5, 129, 17},
                               {6, 300, 63}, {7, 256, 64},  {13, 40, 65}, {25, 130, 150}, {70, 3000, 5}};
     for (const auto& [rows, inputs, outputs] : shapes) {
@@ -107,15 +130,15 @@ void check_linear(Engine& engine) {
         if (rows > 2) std::fill_n(input.begin(), inputs, 0.0f), input.back() = 1e5f;
         check_product(engine, input, weight, inputs);
     }
-    // One channel in each block rotates into a block in which every number is at the limit.
-    for (const Size inputs : {Size(128), Size(512), Size(4096), Size(4224), MAX_INPUTS}) {
+    const Numbers worst = worst_rows(engine);
+    check_product(engine, worst, worst, BLOCK);
+    // A single channel rotates into a row in which every number is at the limit.
+    for (const Size inputs : {Size(512), Size(4096), Size(4224), MAX_INPUTS}) {
         Numbers extreme(2 * inputs);
-        for (Size at = 0; at < 2 * inputs; at += ROTATION) extreme[at] = at < inputs ? 1 : -1;
+        extreme[0] = 1, extreme[inputs] = -1;
         check_product(engine, extreme, extreme, inputs);
         const Matrix matrix = engine.pack(extreme.data(), nullptr, 2, inputs);
-        const double blocks = double(inputs / ROTATION);
-        expect(close(run_linear(engine, matrix, extreme.data(), 2), {blocks, -blocks, -blocks, blocks}, 1e-6),
-               named("extreme product", {inputs}));
+        expect(close(run_linear(engine, matrix, extreme.data(), 2), {1, -1, -1, 1}, 0.05), named("extreme product", {inputs}));
     }
     const Numbers weight = random_numbers(3 * 5);
     const Matrix matrix = engine.pack(weight.data(), nullptr, 3, 5);
@@ -221,10 +244,30 @@ void check_attention(Engine& engine, Size heads, Size head_width, bool causal, f
         std::copy_n(&fresh[at], sequences.keys[index], &table[index * longest]);
     }
     Numbers keys(key.size(), NAN), values = keys;
-    const Cells cells = {keys.data(), values.data(), count, table.data(), longest, fresh.data()};
+    const Cells cells = {keys.data(), values.data(), false, count, table.data(), longest, fresh.data(), count};
     job.output = cached_output.data();
     engine.attend(job, sequences, &cells);
     expect(cached_output == output, name + " through scattered cells");
+
+    std::vector<Half> half_keys(key.size()), half_values(key.size());
+    Cells halved = {half_keys.data(), half_values.data(), true, count, table.data(), longest, fresh.data(), count};
+    engine.attend(job, sequences, &halved);
+    expect(close(cached_output, plain_attention(job, sequences), 1e-3 * std::max(scale, 1.0f)), name + " in float16");
+
+    // Beams that see one source's cells are read together, and get what each would alone.
+    const Size beams = MOST_BEAMS + 3;
+    std::vector<std::int64_t> shared;
+    for (Size beam = 0; beam < beams; ++beam) shared.insert(shared.end(), &table[3 * longest], &table[4 * longest]);
+    Numbers together(beams * width), alone = together;
+    AttentionJob step = job;
+    step.causal = false, step.bias = nullptr, step.output = together.data();
+    halved.table = shared.data(), halved.fresh_count = 0;
+    engine.attend(step, {std::vector<Size>(beams, 1), std::vector<Size>(beams, longest), beams, 0}, &halved);
+    for (Size beam = 0; beam < beams; ++beam) {
+        step.query.data = &query[beam * width], step.output = &alone[beam * width];
+        engine.attend(step, {{1}, {longest}, 1, 0}, &halved);
+    }
+    expect(together == alone, name + " for beams");
 
     table[longest] = count;
     try {

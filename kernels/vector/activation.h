@@ -16,13 +16,26 @@ inline Floats exponential(Floats x) {
     return x < LOWEST ? splat(0) : result;
 }
 
+// e^x for the x <= 0 of a softmax, as 2^n 2^r with a fitted polynomial. It stops falling at 2^-64:
+// that changes no sum, and smaller weights would make slow subnormal products.
+inline Floats decay(Floats x) {
+    constexpr float ROUNDER = 0x1.8p23f + 127;  // leaves n, biased as an exponent, in the low bits
+    const Floats power = maximum(splat(-64), x * 1.44269504f), shifted = power + ROUNDER;
+    const Floats r = power - (shifted - ROUNDER);
+    constexpr float TERMS[] = {0.00967151281f, 0.0555073374f, 0.240222421f, 0.693146978f, 1};
+    Floats series = splat(0.00132647272f);
+    for (const float term : TERMS) series = multiply_add(series, r, splat(term));
+    using Bits = std::uint32_t __attribute__((vector_size(sizeof x)));
+    return series * Floats(Bits(shifted) << 23);
+}
+
 // x P(X <= x), with the normal tail from Abramowitz and Stegun's formula 7.1.26.
 inline Floats gelu(Floats x) {
     const Floats t = 1.0f / multiply_add(magnitude(x), splat(0.3275911f * 0.70710678f), splat(1));
     constexpr float TERMS[] = {-1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f};
     Floats series = splat(1.061405429f);
     for (const float term : TERMS) series = multiply_add(series, t, splat(term));
-    const Floats tail = 0.5f * t * series * exponential(-0.5f * x * x);
+    const Floats tail = 0.5f * t * series * decay(-0.5f * x * x);
     return x * (x < 0 ? tail : 1.0f - tail);
 }
 

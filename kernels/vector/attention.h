@@ -2,12 +2,19 @@
 // queries at a time, so memory grows with the length and not with its square.
 #pragma once
 
-constexpr Size QUERIES = 4;       // handled together
-constexpr Size STRIP = 2 * LANES;  // columns that are multiplied together
+constexpr Size KEYS = 8;                // that a decoding step reads together
+constexpr Size QUERIES = 2 * TILE_ROWS;  // whose weights are held at once
 
-inline const float* key_row(Rows rows, const AttentionTask& task, Size key) {
-    return rows.data + (task.cells ? task.cells[key] : task.first_key + key) * rows.stride;
-}
+// Keys or values, as the job brought them or as the cache holds them.
+template <typename Number>
+struct Stored {
+    const Number* data;
+    Size stride;
+
+    const Number* row(const AttentionTask& task, Size key) const {
+        return data + (task.cells ? task.cells[key] : task.first_key + key) * stride;
+    }
+};
 
 // Queries are the last of their sequence's tokens, after any that were cached before.
 inline Size position_of(const AttentionTask& task, Size query) {
@@ -18,156 +25,179 @@ inline Size visible_keys(const AttentionJob& job, const AttentionTask& task, Siz
     return job.causal ? position_of(task, query) + 1 : task.keys;
 }
 
-// Turns one query's dot products into weights, with zeros from `visible` up to `padded`.
-inline void weigh(const AttentionJob& job, Size head, Size position, float* scores, Size visible,
-                  Size padded) {
-    for (Size key = visible; key < padded; ++key) scores[key] = 0;
-    for (Size at = 0; at < visible; at += LANES) store(scores + at, load(scores + at) * job.scale);
-    if (job.bias) {
-        const float* bias = job.bias + head * (2 * job.reach + 1) + job.reach;
-        const Size near = most(position - job.reach, 0), far = least(position + job.reach, visible);
-        for (Size key = 0; key < least(near, visible); ++key) scores[key] += bias[-job.reach];
-        for (Size key = near; key < far; ++key) scores[key] += bias[key - position];
-        for (Size key = most(far, 0); key < visible; ++key) scores[key] += bias[job.reach];
-    }
-    const Size end = round_up(visible, LANES);
-    for (Size key = visible; key < end; ++key) scores[key] = -INFINITE;
-    const float top = largest(scores, end);
-    Floats total = {};
-    for (Size at = 0; at < end; at += LANES) {
-        // Weights below e^-60 change nothing, and their products would be slow subnormal numbers.
-        const Floats gap = load(scores + at) - top;
-        const Floats weight = gap < -60.0f ? splat(0) : exponential(gap);
-        store(scores + at, weight);
-        total += weight;
-    }
-    const float factor = 1 / sum_lanes(total);
-    for (Size at = 0; at < end; at += LANES) store(scores + at, load(scores + at) * factor);
+// Scales one query's scores, and adds the bias for each key's distance.
+inline void add_bias(const AttentionJob& job, Size head, Size position, float* scores, Size visible) {
+    scale_row(scores, round_up(visible, LANES), job.scale);
+    const float* bias = job.bias + head * (2 * job.reach + 1) + job.reach;
+    const Size near = most(position - job.reach, 0), far = least(position + job.reach, visible);
+    for (Size key = 0; key < least(near, visible); ++key) scores[key] += bias[-job.reach];
+    for (Size key = near; key < far; ++key) scores[key] += bias[key - position];
+    for (Size key = most(far, 0); key < visible; ++key) scores[key] += bias[job.reach];
 }
 
-// A decoding step. Memory is the limit, so each key and value is read once, all heads in a sweep.
-inline void attend_in_place(const AttentionJob& job, const AttentionTask& task, Size query,
-                            float* scores) {
-    const Size width = job.head_width, offset = task.first_head * width;
-    const Size visible = visible_keys(job, task, query), padded = round_up(visible, LANES);
-    const Size row = task.first_query + query;
-    const float* queries = job.query.data + row * job.query.stride + offset;
-    float* output = job.output + row * job.heads * width + offset;
-    for (Size key = 0; key < visible; ++key) {
-        const float* keys = key_row(job.key, task, key) + offset;
-        for (Size head = 0; head < task.heads; ++head) {
-            Floats sum = {};
-            for (Size at = head * width, left = width; left > 0; at += LANES, left -= LANES) {
-                sum = multiply_add(load(queries + at, left), load(keys + at, left), sum);
-            }
-            scores[head * padded + key] = sum_lanes(sum);
-        }
-    }
-    for (Size head = 0; head < task.heads; ++head) {
-        weigh(job, task.first_head + head, position_of(task, query), scores + head * padded,
-              visible, padded);
-    }
-    for (Size at = 0; at < task.heads * width; ++at) output[at] = 0;
-    for (Size key = 0; key < visible; ++key) {
-        const float* values = key_row(job.value, task, key) + offset;
-        for (Size head = 0; head < task.heads; ++head) {
-            const Floats weight = splat(scores[head * padded + key]);
-            for (Size at = head * width, left = width; left > 0; at += LANES, left -= LANES) {
-                const Floats sum = multiply_add(weight, load(values + at, left), load(output + at, left));
-                store(output + at, sum, left);
-            }
-        }
-    }
+// Calls `visit(at, left)` for each vector of a row, with a constant `left` for the whole ones.
+template <typename Visit>
+inline void by_vectors(Size count, Visit visit) {
+    Size at = 0;
+    for (; at + LANES <= count; at += LANES) visit(at, LANES);
+    if (at < count) visit(at, count - at);
 }
 
-// (QUERIES, depth) times (depth, STRIP).
-inline void multiply_strip(const float* const (&rows)[QUERIES], const float* strip, Size depth,
-                           Floats (&result)[QUERIES][2]) {
-    Floats sums[QUERIES][2] = {};
-    for (Size at = 0; at < depth; ++at) {
-        const Floats low = load(strip + at * STRIP), high = load(strip + at * STRIP + LANES);
-#pragma GCC unroll 4
-        for (Size row = 0; row < QUERIES; ++row) {
-            const Floats x = splat(rows[row][at]);
-            sums[row][0] = multiply_add(x, low, sums[row][0]);
-            sums[row][1] = multiply_add(x, high, sums[row][1]);
-        }
-    }
-#pragma GCC unroll 4
-    for (Size row = 0; row < QUERIES; ++row) result[row][0] = sums[row][0], result[row][1] = sums[row][1];
+inline __m256 sum_each(const Floats (&x)[KEYS]) {
+    const auto four = [&](Size at) {
+        return _mm256_hadd_ps(_mm256_hadd_ps(folded(x[at]), folded(x[at + 1])), _mm256_hadd_ps(folded(x[at + 2]), folded(x[at + 3])));
+    };
+    const __m256 low = four(0), high = four(4);
+    return _mm256_permute2f128_ps(low, high, 0x20) + _mm256_permute2f128_ps(low, high, 0x31);
 }
 
-// Copies one head's keys to (keys / STRIP, width, STRIP) and values to (width / STRIP, keys, STRIP).
-inline void gather_strips(const AttentionJob& job, const AttentionTask& task, Size head,
-                          float* key_strips, float* value_strips) {
+// Calls `visit(rows, first key, head, query)` for KEYS rows at a time, which past the end repeat the last.
+template <typename Number, typename Visit>
+inline void sweep(const AttentionJob& job, const AttentionTask& task, Stored<Number> stored, Visit visit) {
     const Size width = job.head_width;
-    for (Size key = 0; key < round_up(task.keys, STRIP); ++key) {
-        const float* from = key_row(job.key, task, least(key, task.keys - 1)) + head * width;
-        float* to = key_strips + key / STRIP * width * STRIP + key % STRIP;
-        for (Size at = 0; at < width; ++at) to[at * STRIP] = from[at];
-    }
-    for (Size key = 0; key < task.keys; ++key) {
-        const float* from = key_row(job.value, task, key) + head * width;
-        for (Size at = 0; at < round_up(width, STRIP); at += LANES) {
-            float* to = value_strips + (at / STRIP * task.keys + key) * STRIP + at % STRIP;
-            store(to, at < width ? load(from + at, width - at) : splat(0));
+    for (Size key = 0; key < task.keys; key += KEYS) {
+        const Number *rows[KEYS], *next[KEYS];
+        for (Size own = 0; own < KEYS; ++own) {
+            rows[own] = stored.row(task, least(key + own, task.keys - 1)) + task.first_head * width;
+            next[own] = stored.row(task, least(key + KEYS + own, task.keys - 1)) + task.first_head * width;
         }
+        for (Size head = 0; head < task.heads; ++head) {
+            for (Size at = head * width; at < (head + 1) * width; at += LINE / sizeof(Number)) {
+                for (const Number* row : next) __builtin_prefetch(row + at);
+            }
+            for (Size query = 0; query < task.queries; ++query) visit(rows, key, head, query);
+        }
+    }
+}
+
+// A decoding step. Memory is the limit, so each key and value is read once, for all heads and beams.
+template <typename Number>
+void attend_in_place(const AttentionJob& job, const AttentionTask& task, Stored<Number> keys,
+                     Stored<Number> values, float* scratch) {
+    const Size width = job.head_width, stride = job.heads * width, padded = round_up(task.keys, LANES);
+    const float* queries = job.query.data + task.first_query * job.query.stride + task.first_head * width;
+    float* outputs = job.output + task.first_query * stride + task.first_head * width;
+    float* factors = scratch + task.queries * task.heads * padded;
+    const auto scores = [=, heads = task.heads](Size query, Size head) { return scratch + (query * heads + head) * padded; };
+
+    sweep(job, task, keys, [=](const Number* const (&rows)[KEYS], Size key, Size head, Size query) {
+        const float* own = queries + query * job.query.stride + head * width;
+        Floats sums[KEYS] = {};
+        by_vectors(width, [&](Size at, Size left) __attribute__((always_inline)) {
+            const Floats x = load(own + at, left);
+#pragma GCC unroll 8
+            for (Size row = 0; row < KEYS; ++row) sums[row] = multiply_add(x, load(rows[row] + head * width + at, left), sums[row]);
+        });
+        _mm256_storeu_ps(scores(query, head) + key, sum_each(sums));
+    });
+    for (Size query = 0; query < task.queries; ++query) {
+        const Size visible = visible_keys(job, task, query);
+        for (Size head = 0; job.bias && head < task.heads; ++head) {
+            add_bias(job, task.first_head + head, position_of(task, query), scores(query, head), visible);
+        }
+        soften({scores(query, 0), padded, task.heads, visible, false, padded}, job.bias ? 1 : job.scale, factors + query * task.heads);
+        for (Size at = 0; at < task.heads * width; ++at) outputs[query * stride + at] = 0;
+    }
+    sweep(job, task, values, [=](const Number* const (&rows)[KEYS], Size key, Size head, Size query) {
+        float* own = outputs + query * stride + head * width;
+        Floats weights[KEYS];
+#pragma GCC unroll 8
+        for (Size row = 0; row < KEYS; ++row) weights[row] = splat(scores(query, head)[key + row]);
+        by_vectors(width, [&](Size at, Size left) __attribute__((always_inline)) {
+            Floats sum = load(own + at, left);
+#pragma GCC unroll 8
+            for (Size row = 0; row < KEYS; ++row) sum = multiply_add(weights[row], load(rows[row] + head * width + at, left), sum);
+            store(own + at, sum, left);
+        });
+    });
+    for (Size query = 0; query < task.queries; ++query) {
+        for (Size head = 0; head < task.heads; ++head) {
+            scale_row(outputs + query * stride + head * width, width, factors[query * task.heads + head]);
+        }
+    }
+}
+
+// Copies one head's rows together, as float32.
+template <typename Number>
+inline void gather(const AttentionJob& job, const AttentionTask& task, Stored<Number> stored, Size head, float* to) {
+    const Size width = job.head_width;
+    for (Size key = 0; key < task.keys; ++key) {
+        const Number* from = stored.row(task, key) + head * width;
+        const Number* ahead = stored.row(task, least(key + KEYS, task.keys - 1)) + head * width;
+        by_vectors(width, [=](Size at, Size left) {
+            __builtin_prefetch(ahead + at);
+            store(to + key * width + at, load(from + at, left), left);
+        });
     }
 }
 
 // Many queries. Arithmetic is the limit, so both products run as tiles over contiguous copies.
-inline void attend_in_tiles(const AttentionJob& job, const AttentionTask& task, Size head,
-                            float* scratch) {
-    const Size width = job.head_width, padded = round_up(task.keys, STRIP);
-    float *scores = scratch, *key_strips = scores + QUERIES * padded;
-    float* value_strips = key_strips + padded * width;
-    gather_strips(job, task, head, key_strips, value_strips);
+template <typename Number>
+void attend_in_tiles(const AttentionJob& job, const AttentionTask& task, Stored<Number> keys,
+                     Stored<Number> values, float* scratch) {
+    const Size width = job.head_width, stride = job.heads * width, padded = round_up(task.keys, PANEL);
+    const Size head = task.first_head;
+    float *scores = scratch, *key_panels = scores + QUERIES * padded, *gathered = key_panels + padded * width;
+    gather(job, task, keys, head, gathered);
+    for (Size at = task.keys * width; at < padded * width; ++at) gathered[at] = 0;
+    to_panels({gathered, 1, width}, width, padded, key_panels);
+    gather(job, task, values, head, gathered);
     for (Size first = 0; first < task.queries; first += QUERIES) {
-        const Size count = least(QUERIES, task.queries - first);
+        const Size count = least(QUERIES, task.queries - first), row = task.first_query + first;
         const Size visible = visible_keys(job, task, first + count - 1);
-        const float *queries[QUERIES], *weights[QUERIES];
-        for (Size row = 0; row < QUERIES; ++row) {  // a short tile repeats its last row
-            const Size own = least(row, count - 1);
-            queries[row] = job.query.data + (task.first_query + first + own) * job.query.stride + head * width;
-            weights[row] = scores + own * padded;
+        float *output = job.output + row * stride + head * width, factors[QUERIES];
+        const float* queries = job.query.data + row * job.query.stride + head * width;
+        for (Size own = QUERIES; own < least(2 * QUERIES, task.queries - first); ++own) {
+            for (Size at = 0; at < width; at += LINE / sizeof(float)) __builtin_prefetch(queries + own * job.query.stride + at);
         }
-        Floats sums[QUERIES][2];
-        for (Size key = 0; key < visible; key += STRIP) {
-            multiply_strip(queries, key_strips + key * width, width, sums);
-            for (Size row = 0; row < QUERIES; ++row) {
-                store(scores + row * padded + key, sums[row][0]);
-                store(scores + row * padded + key + LANES, sums[row][1]);
+        near_product({queries, job.query.stride, 1}, {key_panels, PANEL}, width * PANEL, count,
+                     round_up(visible, PANEL), width, {scores, padded, {}});
+        for (Size own = 0; job.bias && own < count; ++own) {
+            add_bias(job, head, position_of(task, first + own), scores + own * padded, visible);
+        }
+        soften({scores, padded, count, visible_keys(job, task, first), job.causal, round_up(visible, LANES)},
+               job.bias ? 1 : job.scale, factors);
+        near_product({scores, padded, 1}, {gathered, width}, PANEL, count, width, visible, {output, stride, {}});
+        for (Size own = 0; own < count; ++own) scale_row(output + own * stride, width, factors[own]);
+    }
+}
+
+template <typename Number>
+void attend_from(const Team& team, const AttentionJob& job, const Cells* cells, Stored<Number> keys,
+                 Stored<Number> values, const AttentionTask* tasks, Size count) {
+    Size share = 0;
+    for (const AttentionTask* task = tasks; task < tasks + count; ++task) {
+        const Size per_key = task->in_place ? task->queries * task->heads : QUERIES + 2 * job.head_width;
+        share = most(share, round_up(task->keys + 1, PANEL) * per_key + round_up(per_key, PANEL));
+    }
+    float* scratch = reserve<float>(team, team.threads * share);
+#pragma omp parallel num_threads(team.threads)
+    {
+        if (cells && cells->fresh_count) {
+#pragma omp for schedule(static)
+            for (Size row = 0; row < cells->fresh_count; ++row) {
+                const Size cell = cells->fresh[row] * keys.stride;
+                by_vectors(keys.stride, [&](Size at, Size left) {
+                    store(static_cast<Number*>(cells->keys) + cell + at, load(job.key.data + row * job.key.stride + at, left), left);
+                    store(static_cast<Number*>(cells->values) + cell + at, load(job.value.data + row * job.value.stride + at, left), left);
+                });
             }
         }
-        for (Size row = 0; row < count; ++row) {
-            weigh(job, head, position_of(task, first + row), scores + row * padded,
-                  visible_keys(job, task, first + row), round_up(visible, LANES));
-        }
-        for (Size at = 0; at < width; at += STRIP) {
-            multiply_strip(weights, value_strips + at * task.keys, visible, sums);
-            for (Size row = 0; row < count; ++row) {
-                float* output = job.output + ((task.first_query + first + row) * job.heads + head) * width + at;
-                store(output, sums[row][0], width - at);
-                if (width - at > LANES) store(output + LANES, sums[row][1], width - at - LANES);
-            }
+#pragma omp for schedule(guided) nowait
+        for (Size index = 0; index < count; ++index) {
+            const auto way = tasks[index].in_place ? attend_in_place<Number> : attend_in_tiles<Number>;
+            way(job, tasks[index], keys, values, scratch + omp_get_thread_num() * share);
         }
     }
 }
 
-void attend(const Team& team, const AttentionJob& job, const AttentionTask* tasks, Size count) {
-    Size longest = 0;
-    for (Size index = 0; index < count; ++index) longest = most(longest, tasks[index].keys);
-    const Size per_key = most(job.heads, QUERIES + 2 * round_up(job.head_width, STRIP));
-    const Size share = round_up(longest, STRIP) * per_key;
-    float* scratch = reserve<float>(team, team.threads * share);
-#pragma omp parallel for num_threads(team.threads) schedule(guided) if (count > 1)
-    for (Size index = 0; index < count; ++index) {
-        const AttentionTask& task = tasks[index];
-        float* own = scratch + omp_get_thread_num() * share;
-        if (task.queries <= FEW_QUERIES || task.keys == 0) {
-            for (Size query = 0; query < task.queries; ++query) attend_in_place(job, task, query, own);
-        } else {
-            for (Size head = 0; head < task.heads; ++head) attend_in_tiles(job, task, task.first_head + head, own);
-        }
+void attend(const Team& team, const AttentionJob& job, const Cells* cells, const AttentionTask* tasks, Size count) {
+    const Size width = job.heads * job.head_width;
+    if (!cells) {
+        attend_from<float>(team, job, cells, {job.key.data, job.key.stride}, {job.value.data, job.value.stride}, tasks, count);
+    } else if (cells->halved) {
+        attend_from<Half>(team, job, cells, {static_cast<Half*>(cells->keys), width}, {static_cast<Half*>(cells->values), width}, tasks, count);
+    } else {
+        attend_from<float>(team, job, cells, {static_cast<float*>(cells->keys), width}, {static_cast<float*>(cells->values), width}, tasks, count);
     }
 }

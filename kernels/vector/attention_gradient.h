@@ -2,39 +2,6 @@
 // works the weights out again, a block of queries at a time, so that none are stored.
 #pragma once
 
-// Softmax of each row of scores, with zeros from the visible keys up to `span`. Each stage goes over
-// all rows, so that the processor need not wait for one short row's sums before it starts the next.
-inline void soften(const AttentionJob& job, float* scores, Size stride, Size rows, Size first_visible, Size span) {
-    Integers lanes;
-    for (Size lane = 0; lane < LANES; ++lane) lanes[lane] = lane;
-    float figures[ROW_BLOCK];
-    for (Size row = 0; row < rows; ++row) {
-        const Size visible = first_visible + (job.causal ? row : 0);
-        Floats top = splat(-INFINITE);
-        for (Size key = 0; key < span; key += LANES) {
-            float* at = scores + row * stride + key;
-            const Floats score = lanes < std::int32_t(visible - key) ? load(at) * job.scale : splat(-INFINITE);
-            store(at, score);
-            top = maximum(score, top);
-        }
-        figures[row] = top[0];
-        for (Size lane = 1; lane < LANES; ++lane) figures[row] = top[lane] > figures[row] ? top[lane] : figures[row];
-    }
-    for (Size row = 0; row < rows; ++row) {
-        Floats total = {};
-        for (float *at = scores + row * stride, *end = at + span; at < end; at += LANES) {
-            const Floats gap = load(at) - figures[row];
-            const Floats weight = gap < -60.0f ? splat(0) : exponential(gap);
-            store(at, weight);
-            total += weight;
-        }
-        figures[row] = 1 / sum_lanes(total);
-    }
-    for (Size row = 0; row < rows; ++row) {
-        for (float *at = scores + row * stride, *end = at + span; at < end; at += LANES) store(at, load(at) * figures[row]);
-    }
-}
-
 inline void learn_head(const AttentionJob& job, const Learning& learning, const AttentionTask& task,
                        Size head, float* scratch) {
     const Size width = job.head_width, stride = job.heads * width, padded = round_up(task.keys, PANEL);
@@ -64,7 +31,9 @@ inline void learn_head(const AttentionJob& job, const Learning& learning, const 
                          round_up(visible, PANEL), width, {to, padded, {}});
         };
         against(queries, key_panels, weights);
-        soften(job, weights, padded, count, visible_keys(job, task, first), span);
+        float factors[ROW_BLOCK];
+        soften({weights, padded, count, visible_keys(job, task, first), job.causal, span}, job.scale, factors);
+        for (Size row = 0; row < count; ++row) scale_row(weights + row * padded, span, factors[row]);
         if (!backward) {
             for (Size row = 0; row < count && learning.dropout.rate > 0; ++row) {
                 float* line = weights + row * padded;

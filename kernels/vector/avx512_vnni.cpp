@@ -1,4 +1,4 @@
-// AVX-512 VNNI: int8 weights times 8-bit activations, which the instruction wants unsigned.
+// AVX-512 VNNI, whose 8-bit multiply sums in 32 bits.
 #include <immintrin.h>
 #include <omp.h>
 
@@ -11,9 +11,6 @@ constexpr Size LANES = 16;
 using Floats = float __attribute__((vector_size(64)));
 using Integers = std::int32_t __attribute__((vector_size(64)));
 
-using Quantised = std::uint8_t;
-constexpr int QUANTISED_LIMIT = 127;
-constexpr int QUANTISED_OFFSET = 128;
 constexpr Size TILE_VECTORS = 4;
 
 inline Floats splat(float x) { return _mm512_set1_ps(x); }
@@ -47,20 +44,73 @@ inline Floats butterflies(Floats x) {
     return stage(x, _mm512_shuffle_f32x4(x, x, 0x4e), 0xff00);
 }
 
-inline void store_quantised(Quantised* to, Integers x) {
-    const __m128i bytes = _mm512_cvtepi32_epi8(__m512i(x + QUANTISED_OFFSET));
-    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), bytes);
+inline __m256 folded(Floats x) { return _mm512_castps512_ps256(x) + _mm512_extractf32x8_ps(x, 1); }
+
+// The 32 numbers from `from` on, times `factor`, rounded to bytes.
+inline __m256i to_bytes(const float* from, float factor) {
+    const auto part = [&](Size v) { return _mm512_cvtsepi32_epi8(__m512i(nearest(load(from + v * LANES) * factor))); };
+    return _mm256_set_m128i(part(1), part(0));
 }
 
-inline Integers load_weights(const std::int8_t* from) { return Integers(_mm512_load_si512(from)); }
+inline Floats load(const Half* from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+}
+
+inline void store(Half* to, Floats x) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
 
 inline Integers load_shorts(const std::int16_t* from) {
     return Integers(_mm512_cvtepi16_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))));
 }
 
-// In assembly because GCC copies the sum to another register and back round the intrinsic.
-inline void accumulate(Integers& sum, Integers activations, Integers weights) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(activations), "v"(weights));
+#include "common.h"
+#include "tile.h"
+
+inline float smallest_step(const float* row, Size depth, Operand) {
+    Integers peaks = {};
+    for (Size at = 0; at < depth; at += LANES) peaks = larger_bits(peaks, load(row + at));
+    return largest_bits(peaks) / STEP_LIMIT;
+}
+
+inline Size step_ahead(Size tiles) { return GROUP * PANEL / tiles; }
+
+// What the activations' offset adds to each sum, negated.
+inline void begin_panel(Tile& tile, const std::int32_t* weight_sums) {
+    __builtin_memcpy(tile.starts, weight_sums, PANEL * sizeof *weight_sums);
+    for (Size v = 0; v < TILE_VECTORS; ++v) tile.starts[v] *= -OFFSET;
+}
+
+template <Size ROWS>
+__attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
+    Integers sums[ROWS][TILE_VECTORS];
+#pragma GCC unroll 24
+    for (Size index = 0; index < ROWS * TILE_VECTORS; ++index) sums[index / 4][index % 4] = tile.starts[index % 4];
+    const std::uint8_t* activations = tile.activations;
+    const std::int8_t *ahead = tile.ahead, *end = tile.panel + tile.depth * PANEL;
+    const Size ahead_step = tile.ahead_step;
+    for (const std::int8_t* run = tile.panel; run < end; run += RUN * PANEL) {
+#pragma GCC unroll 2
+        for (Size at = 0; at < RUN; at += GROUP) {
+            Integers weights[TILE_VECTORS];
+#pragma GCC unroll 4
+            for (Size v = 0; v < TILE_VECTORS; ++v) weights[v] = weights_at(run, at, v);
+#pragma GCC unroll 6
+            for (Size row = 0; row < ROWS; ++row) {
+                const Integers repeated = Integers{} + group_at(activations, row, at);
+#pragma GCC unroll 4
+                for (Size v = 0; v < TILE_VECTORS; ++v) {
+                    // In assembly because GCC copies the sum to another register and back round the intrinsic.
+                    asm("vpdpbusd %2, %1, %0" : "+v"(sums[row][v]) : "v"(repeated), "v"(weights[v]));
+                }
+            }
+            fetch_ahead(ahead, ahead_step);
+        }
+        activations += TILE_ROWS * RUN;
+    }
+    tile.ahead = ahead;
+#pragma GCC unroll 24
+    for (Size index = 0; index < ROWS * TILE_VECTORS; ++index) result[index / 4][index % 4] = sums[index / 4][index % 4];
 }
 
 #include "all.h"

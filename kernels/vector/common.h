@@ -18,6 +18,20 @@ inline void store(float* to, Floats x, Size left) {
     left >= LANES ? store(to, x) : store_part(to, x, most(left, 0));
 }
 
+inline Floats load(const Half* from, Size left) {
+    if (left >= LANES) return load(from);
+    Half part[LANES] = {};
+    for (Size lane = 0; lane < left; ++lane) part[lane] = from[lane];
+    return load(part);
+}
+
+inline void store(Half* to, Floats x, Size left) {
+    if (left >= LANES) return store(to, x);
+    Half part[LANES];
+    store(part, x);
+    for (Size lane = 0; lane < left; ++lane) to[lane] = part[lane];
+}
+
 inline Floats fill_beyond(Floats x, Size left, float filler) {
     for (Size lane = left; lane < LANES; ++lane) x[lane] = filler;
     return x;
@@ -26,12 +40,33 @@ inline Floats fill_beyond(Floats x, Size left, float filler) {
 inline Floats to_floats(Integers x) { return __builtin_convertvector(x, Floats); }
 inline Floats magnitude(Floats x) { return Floats(Integers(x) & 0x7fffffff); }
 
+// Magnitudes compared as integers, so that NaN and infinity outrank every number.
+inline Integers larger_bits(Integers bits, Floats x) {
+    const Integers own = Integers(magnitude(x));
+    return own > bits ? own : bits;
+}
+
+inline float largest_bits(Integers bits) {
+    std::int32_t top = 0;
+    for (Size lane = 0; lane < LANES; ++lane) top = bits[lane] > top ? bits[lane] : top;
+    return __builtin_bit_cast(float, top);
+}
+
+inline float largest_lane(Floats x) {
+    __m128 parts[LANES / 4];
+    __builtin_memcpy(parts, &x, sizeof x);
+    for (Size part = 1; part < LANES / 4; ++part) parts[0] = _mm_max_ps(parts[0], parts[part]);
+    parts[0] = _mm_max_ps(parts[0], _mm_movehl_ps(parts[0], parts[0]));
+    return _mm_max_ss(parts[0], _mm_movehdup_ps(parts[0]))[0];
+}
+
 inline float largest(const float* row, Size count) {
-    Floats top = splat(-INFINITE);
+    Floats top = splat(-INFINITE), other = top;
     Size at = 0;
-    for (; at + LANES <= count; at += LANES) top = maximum(load(row + at), top);
-    float result = -INFINITE;
-    for (Size lane = 0; lane < LANES; ++lane) result = top[lane] > result ? top[lane] : result;
+    for (; at + 2 * LANES <= count; at += 2 * LANES) {
+        top = maximum(load(row + at), top), other = maximum(load(row + at + LANES), other);
+    }
+    float result = largest_lane(maximum(top, other));
     for (; at < count; ++at) result = row[at] > result ? row[at] : result;
     return result;
 }

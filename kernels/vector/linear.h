@@ -1,106 +1,74 @@
 // activation(x Wᵀ + b), with the product in exact integer arithmetic.
 #pragma once
 
-constexpr Size TILE_ROWS = 6;
-constexpr Size BLOCK_BYTES = 192 * 1024;  // of activations: they stay in the level-2 cache
+constexpr Size BAND_BYTES = 192 * 1024;  // of activations: they stay in the level-2 cache
 
-struct Tile {
-    const Quantised* activations;
-    Size stride, depth;
-    const std::int8_t* panel;
-    const std::int8_t* ahead;  // a share of the next panel, fetched while this one is in use
-    Size ahead_step;
-};
+constexpr void (*MULTIPLY[])(Tile&, TileSums&) = {multiply<1>, multiply<2>, multiply<3>,
+                                                  multiply<4>, multiply<5>, multiply<6>};
 
-using TileSums = Integers[TILE_ROWS][TILE_VECTORS];
-
-template <Size ROWS>
-__attribute__((noinline)) void multiply(const Tile& tile, TileSums& result) {
-    Integers sums[ROWS][TILE_VECTORS] = {};
-    const std::int8_t *panel = tile.panel, *ahead = tile.ahead;
-    const Quantised* activations = tile.activations;
-    const Size stride = tile.stride, ahead_step = tile.ahead_step;
-#pragma GCC unroll 2
-    for (Size left = tile.depth / GROUP; left > 0; --left) {
-        Integers weights[TILE_VECTORS];
-#pragma GCC unroll 4
-        for (Size v = 0; v < TILE_VECTORS; ++v) weights[v] = load_weights(panel + v * LANES * GROUP);
-#pragma GCC unroll 6
-        for (Size row = 0; row < ROWS; ++row) {
-            std::int32_t group;
-            __builtin_memcpy(&group, activations + row * stride, sizeof group);
-            const Integers repeated = Integers{} + group;
-#pragma GCC unroll 4
-            for (Size v = 0; v < TILE_VECTORS; ++v) accumulate(sums[row][v], repeated, weights[v]);
-        }
-        __builtin_prefetch(ahead, 0, 2);
-        ahead += ahead_step;
-        activations += GROUP;
-        panel += PANEL * GROUP;
-    }
-#pragma GCC unroll 6
-    for (Size row = 0; row < ROWS; ++row) {
-#pragma GCC unroll 4
-        for (Size v = 0; v < TILE_VECTORS; ++v) result[row][v] = sums[row][v];
-    }
-}
-
-constexpr void (*MULTIPLY[])(const Tile&, TileSums&) = {multiply<1>, multiply<2>, multiply<3>,
-                                                        multiply<4>, multiply<5>, multiply<6>};
-
-// Back to real numbers, then bias and activation, while the sums are still at hand.
-inline void finish(const TileSums& sums, Size rows, const float* steps, const Weights& weights,
-                   Size first_output, Activation activation, float* output) {
+// Back to real numbers, then bias, activation and residual, while the sums are still at hand.
+template <Activation ACTIVATION>
+void finish(const TileSums& sums, Size first_row, Size rows, const float* steps, const Weights& weights,
+            Size first_output, const LinearJob& job) {
+    const Size outputs = weights.outputs;
+    const Combine combine = job.combine;
+    const float* other = job.other;
+    float* output = job.output;
     for (Size v = 0; v < TILE_VECTORS; ++v) {
-        const Size at = first_output + v * LANES;
-        if (at >= weights.outputs) break;
-        Integers offset;
-        __builtin_memcpy(&offset, weights.sums + at, sizeof offset);
-        offset *= QUANTISED_OFFSET;
-        const Floats scales = load(weights.scales + at), bias = load(weights.bias + at);
-        for (Size row = 0; row < rows; ++row) {
-            const Floats x = multiply_add(to_floats(sums[row][v] - offset), scales * steps[row], bias);
-            store(output + row * weights.outputs + at, activate(x, activation), weights.outputs - at);
+        const Size column = first_output + v * LANES, left = outputs - column;
+        if (left <= 0) break;
+        const Floats scales = load(weights.scales + column), bias = load(weights.bias + column);
+        for (Size row = 0, at = first_row * outputs + column; row < rows; ++row, at += outputs) {
+            Floats x = multiply_add(to_floats(sums[row][v]), scales * steps[first_row + row], bias);
+            x = activate(x, ACTIVATION);
+            if (combine == Combine::add) x += load(other + at, left);
+            if (combine == Combine::multiply) x *= load(other + at, left);
+            store(output + at, x, left);
         }
     }
 }
 
-void linear(const Team& team, const Weights& weights, Activation activation, Rows input, Size rows,
-            float* output) {
-    const Size depth = round_up(weights.inputs, ROTATION);
-    // One more line, or a tile's rows would compete for the same cache sets.
-    const Size row_bytes = depth * sizeof(Quantised) + LINE, stride = row_bytes / sizeof(Quantised);
-    float* rotated = reserve<float>(team, team.threads * depth + rows * row_bytes / 4 + rows);
-    Quantised* activations = reinterpret_cast<Quantised*>(rotated + team.threads * depth);
-    float* steps = reinterpret_cast<float*>(activations + rows * stride);
+constexpr decltype(&finish<Activation::none>) FINISH[] = {
+    finish<Activation::none>,      finish<Activation::relu>, finish<Activation::gelu>,
+    finish<Activation::gelu_tanh>, finish<Activation::silu>, finish<Activation::tanh>};
 
-    const Size block_rows = round_up(divide_up(rows, divide_up(rows * row_bytes, BLOCK_BYTES)), TILE_ROWS);
-    const Size panels = divide_up(weights.outputs, PANEL);
-    const Size pieces = divide_up(rows, block_rows) * panels;
+void linear(const Team& team, const Weights& weights, const LinearJob& job) {
+    const Size rows = job.rows, depth = round_up(weights.inputs, BLOCK);
+    const Size padded = round_up(rows, TILE_ROWS), share = depth + depth / RUN * PANEL;
+    float* scratch = reserve<float>(team, team.threads * share + padded * depth / 4 + rows);
+    auto* activations = reinterpret_cast<std::uint8_t*>(scratch + team.threads * share);
+    float* steps = reinterpret_cast<float*>(activations + padded * depth);
+
+    const Size band = round_up(divide_up(rows, divide_up(rows * depth, BAND_BYTES)), TILE_ROWS);
+    const Size panels = divide_up(weights.outputs, PANEL), pieces = divide_up(rows, band) * panels;
 
 #pragma omp parallel num_threads(team.threads)
     {
-        float* own = rotated + omp_get_thread_num() * depth;
+        float* rotated = scratch + omp_get_thread_num() * share;
 #pragma omp for schedule(static)
         for (Size row = 0; row < rows; ++row) {
-            steps[row] = quantise(input.data + row * input.stride, weights.inputs,
-                                  weights.activation_limit, own, activations + row * stride);
+            std::uint8_t* own = activations + row / TILE_ROWS * TILE_ROWS * depth + row % TILE_ROWS * RUN;
+            const auto keep = [own](Size at, __m256i bytes) {
+                _mm256_store_si256(reinterpret_cast<__m256i*>(own + at * TILE_ROWS), bytes ^ _mm256_set1_epi8(char(OFFSET)));
+            };
+            steps[row] = round_row(job.input.data + row * job.input.stride, weights.inputs, Operand::activations, rotated, keep);
         }
 #pragma omp for schedule(guided) nowait
         for (Size piece = 0; piece < pieces; ++piece) {
-            const Size first = piece / panels * block_rows, end = least(first + block_rows, rows);
-            const Size panel = piece % panels;
-            const Size ahead_step = PANEL * GROUP / divide_up(end - first, TILE_ROWS);
-            Tile tile = {nullptr, stride, depth, weights.panels + panel * PANEL * depth,
-                         weights.panels + (panel + 1) % panels * PANEL * depth, ahead_step};
+            const Size first = piece / panels * band, end = least(first + band, rows), panel = piece % panels;
+            Tile tile = {nullptr, weights.panels + panel * PANEL * depth, depth, reinterpret_cast<Integers*>(rotated + depth),
+                         weights.panels + (panel + 1) % panels * PANEL * depth, step_ahead(divide_up(end - first, TILE_ROWS))};
+            begin_panel(tile, weights.sums + panel * PANEL);
             for (Size row = first; row < end; row += TILE_ROWS) {
                 const Size count = least(TILE_ROWS, end - row);
                 TileSums sums;
-                tile.activations = activations + row * stride;
+                tile.activations = activations + row * depth;
+                for (Size own = row; own < row + count; ++own) {
+                    __builtin_prefetch(job.output + own * weights.outputs + panel * PANEL, 1);
+                    if (job.other) __builtin_prefetch(job.other + own * weights.outputs + panel * PANEL);
+                }
                 MULTIPLY[count - 1](tile, sums);
-                tile.ahead += ahead_step * (depth / GROUP);
-                finish(sums, count, steps + row, weights, panel * PANEL, activation,
-                       output + row * weights.outputs);
+                FINISH[int(job.activation)](sums, row, count, steps, weights, panel * PANEL, job);
             }
         }
     }

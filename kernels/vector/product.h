@@ -1,4 +1,4 @@
-// Matrix products in float32, for training. Each output's sum runs in order of depth.
+// Matrix products in float32, for attention and for training. Each output's sum runs in order of depth.
 #pragma once
 
 constexpr Size DEPTH_BLOCK = 256, COLUMN_BLOCK = 256;  // of the right matrix: fits the level-2 cache

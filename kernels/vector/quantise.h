@@ -1,22 +1,30 @@
-// Rotate, then round. A few huge channels would leave no precision for the others, so each block
-// of channels is first multiplied by a Hadamard matrix H, which spreads them out. Weights get the
-// same treatment, and as H Hᵀ = ROTATION · I the product changes only by that factor.
+// Rotate, then round. A few huge channels would leave no precision for the others, so each row is
+// first multiplied by a matrix R that spreads every channel over all. Weights get the same treatment,
+// and as R Rᵀ is a multiple of the identity, the product changes only by that factor.
 #pragma once
 
-constexpr Size PANEL = TILE_VECTORS * LANES;
-constexpr Size GROUP = 4 / sizeof(Quantised);  // inputs that one lane multiplies at once
+// Random signs, or the mean of a row, as after a ReLU, would gather in one channel.
+struct Signs {
+    float values[2 * BLOCK];
+    constexpr Signs() : values() {
+        std::uint32_t state = 1;
+        for (float& value : values) state = state * 1664525 + 1013904223, value = state >> 31 ? -1 : 1;
+    }
+};
+constexpr Signs SIGNS;
 
-// Writes the rotated row, padded to whole blocks, and returns its largest magnitude.
-inline float rotate(const float* row, Size count, float* rotated) {
-    constexpr Size VECTORS = ROTATION / LANES;
-    Integers top = {};  // compared as integers, NaN and infinity outrank every number
-    for (Size start = 0; start < count; start += ROTATION) {
+// A Hadamard transform within each block.
+inline void rotate_blocks(const float* row, Size count, float* rotated) {
+    constexpr Size VECTORS = BLOCK / LANES;
+    for (Size start = 0; start < count; start += BLOCK) {
+        const float* signs = SIGNS.values + start / BLOCK * 24 % BLOCK;
+        if (count - start < BLOCK) {
+            for (Size at = start; at < start + BLOCK; ++at) rotated[at] = at < count ? row[at] : 0;
+            row = rotated;
+        }
         Floats block[VECTORS];
 #pragma GCC unroll 16
-        for (Size v = 0; v < VECTORS; ++v) {
-            const Size at = start + v * LANES;
-            block[v] = at < count ? butterflies(load(row + at, count - at)) : splat(0);
-        }
+        for (Size v = 0; v < VECTORS; ++v) block[v] = butterflies(load(row + start + v * LANES) * load(signs + v * LANES));
 #pragma GCC unroll 4
         for (int stage = 0; stage < __builtin_ctz(VECTORS); ++stage) {
 #pragma GCC unroll 16
@@ -29,52 +37,76 @@ inline float rotate(const float* row, Size count, float* rotated) {
             }
         }
 #pragma GCC unroll 16
-        for (Size v = 0; v < VECTORS; ++v) {
-            store(rotated + start + v * LANES, block[v]);
-            const Integers bits = Integers(magnitude(block[v]));
-            top = bits > top ? bits : top;
-        }
+        for (Size v = 0; v < VECTORS; ++v) store(rotated + start + v * LANES, block[v]);
     }
-    std::int32_t bits = 0;
-    for (Size lane = 0; lane < LANES; ++lane) bits = top[lane] > bits ? top[lane] : bits;
-    return __builtin_bit_cast(float, bits);
 }
 
-// A row too small to invert counts as zeros.
-inline float rounding_factor(float peak, int limit) { return peak > 1e-30f ? limit / peak : 0; }
+// The highest power of two that divides the depth: how far the Hadamard transform reaches, and the
+// factor by which a product grows.
+inline Size reach_of(Size depth) { return depth & -depth; }
 
-// Quantises one token's activations and returns the value of one step.
-inline float quantise(const float* row, Size count, int limit, float* rotated, Quantised* output) {
-    const float peak = rotate(row, count, rotated);
-    const float factor = rounding_factor(peak, limit);
-    for (Size at = 0; at < round_up(count, ROTATION); at += LANES) {
-        store_quantised(output + at, nearest(load(rotated + at) * factor));
-    }
-    return peak / limit;
-}
-
-// Stores weights in the order in which a tile reads them: (panel, input / GROUP, PANEL, GROUP).
-void pack(const Team& team, const float* weight, const Weights& packed) {
-    const Size depth = round_up(packed.inputs, ROTATION);
-    float* scratch = reserve<float>(team, team.threads * depth);
-#pragma omp parallel for num_threads(team.threads) schedule(static, PANEL)
-    for (Size output = 0; output < packed.outputs; ++output) {
-        float* rotated = scratch + omp_get_thread_num() * depth;
-        const float peak = rotate(weight + output * packed.inputs, packed.inputs, rotated);
-        const float factor = rounding_factor(peak, WEIGHT_LIMIT);
-        std::int8_t* column = packed.panels + output / PANEL * PANEL * depth + output % PANEL * GROUP;
-        Integers sums = {};
-        for (Size at = 0; at < depth; at += LANES) {
-            // Only a weight that is not finite needs the clamp; its scale then spoils the output.
-            const Floats scaled = maximum(load(rotated + at) * factor, splat(-WEIGHT_LIMIT));
-            const Integers rounded = nearest(scaled);
-            sums += rounded;
-            for (Size lane = 0; lane < LANES; ++lane) {
-                column[(at + lane / GROUP * GROUP) * PANEL + lane % GROUP] = std::int8_t(rounded[lane]);
+inline void rotate(const float* row, Size count, float* rotated) {
+    const Size depth = round_up(count, BLOCK), reach = reach_of(depth);
+    rotate_blocks(row, count, rotated);
+    for (Size span = BLOCK; span < reach; span *= 2) {
+        for (float* pair = rotated; pair < rotated + depth; pair += 2 * span) {
+#pragma GCC unroll 4
+            for (Size at = 0; at < span; at += LANES) {
+                const Floats first = load(pair + at), second = load(pair + span + at);
+                store(pair + at, first + second), store(pair + span + at, first - second);
             }
         }
-        packed.scales[output] = peak / WEIGHT_LIMIT / ROTATION;
-        packed.sums[output] = 0;
-        for (Size lane = 0; lane < LANES; ++lane) packed.sums[output] += sums[lane];
+    }
+    // An odd number of parts is left, as 3 in 768. A reflection in their mean mixes those.
+    const float share = -2.0f * reach / depth;
+    constexpr Size VECTORS = 8;
+    for (Size at = 0; reach < depth && at < reach; at += VECTORS * LANES) {
+        Floats sums[VECTORS] = {};
+        for (Size part = at; part < depth; part += reach) {
+#pragma GCC unroll 8
+            for (Size v = 0; v < VECTORS; ++v) sums[v] += load(rotated + part + v * LANES);
+        }
+        for (Size part = at; part < depth; part += reach) {
+#pragma GCC unroll 8
+            for (Size v = 0; v < VECTORS; ++v) {
+                float* own = rotated + part + v * LANES;
+                store(own, multiply_add(sums[v], splat(share), load(own)));
+            }
+        }
+    }
+}
+
+// Rotates and rounds one row, hands each run of bytes to `keep`, and returns the value of one step.
+template <typename Keep>
+inline float round_row(const float* row, Size count, Operand operand, float* rotated, Keep keep) {
+    const Size depth = round_up(count, BLOCK);
+    rotate(row, count, rotated);
+    const float step = smallest_step(rotated, depth, operand);
+    const float factor = step > 1e-18f ? 1 / step : 0;  // a row too small to square counts as zeros
+    for (Size at = 0; at < depth; at += RUN) keep(at, to_bytes(rotated + at, factor));
+    return step;
+}
+
+float quantise(const float* row, Size count, Operand operand, float* rotated, std::int8_t* steps) {
+    return round_row(row, count, operand, rotated, [steps](Size at, __m256i bytes) {
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(steps + at), bytes);
+    });
+}
+
+// Stores weights in the order in which a tile reads them.
+void pack(const Team& team, const float* weight, const Weights& packed) {
+    const Size depth = round_up(packed.inputs, BLOCK);
+    float* scratch = reserve<float>(team, team.threads * 2 * depth);
+#pragma omp parallel for num_threads(team.threads) schedule(static, PANEL)
+    for (Size output = 0; output < packed.outputs; ++output) {
+        float* rotated = scratch + omp_get_thread_num() * 2 * depth;
+        auto* steps = reinterpret_cast<std::int8_t*>(rotated + depth);
+        const float step = quantise(weight + output * packed.inputs, packed.inputs, Operand::weights, rotated, steps);
+        std::int8_t* column = packed.panels + output / PANEL * PANEL * depth + output % PANEL * GROUP;
+        for (Size at = 0; at < depth; at += GROUP) __builtin_memcpy(column + at * PANEL, steps + at, GROUP);
+        std::int32_t sum = 0;
+        for (Size at = 0; at < depth; ++at) sum += steps[at];
+        packed.scales[output] = step / reach_of(depth);
+        packed.sums[output] = sum;
     }
 }

@@ -8,8 +8,8 @@ void log_sum_exp(const Team& team, const float* logits, Size rows, Size width, f
         const float top = largest(own, width);
         Floats total = {};
         Size at = 0;
-        for (; at + LANES <= width; at += LANES) total += exponential(load(own + at) - top);
-        total += exponential(fill_beyond(load(own + at, width - at) - top, width - at, -INFINITE));
+        for (; at + LANES <= width; at += LANES) total += decay(load(own + at) - top);
+        total += fill_beyond(decay(load(own + at, width - at) - top), width - at, 0);
         output[row] = top + __builtin_logf(sum_lanes(total));
     }
 }

@@ -2,6 +2,13 @@
 
 from collections.abc import Sequence
 from enum import Enum
+from typing import TypeAlias
+
+Norm: TypeAlias = tuple[int, int, float, int]  # weight, bias, epsilon, width
+Attention: TypeAlias = tuple[int, int, float, int, int]  # heads, head width, scale, bias, reach
+# Keys, values, whether in float16, capacity, table, its width, the fresh cells, their count.
+Cells: TypeAlias = tuple[int, int, bool, int, int, int, int, int]
+Layout: TypeAlias = tuple[Sequence[int], Sequence[int], bool, Cells | None]  # queries, keys, causal
 
 def instruction_sets() -> list[str]: ...
 
@@ -13,42 +20,64 @@ class Activation(Enum):
     silu = 4
     tanh = 5
 
+class Combine(Enum):
+    none = 0
+    add = 1
+    multiply = 2
+
 class Matrix: ...
+
+class Place:
+    def __init__(self, buffer: int, column: int, stride: int, source: int, /) -> None: ...
+
+class Program:
+    widths: list[int]
+    def linear(
+        self,
+        matrix: Matrix,
+        activation: Activation,
+        x: Place,
+        output: Place,
+        combine: Combine,
+        other: Place | None,
+        /,
+    ) -> None: ...
+    def add_norm(self, norm: Norm, x: Place, output: Place, update: Place | None, /) -> None: ...
+    def attend(
+        self, attention: Attention, query: Place, key: Place, value: Place, output: Place, /
+    ) -> None: ...
+    def run(
+        self,
+        engine: Engine,
+        inputs: Sequence[tuple[int, int]],
+        output: int,
+        layouts: Sequence[Layout],
+        /,
+    ) -> None: ...
+
+class Profile:
+    linear_operations: float
+    linear_seconds: float
+    attention_seconds: float
+    other_seconds: float
 
 class Engine:
     def __init__(self, instruction_set: str, threads: int, /) -> None: ...
+    def profile(self) -> Profile: ...
     def pack(self, weight: int, bias: int, outputs: int, inputs: int, /) -> Matrix: ...
     def linear(
         self, matrix: Matrix, activation: Activation, x: int, rows: int, output: int, /
     ) -> None: ...
-    def add_norm(
-        self,
-        x: int,
-        update: int,
-        weight: int,
-        bias: int,
-        epsilon: float,
-        rows: int,
-        width: int,
-        output: int,
-        /,
-    ) -> None: ...
+    def add_norm(self, norm: Norm, x: int, update: int, rows: int, output: int, /) -> None: ...
     def attend(
         self,
+        attention: Attention,
         query: tuple[int, int],
         key: tuple[int, int],
         value: tuple[int, int],
         query_rows: int,
         key_rows: int,
-        queries: Sequence[int],
-        keys: Sequence[int],
-        cache: tuple[int, int, int, int, int, int] | None,
-        heads: int,
-        head_width: int,
-        scale: float,
-        causal: bool,
-        bias: int,
-        reach: int,
+        layout: Layout,
         output: int,
         /,
     ) -> None: ...

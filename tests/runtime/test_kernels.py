@@ -13,7 +13,8 @@ from crosshead import CrossheadError
 from crosshead.nn import Cache, Config, MultiHeadAttention, Packed
 from crosshead.nn.leaves import ACTIVATIONS, Linear, Norm, Table
 from crosshead.runtime import kernels
-from crosshead.runtime.leaves import TunedRanker, tune
+from crosshead.runtime.ranking import TunedRanker
+from crosshead.runtime.tuning import Tuner
 from crosshead.search import Ranker
 
 from ..tiny import randomise
@@ -22,6 +23,10 @@ from ..tiny import randomise
 @pytest.fixture
 def engine(instruction_set):
     return kernels.engine(instruction_set, 2)
+
+
+def tune(plain, engine):
+    return Tuner(engine).int8(plain)
 
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="elsewhere the plain path may be all there is")
@@ -78,14 +83,16 @@ def test_tables(engine):
 @torch.no_grad()
 def test_attention_over_a_growing_cache(engine, steps, head_width, causal, positions):
     config = Config(1, 8, 3, head_width=head_width, positions=positions, relative_reach=20)
-    plain = MultiHeadAttention(config, causal=causal).attend
-    tuned, cache = tune(plain, engine), Cache()
+    plain = MultiHeadAttention(config, causal=causal).attend.eval()
+    tuned, exact, cache = tune(plain, engine), Tuner(engine).float32(plain), Cache()
     for counts in steps:
         grown = cache.extend(counts)
         inputs = torch.randn(sum(counts), 9 * head_width).chunk(3, dim=-1)
         cached = Packed(counts, causal=causal, seen=grown.seen, cells=grown.cells)
         for layout in (cached, Packed(counts, causal=causal)):
-            torch.testing.assert_close(tuned(*inputs, layout), plain(*inputs, layout))
+            expected = plain(*inputs, layout)
+            torch.testing.assert_close(exact(*inputs, layout), expected)
+            torch.testing.assert_close(tuned(*inputs, layout), expected, atol=5e-3, rtol=0)
 
 
 @given(st.integers(1, 5), st.integers(8, 500))

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import torch
@@ -61,8 +62,8 @@ class Filler:
         """`names` gives the stored names for one of ours. All is checked before any is read."""
         sources = self._sources(all_tensors(model), names)
         finished: dict[nn.Module, nn.Module] = {}
-        shared: dict[Source, nn.Parameter] = {}
-        converted: dict[object, nn.Module] = {}
+        users = Counter(source for source in sources.values() if source)
+        shared: dict[Source, Tensor] = {}  # until its last user has it
 
         def visit(module: nn.Module, path: str) -> nn.Module:
             if module in finished:
@@ -70,22 +71,22 @@ class Filler:
             for name, child in list(module.named_children()):
                 setattr(module, name, visit(child, f"{path}{name}."))
             own = {name: sources[path + name] for name, _ in own_tensors(module)}
-            twin = type(module), *own.values()  # an encoder's and a decoder's token table
-            if twin in converted:
-                return converted[twin]
             for name, source in own.items():
-                tensor = shared.get(source)
+                tensor = shared.pop(source, None)
                 setattr(module, name, self._load(source, getattr(module, name), tensor))
             result = finished[module] = convert(module) if convert else module
-            if result is module:
-                parameters = module.named_parameters(recurse=False)
-                shared.update({own[name]: tensor for name, tensor in parameters if own[name]})
-            else:
+            for name, source in own.items():
+                users[source] -= 1
+                if users[source] > 0 and isinstance(getattr(module, name), nn.Parameter):
+                    shared[source] = getattr(module, name)
+            if result is not module:
                 module.to_empty(device="meta", recurse=False)  # let go of the float32 copy
-                if own:
-                    converted[twin] = result
             return result
 
+        # The tied table is the largest tensor, so it comes and goes before the others take room.
+        for ours in [ours for ours, source in sources.items() if users[source] > 1]:
+            path = ours.rpartition(".")[0]
+            visit(model.get_submodule(path), f"{path}.".lstrip("."))
         visit(model, "")
 
     def _sources(
@@ -138,7 +139,7 @@ class Filler:
     def _equal(self, first: str, second: str) -> bool:
         return first == second or torch.equal(self._read(first), self._read(second))
 
-    def _load(self, source: Source, blank: Tensor, shared: nn.Parameter | None) -> Tensor:
+    def _load(self, source: Source, blank: Tensor, shared: Tensor | None) -> Tensor:
         if shared is not None:
             return shared
         if not source:

@@ -1,5 +1,6 @@
 """The `crosshead` command. Only a command that runs imports PyTorch, so `--help` is quick."""
 
+import gc
 import io
 import logging
 import signal
@@ -25,6 +26,8 @@ class Notices(logging.Handler):
 
 
 def main() -> None:
+    # Importing PyTorch makes so many objects that looking for cycles would take a tenth of it.
+    gc.set_threshold(100_000)
     # Whatever the locale or pipe claims, any text can be written as UTF-8.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

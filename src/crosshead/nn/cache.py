@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from .packed import Cells, Packed
 
@@ -30,6 +31,8 @@ class Cache:
 
     def select(self, sequences: Sequence[int]) -> None:
         """Go on with these sequences, in this order. Naming one twice forks it."""
+        if list(sequences) == list(range(len(self._lengths))):
+            return
         self._lengths = [self._lengths[index] for index in sequences]
         self._table = self._table[list(sequences), : max(self._lengths, default=0)]
 
@@ -41,10 +44,11 @@ class Cache:
         before = self._lengths + [0] * (len(counts) - len(self._lengths))
         lengths = [old + new for old, new in zip(before, counts, strict=True)]
         fresh = self._take(sum(counts))
-        table = torch.full((len(lengths), max(lengths, default=0)), NO_CELL)
-        table[: self._table.shape[0], : self._table.shape[1]] = self._table
+        more_sequences, more_keys = len(lengths) - len(self._lengths), max(lengths, default=0)
+        more_keys -= self._table.shape[1]
+        table = functional.pad(self._table, (0, more_keys, 0, more_sequences), value=NO_CELL)
         layout = Packed(counts, seen=lengths, cells=Cells(self, table, fresh))
-        if len(fresh):
+        if any(counts):
             table[layout.owners, layout.positions] = fresh
         self._lengths, self._table = lengths, table
         return layout

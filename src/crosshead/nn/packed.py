@@ -77,8 +77,8 @@ class Packed:
         if self.cells is None:
             return key, value
         keys, values = self.cells.store.tensors(owner, like=key)
-        keys[self.cells.fresh], values[self.cells.fresh] = key, value
-        return keys, values
+        keys[self.cells.fresh], values[self.cells.fresh] = key.to(keys), value.to(values)
+        return keys.to(key), values.to(value)
 
     @cached_property
     def blocks(self) -> list[Block]:

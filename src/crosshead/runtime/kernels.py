@@ -2,23 +2,27 @@
 
 import importlib
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch  # noqa: F401  # first, so that the kernels join its OpenMP threads
 
 from ..errors import CrossheadError
 
 if TYPE_CHECKING:
-    from .._kernels import Activation, Engine
+    from .._kernels import Engine
 
 EXTENSION = "crosshead._kernels"
 SETTING = "CROSSHEAD_KERNELS"
 
 
+def extension() -> Any:
+    return importlib.import_module(EXTENSION)
+
+
 def available() -> list[str] | None:
     """The instruction sets that this processor can run, best first; None if none were built."""
     try:
-        return importlib.import_module(EXTENSION).instruction_sets()
+        return extension().instruction_sets()
     except ImportError:
         return None
 
@@ -44,8 +48,4 @@ def why_missing() -> str:
 
 
 def engine(name: str, threads: int) -> "Engine":
-    return importlib.import_module(EXTENSION).Engine(name, threads)
-
-
-def activation(name: str | None) -> "Activation":
-    return importlib.import_module(EXTENSION).Activation[name or "none"]
+    return extension().Engine(name, threads)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from ..nn.attention import Attend, DotProductAttention
+from ..nn.attention import Attend
 from ..nn.leaves import ACTIVATIONS, Linear, Projection
 from ..nn.masks import Mask
 from ..nn.packed import Packed
+from .attention import is_untouched
 from .gradients import affine, drop, packed_attention
 
 if TYPE_CHECKING:
@@ -71,9 +72,7 @@ class LearningAttend(Attend):
             not isinstance(mask, Packed)
             or mask.cells is not None
             or 0 in (*mask.lengths, *mask.key_lengths)
-            or type(dot_product) is not DotProductAttention
-            or dot_product._forward_hooks
-            or dot_product._forward_pre_hooks
+            or not is_untouched(dot_product)
             or not suits(*inputs)
             or key.shape != value.shape
             or any(x.stride(1) != 1 or x.shape[1] != query.shape[1] for x in inputs)

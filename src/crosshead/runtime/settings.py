@@ -11,8 +11,9 @@ from torch import nn
 from ..errors import CrossheadError
 from ..search import Ranker
 from . import kernels
-from .leaves import TunedRanker, tune
+from .ranking import TunedRanker
 from .threads import MAX_THREADS, default_threads
+from .tuning import Tuner
 
 logger = logging.getLogger("crosshead")
 
@@ -35,10 +36,10 @@ class Runtime:
         self.engine = None
         self._turn = threading.RLock()
 
+        if self.device.type == "cpu" and (name := kernels.instruction_set()):
+            self.engine = kernels.engine(name, self.threads)
         if self.device.type == "cpu" and precision in ("auto", "int8"):
-            if name := kernels.instruction_set():
-                self.engine = kernels.engine(name, self.threads)
-            else:
+            if not self.engine:
                 logger.warning(
                     "No int8 kernels (%s); using plain PyTorch in float32.", kernels.why_missing()
                 )
@@ -51,11 +52,14 @@ class Runtime:
             precision = "bfloat16" if self.device.type == "cuda" else "float32"
         self.precision = precision
         self.ranker = TunedRanker(self.engine) if self.engine else Ranker()
+        self._tuner = Tuner(self.engine) if self.engine else None
 
     def convert(self, module: nn.Module) -> nn.Module:
         """Make one freshly loaded module ready to run here."""
-        if self.engine:
-            return tune(module, self.engine)
+        if self._tuner and self.precision == "int8":
+            return self._tuner.int8(module)
+        if self._tuner and self.precision == "float32":
+            return self._tuner.float32(module)
         return module.to(self.device, getattr(torch, self.precision))
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Protocol
 
 from torch import Tensor
@@ -14,6 +15,7 @@ from .sampling import Sampler
 from .strategies import Beam, Candidate, Greedy, Hypothesis
 
 Row = tuple[Request, Hypothesis]
+Offer = tuple[float, int, Hypothesis, int]  # a Candidate's fields: most are not worth making one
 
 
 class Step(Protocol):
@@ -71,29 +73,30 @@ class Search:
         for request, candidates in self._candidates(logits).items():
             strategy = self._active[request]
             if candidates:
-                strategy.advance(sorted(candidates, key=lambda one: -one.log_probability))
+                candidates.sort(key=itemgetter(0), reverse=True)
+                strategy.advance(list(map(Candidate._make, candidates[: strategy.wanted])))
             else:
                 strategy.give_up()
             if not strategy.running:
                 completed.append((request, self._active.pop(request).finished[0]))
         return completed
 
-    def _candidates(self, logits: Tensor) -> dict[Request, list[Candidate]]:
+    def _candidates(self, logits: Tensor) -> dict[Request, list[Offer]]:
         rows = [(request, one) for request, state in self._active.items() for one in state.running]
         normalisers = self._apply_rules(logits, rows)
         wanted = max(strategy.wanted for strategy in self._active.values())
         values, tokens = self._ranker.best(logits, min(wanted, logits.shape[-1]))
 
-        candidates: dict[Request, list[Candidate]] = {request: [] for request in self._active}
+        candidates: dict[Request, list[Offer]] = {request: [] for request in self._active}
         for row, (request, parent) in enumerate(rows):
             so_far, forced = parent.log_probability, forced_token(request, parent.tokens)
             if forced is not None:
-                candidates[request].append(Candidate(so_far, forced, parent, row))
+                candidates[request].append((so_far, forced, parent, row))
                 continue
             if isinstance(strategy := self._active[request], Sampler):
                 values[row], tokens[row] = strategy.draw(logits[row])
             candidates[request] += [
-                Candidate(so_far + (value - normalisers[row]), token, parent, row)
+                (so_far + (value - normalisers[row]), token, parent, row)
                 for value, token in zip(values[row], tokens[row], strict=True)
                 if value > -math.inf
             ]

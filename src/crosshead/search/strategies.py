@@ -32,7 +32,7 @@ class Greedy:
         self.finished: list[Output] = []  # best first
 
     def advance(self, candidates: list[Candidate]) -> None:
-        """`candidates` come best first."""
+        """`candidates` come best first, and are no more than are wanted."""
         best = candidates[0]
         if self.ends(best):
             self.finished, self.running = [self.output(best)], []
@@ -77,7 +77,7 @@ class Beam(Greedy):
     def advance(self, candidates: list[Candidate]) -> None:
         beams = self.options.beams
         self.running = []
-        for rank, candidate in enumerate(candidates[: self.wanted]):
+        for rank, candidate in enumerate(candidates):
             if self.ends(candidate):
                 if rank < beams:
                     self.finished.append(self.output(candidate))

@@ -1,0 +1,57 @@
+// The kernel calls that one layer made, to be made again with other rows and layouts.
+//
+// It knows no model: crosshead.runtime.recording runs the layer's own code to write it.
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "engine.h"
+
+namespace crosshead {
+
+// Some columns of a tensor. Buffers are numbered inputs first, then the output, then those to work in.
+struct Place {
+    Size buffer, column, stride;
+    Size source;  // the input with which it shares its count of rows
+};
+
+struct LinearCall {
+    const Matrix* matrix;
+    Activation activation;
+    Place input, output;
+    Combine combine;
+    std::optional<Place> other;
+};
+
+struct NormCall {
+    NormJob job;  // but for its tensors and rows
+    Place input, output;
+    std::optional<Place> update;
+};
+
+struct AttentionCall {
+    AttentionJob job;  // likewise
+    Place query, key, value, output;
+};
+
+struct Input {
+    float* data;
+    Size rows;
+};
+
+struct Layout {
+    std::vector<Size> queries, keys;
+    bool causal;
+    std::optional<Cells> cells;
+};
+
+struct Program {
+    std::vector<Size> widths;  // of the buffers to work in
+    std::vector<std::variant<LinearCall, NormCall, AttentionCall>> calls;
+
+    // One layout for each attention, in order.
+    void run(Engine&, const std::vector<Input>& inputs, float* output, const std::vector<Layout>&) const;
+};
+
+}  // namespace crosshead

@@ -1,0 +1,44 @@
+// Softmax over rows of attention scores.
+#pragma once
+
+struct Scores {
+    float* data;
+    Size stride, rows;
+    Size visible;  // keys that the first row may see
+    bool causal;   // and each further row one more
+    Size span;     // whole vectors that cover them all
+};
+
+inline void scale_row(float* row, Size count, float factor) {
+    for (Size at = 0; at < count; at += LANES) store(row + at, load(row + at, count - at) * factor, count - at);
+}
+
+// Leaves weights that are still to be multiplied by each row's factor, and zeros for hidden keys. Each
+// stage goes over all rows, so that the processor need not wait for one short row's sums.
+inline void soften(const Scores scores, float scale, float* factors) {
+    Integers lanes;
+    for (Size lane = 0; lane < LANES; ++lane) lanes[lane] = lane;
+    for (Size row = 0; row < scores.rows; ++row) {
+        const float* own = scores.data + row * scores.stride;
+        const Size visible = scores.visible + (scores.causal ? row : 0), whole = visible / LANES * LANES;
+        Floats top = splat(-INFINITE);
+        if (whole < visible) top = lanes < std::int32_t(visible - whole) ? load(own + whole) * scale : top;
+        for (Size key = 0; key < whole; key += LANES) top = maximum(load(own + key) * scale, top);
+        factors[row] = largest_lane(top);
+    }
+    for (Size row = 0; row < scores.rows; ++row) {
+        float* own = scores.data + row * scores.stride;
+        const Size visible = scores.visible + (scores.causal ? row : 0);
+        const float top = factors[row];
+        Floats total = {};
+        Size key = 0;
+        for (; key < visible; key += LANES) {
+            Floats weight = decay(load(own + key) * scale - top);
+            if (visible - key < LANES) weight = lanes < std::int32_t(visible - key) ? weight : splat(0);
+            store(own + key, weight);
+            total += weight;
+        }
+        for (; key < scores.span; key += LANES) store(own + key, splat(0));
+        factors[row] = visible ? 1 / sum_lanes(total) : 0;
+    }
+}

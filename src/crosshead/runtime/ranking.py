@@ -1,0 +1,31 @@
+"""The search's normaliser and top-k as kernels, so that no row can affect another's result."""
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from ..search import Ranker
+from .leaves import checked
+
+if TYPE_CHECKING:
+    from .._kernels import Engine
+
+
+class TunedRanker(Ranker):
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+
+    def normalisers(self, logits: Tensor) -> list[float]:
+        logits = checked(logits, logits.shape[1]).contiguous()
+        return self._engine.log_sum_exp(logits.data_ptr(), *logits.shape)
+
+    def best(self, logits: Tensor, count: int) -> tuple[list[list[float]], list[list[int]]]:
+        rows, width = logits.shape
+        logits = checked(logits, width).contiguous()
+        values = logits.new_empty((rows, count))
+        tokens = logits.new_empty((rows, count), dtype=torch.long)
+        self._engine.best(
+            logits.data_ptr(), rows, width, count, values.data_ptr(), tokens.data_ptr()
+        )
+        return values.tolist(), tokens.tolist()
