@@ -1,8 +1,6 @@
 """How often answers stay the same: float32 against transformers, and int8 against float32.
 
 python -m benchmarks.agreement DATA_FOLDER [--only NAME ...]
-
-With CROSSHEAD_KERNELS=avx2_8bit, an AVX2 processor rounds activations as VNNI does.
 """
 
 import argparse
@@ -13,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy
-import torch
 
 import crosshead
-from benchmarks.data import read_lines, read_multi30k, read_questions, read_sst2
+from benchmarks.data import read_multi30k, read_questions, read_sst2, read_wmt14
 from benchmarks.machine import processor_name
-from benchmarks.workloads import bleu, percent_equal
+from benchmarks.metrics import bleu, percent_equal
 from crosshead.evaluation.measures import load_scorer
 from crosshead.runtime import kernels
 
@@ -44,7 +41,7 @@ def same(results: list[Any], answer: Callable[[Any], Any]) -> str:
 
 
 def news(folder: Path) -> list[str]:
-    return read_lines(folder / "wmt14" / "newstest2014.en")
+    return read_wmt14(folder)[0]
 
 
 def parity(folder: Path) -> Rows:
@@ -123,10 +120,6 @@ def summarize(folder: Path) -> Rows:
 
 
 def generate(folder: Path) -> Rows:
-    prompts = [" ".join(sentence.split()[:8]) for sentence in news(folder)[:300]]
-    for model in (GPT2, "openai-community/gpt2", "google/flan-t5-small"):
-        results = both("generate", prompts, model, temperature=0, max_new_tokens=1)
-        yield f"same next token, {model}", same(results, lambda result: result.text)
     yield perplexities(GPT2, [" ".join(news(folder)[:150])])
 
 
@@ -143,24 +136,6 @@ def masked_words(folder: Path) -> Rows:
     yield perplexities("FacebookAI/roberta-base", news(folder)[:40])
 
 
-@torch.no_grad()
-def summary_tokens(folder: Path) -> Rows:
-    """Given the same text so far, so that one near-tie does not change all that follows."""
-    choices = []
-    for precision in ("int8", "float32"):
-        task, own = crosshead.load(task="summarize", precision=precision), []
-        for start in range(0, 600, 75):
-            source, target = (
-                task.tokenizer(" ".join(news(folder)[start:][:n])).ids for n in (10, 3)
-            )
-            target = torch.nn.functional.pad(
-                target, (1, 0), value=task.model.body.config.start_token
-            )
-            own += task.model(source, target).argmax(-1)[0].tolist()
-        choices.append(own)
-    yield "same next token", same(choices, lambda token: token)
-
-
 def embed(folder: Path) -> Rows:
     rounded, exact = (
         numpy.array([one.vector for one in own]) for own in both("embed", news(folder)[:300])
@@ -169,7 +144,7 @@ def embed(folder: Path) -> Rows:
 
 
 CHECKS = (parity, classify, zero_shot, tag, answer, fill, masked_words, translate)
-CHECKS += (summarize, summary_tokens, generate, embed)
+CHECKS += (summarize, generate, embed)
 
 
 def main() -> None:

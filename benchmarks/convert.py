@@ -19,11 +19,11 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from onnxruntime.transformers.optimizer import optimize_model
 
 from benchmarks.cache import converted_folder
+from benchmarks.engines.transformers import load_model
 from benchmarks.machine import has_vnni
 from benchmarks.workloads import WORKLOADS, Workload
 
 INPUTS = ["input_ids", "attention_mask"]
-ONNX_MODELS = {"classify": transformers.AutoModelForSequenceClassification}
 
 
 def convert(workload: Workload) -> None:
@@ -45,7 +45,9 @@ def to_ctranslate2(workload: Workload, folder: Path) -> None:
 
 def to_onnxruntime(workload: Workload, folder: Path) -> None:
     # The optimiser recognises eager attention, and leaves the default kind unfused.
-    model = ONNX_MODELS[workload.task].from_pretrained(workload.model, attn_implementation="eager")
+    model = load_model(workload, attn_implementation="eager")
+    if workload.task == "embed":
+        model.pooler = None
     config = model.config
     config.save_pretrained(folder)
     path = folder / "model.onnx"
@@ -68,14 +70,24 @@ def to_onnxruntime(workload: Workload, folder: Path) -> None:
     _check_operators(path, config.num_hidden_layers)
 
 
+class FirstOutput(torch.nn.Module):
+    """The exporter passes every argument by position, which transformers' models do not allow."""
+
+    def __init__(self, model: transformers.PreTrainedModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        return self.model(input_ids=ids, attention_mask=mask)[0]
+
+
 def _export(model: transformers.PreTrainedModel, path: Path) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of what tracing may freeze; _check_answers tests that
         torch.onnx.export(
-            model,
-            (),
+            FirstOutput(model).eval(),
+            tuple(_padded_batch([6, 3]).values()),
             path,
-            kwargs=_padded_batch([6, 3]),
             input_names=INPUTS,
             output_names=["logits"],
             dynamic_axes={name: {0: "batch", 1: "tokens"} for name in INPUTS},
@@ -90,7 +102,7 @@ def _check_answers(model: transformers.PreTrainedModel, path: Path) -> None:
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     (logits,) = session.run(None, {name: batch[name].int().numpy() for name in INPUTS})
     with torch.inference_mode():
-        np.testing.assert_allclose(logits, model(**batch).logits.numpy(), atol=1e-3)
+        np.testing.assert_allclose(logits, model(**batch)[0].numpy(), atol=1e-3)
 
 
 def _check_operators(path: Path, layers: int) -> None:

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 SST2_LABELS = ("NEGATIVE", "POSITIVE")
+PROMPT_TOKENS = 16
+DOCUMENT_WORDS = 254  # so that with the two special tokens there are at least 256
 
 
 def read_sst2(folder: Path) -> tuple[list[str], list[str]]:
@@ -15,10 +17,36 @@ def read_sst2(folder: Path) -> tuple[list[str], list[str]]:
 
 def read_multi30k(folder: Path, split: str = "test_2016_flickr") -> tuple[list[str], list[str]]:
     """Return the sentences of `multi30k/SPLIT.en` and their translations in `SPLIT.de`."""
-    english = read_lines(folder / "multi30k" / f"{split}.en")
-    german = read_lines(folder / "multi30k" / f"{split}.de")
+    return read_parallel(folder / "multi30k" / split)
+
+
+def read_wmt14(folder: Path) -> tuple[list[str], list[str]]:
+    return read_parallel(folder / "wmt14" / "newstest2014")
+
+
+def read_prompts(folder: Path) -> tuple[list[str], list[str]]:
+    """The openings of news sentences, each of the same number of GPT-2's tokens."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_pretrained("distilbert/distilgpt2")
+    rows = [encoding.ids for encoding in tokenizer.encode_batch(read_wmt14(folder)[0][:500])]
+    return [tokenizer.decode(row[:PROMPT_TOKENS]) for row in rows if len(row) > PROMPT_TOKENS], []
+
+
+def read_documents(folder: Path) -> tuple[list[str], list[str]]:
+    """Consecutive news sentences, joined."""
+    documents = [""]
+    for sentence in read_wmt14(folder)[0]:
+        if len(documents[-1].split()) >= DOCUMENT_WORDS:
+            documents.append("")
+        documents[-1] = f"{documents[-1]} {sentence}".strip()
+    return documents[:-1], []
+
+
+def read_parallel(stem: Path) -> tuple[list[str], list[str]]:
+    english, german = (read_lines(stem.with_suffix(language)) for language in (".en", ".de"))
     if len(english) != len(german):
-        raise ValueError(f"{split} has {len(english)} English lines but {len(german)} German ones")
+        raise ValueError(f"{stem} has {len(english)} English lines but {len(german)} German ones")
     return english, german
 
 

@@ -4,7 +4,10 @@ python -m benchmarks.kernel [--threads 2]
 """
 
 import argparse
+import subprocess
+import tempfile
 import time
+from pathlib import Path
 from statistics import median
 
 import torch
@@ -12,7 +15,7 @@ import torch
 from benchmarks.machine import processor_name
 from crosshead.nn.leaves import Linear
 from crosshead.runtime import kernels
-from crosshead.runtime.leaves import tune
+from crosshead.runtime.tuning import Tuner
 
 SHAPES = [(384, 768, 3072), (384, 3072, 768), (96, 512, 32128), (24, 768, 3072), (1, 512, 32128)]
 
@@ -27,6 +30,13 @@ def rate(layer: torch.nn.Module, x: torch.Tensor, outputs: int) -> float:
     return 2 * x.numel() * outputs / median(times) / 1e9
 
 
+def roof(instruction_set: str, threads: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        program, source = f"{folder}/roof", Path(__file__).with_name("roof.cpp")
+        subprocess.run(["g++", "-O2", "-fopenmp", source, "-o", program], check=True)
+        return float(subprocess.check_output([program, instruction_set, str(threads)]))
+
+
 @torch.inference_mode()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -35,13 +45,16 @@ def main() -> None:
     if name is None:
         raise SystemExit("The kernels are not available.")
     torch.set_num_threads(threads)
-    print(f"{processor_name()}, {name} kernels, {threads} threads\n")
-    print("| Rows, inputs, outputs | int8, GOP/s | PyTorch float32 |\n|---|---|---|")
+    print(f"{processor_name()}, {name} kernels, {threads} threads")
+    most = roof(name, threads)
+    print(f"The roof, on registers alone, is {most:.0f} GOP/s.\n")
+    print("| Rows, inputs, outputs | int8, GOP/s | Of the roof | PyTorch float32 |")
+    print("|---|--:|--:|--:|")
     for rows, inputs, outputs in SHAPES:
         plain, x = Linear(inputs, outputs), torch.randn(rows, inputs)
-        tuned = tune(plain, kernels.engine(name, threads))
-        rates = " | ".join(f"{rate(layer, x, outputs):.0f}" for layer in (tuned, plain))
-        print(f"| {rows}, {inputs}, {outputs} | {rates} |")
+        tuned = Tuner(kernels.engine(name, threads)).int8(plain)
+        ours, theirs = (rate(layer, x, outputs) for layer in (tuned, plain))
+        print(f"| {rows}, {inputs}, {outputs} | {ours:.0f} | {ours / most:.0%} | {theirs:.0f} |")
 
 
 if __name__ == "__main__":

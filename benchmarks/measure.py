@@ -9,9 +9,11 @@ from typing import Any
 
 from benchmarks.cache import converted_folder
 from benchmarks.calibrate import calibrate
-from benchmarks.engines import ENGINES, REFERENCE
+from benchmarks.engines import ENGINES, REFERENCE, Setting
 from benchmarks.worker import Run, Worker
-from benchmarks.workloads import Workload, percent_equal
+from benchmarks.workloads import Workload
+
+UNTUNED_BATCH_SIZE = 32
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,9 @@ class Sample:
 class Result:
     inputs_per_second: float  # the median of the rounds
     rounds: list[float]  # inputs per second in each
-    quality: float
-    percent_same_as_reference: float | None  # None if the reference did not run
+    quality: float | None  # None if the workload has no references
+    likeness: float | None  # None if transformers did not run
+    profile: dict[str, float]  # over all rounds
     peak_memory: int  # bytes
     setting: str
     calibration: list[dict[str, Any]]  # every setting tried, with its speed
@@ -40,32 +43,40 @@ def measure(
         command = [sys.executable, "-m", "benchmarks.convert", workload.name]
         subprocess.run(command, stdout=sys.stderr, check=True)
 
+    once = () if workload.times_float32 else (REFERENCE,)
     workers, descriptions, trials = {}, {}, {}
     runs: dict[str, list[Run]] = {name: [] for name in engines}
     with ExitStack() as stack:
         for name in engines:
             _progress(workload, f"preparing {name}")
-            texts = _calibration_texts(workload, name, sample.spare)
-            setting, trials[name] = calibrate(ENGINES[name], workload, threads, texts)
+            if name in once:
+                setting, trials[name] = Setting("float32", threads, UNTUNED_BATCH_SIZE), {}
+            else:
+                texts = _calibration_texts(workload, name, sample.spare)
+                setting, trials[name] = calibrate(ENGINES[name], workload, threads, texts)
             workers[name] = stack.enter_context(Worker(ENGINES[name], workload))
             descriptions[name] = workers[name].load(setting)
-            workers[name].run(_share(sample.spare, 8))  # the warm-up
+            if name not in once:
+                workers[name].run(_share(sample.spare, 8))  # the warm-up
         for number in range(rounds):
             _progress(workload, f"round {number + 1} of {rounds}")
             first = number % len(engines)  # so that drift in the machine's speed favours none
             for name in engines[first:] + engines[:first]:
-                runs[name].append(workers[name].run(sample.texts))
+                if name not in once or not runs[name]:
+                    runs[name].append(workers[name].run(sample.texts))
 
     expected = runs[REFERENCE][-1].outputs if REFERENCE in runs else None
     results = {}
     for name in engines:
         speeds = [len(sample.texts) / run.seconds for run in runs[name]]
-        last = runs[name][-1]
+        last, quality = runs[name][-1], workload.quality
+        profile = {part: sum(run.profile[part] for run in runs[name]) for part in last.profile}
         results[name] = Result(
             inputs_per_second=statistics.median(speeds),
             rounds=speeds,
-            quality=workload.metric.score(last.outputs, sample.references),
-            percent_same_as_reference=_percent_same(last.outputs, expected) if expected else None,
+            quality=quality.score(last.outputs, sample.references) if quality else None,
+            likeness=workload.likeness.score(last.outputs, expected) if expected else None,
+            profile=profile | {"seconds": sum(run.seconds for run in runs[name])},
             peak_memory=last.peak_memory,
             setting=descriptions[name],
             calibration=[
@@ -82,11 +93,6 @@ def _calibration_texts(workload: Workload, engine: str, spare: list[str]) -> lis
     if not workload.bulk:
         return _share(spare, 4)
     return spare if engine == workload.peer else _share(spare, 3)
-
-
-def _percent_same(outputs: list[str], expected: list[str]) -> float:
-    # Engines differ in whether they tidy the spaces before punctuation as they decode.
-    return percent_equal(*([text.replace(" ", "") for text in one] for one in (outputs, expected)))
 
 
 def _share(texts: list[str], divisor: int) -> list[str]:

@@ -1,62 +1,93 @@
-"""Results as Markdown."""
+"""A run's record as the Markdown tables of docs/speed.md."""
 
-from benchmarks import machine
-from benchmarks.engines import ENGINES, REFERENCE
-from benchmarks.measure import Result
-from benchmarks.workloads import Workload
+from typing import Any
 
-ABSENT = "n/a"
+from benchmarks.engines import ENGINES, FLOAT32, FORCED_AVX2, INT8, REFERENCE
+from benchmarks.metrics import Metric
+from benchmarks.workloads import WORKLOADS, Workload
+
+Results = dict[str, dict[str, Any]]  # by engine, the fields of a measure.Result
 
 
-def heading(threads: int, rounds: int) -> str:
-    versions = ", ".join(f"{name} {number}" for name, number in machine.library_versions().items())
-    return (
-        f"## {machine.processor_name()}, {machine.instruction_set() or 'no AVX2'}\n\n"
-        f"{versions}.\n"
-        f"Threads: {threads}. Rounds: {rounds}. Speeds are medians, text in to text out.\n"
+def report(record: dict[str, Any]) -> str:
+    versions = ", ".join(f"{name} {number}" for name, number in record["versions"].items())
+    heading = (
+        f"{record['processor']}, {record['instruction_set'] or 'no AVX2'}, {record['threads']} "
+        f"threads, median of {record['rounds']}. {versions}.\n"
     )
+    runs = [(WORKLOADS[name], results) for name, results in record["workloads"].items()]
+    parts = (against_peers, in_float32, profile, settings)
+    tables = ([row for run in runs if (row := part(*run))] for part in parts)
+    return "\n".join([heading, *(table(rows) for rows in tables if rows)])
 
 
-def table(workload: Workload, count: int, results: dict[str, Result]) -> str:
-    columns = {
-        "Engine": "---",
-        "Inputs/s": "--:",
-        "Range": "--:",
-        f"Against {ENGINES[REFERENCE].title}": "--:",
-        f"Against {ENGINES[workload.peer].title}": "--:",
-        workload.metric.name: "--:",
-        "Same as transformers": "--:",
-        "Peak memory, MiB": "--:",
-        "Setting": "---",
+def table(rows: list[dict[str, str]]) -> str:
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def ratio(results: Results, ours: str, theirs: str) -> float:
+    return results[ours]["inputs_per_second"] / results[theirs]["inputs_per_second"]
+
+
+def against_peers(workload: Workload, results: Results) -> dict[str, str]:
+    if not {INT8, workload.peer} <= results.keys():
+        return {}
+    pair = [results[INT8], results[workload.peer]]
+    all_three = [*pair, results[REFERENCE]] if REFERENCE in results else pair
+    row = {
+        "Work": workload.title,
+        "Peer": ENGINES[workload.peer].title,
+        "Inputs/s": " / ".join(f"{one['inputs_per_second']:.3g}" for one in pair),
+        "Ratio": f"**{ratio(results, INT8, workload.peer):.2f}×**",
+        "Against float32's outputs": scores(workload.likeness, [one["likeness"] for one in pair]),
+        "Quality": scores(workload.quality, [one["quality"] for one in all_three]),
+        "Peak MiB": " / ".join(f"{one['peak_memory'] / 2**20:,.0f}" for one in all_three),
     }
-    rows = [list(columns), list(columns.values())]
-    for name, result in results.items():
-        same = result.percent_same_as_reference
-        rows.append(
-            [
-                ENGINES[name].title,
-                f"{result.inputs_per_second:.1f}",
-                f"{min(result.rounds):.1f} to {max(result.rounds):.1f}",
-                _ratio(result, results.get(REFERENCE)),
-                _ratio(result, results.get(workload.peer)),
-                f"{result.quality:.1f}",
-                ABSENT if same is None else f"{same:.1f}%",
-                f"{result.peak_memory / 2**20:,.0f}",
-                result.setting,
-            ]
-        )
-    lines = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    return f"### {workload.name}\n\n{_caption(workload, count)}\n\n{lines}"
+    if FORCED_AVX2 in results:
+        row["Ours with AVX2"] = f"{results[FORCED_AVX2]['inputs_per_second']:.3g}"
+    return row
 
 
-def _caption(workload: Workload, count: int) -> str:
-    parts = [f"{count} inputs {'in bulk' if workload.bulk else 'one at a time'}"]
-    search = workload.search
-    if search.max_new_tokens:
-        parts.append(f"{search.beams} beams" if search.beams > 1 else "greedy")
-        parts.append(f"at most {search.max_new_tokens} new tokens")
-    return f"{workload.title}, `{workload.model}`: {', '.join(parts)}."
+def scores(metric: Metric | None, values: list[float | None]) -> str:
+    if metric is None or None in values:
+        return ""
+    figures = " / ".join(f"{value:.{metric.digits}f}" for value in values)
+    return f"{figures}{metric.name}" if metric.name[0] == "%" else f"{metric.name} {figures}"
 
 
-def _ratio(result: Result, other: Result | None) -> str:
-    return f"{result.inputs_per_second / other.inputs_per_second:.2f}x" if other else ABSENT
+def in_float32(workload: Workload, results: Results) -> dict[str, str]:
+    if not {FLOAT32, REFERENCE} <= results.keys():
+        return {}
+    pair = [results[FLOAT32], results[REFERENCE]]
+    return {
+        "Work in float32": workload.title,
+        "Inputs/s": " / ".join(f"{one['inputs_per_second']:.3g}" for one in pair),
+        "Ratio": f"{ratio(results, FLOAT32, REFERENCE):.2f}×",
+        "Outputs": scores(workload.likeness, [pair[0]["likeness"]]),
+        "Peak MiB": " / ".join(f"{one['peak_memory'] / 2**20:,.0f}" for one in pair),
+    }
+
+
+def profile(workload: Workload, results: Results) -> dict[str, str]:
+    if INT8 not in results:
+        return {}
+    totals = results[INT8]["profile"]
+    rate = totals["linear_operations"] / totals["linear_seconds"]
+    linear, attention, other = (
+        totals[f"{name}_seconds"] / totals["seconds"] for name in ("linear", "attention", "other")
+    )
+    return {
+        "Work": workload.title,
+        "Linear kernel, GOP/s": f"{rate / 1e9:.0f}",
+        "Its share of the time": f"{linear:.0%}",
+        "Attention": f"{attention:.0%}",
+        "Norms and ranking": f"{other:.0%}",
+        "Python and tokenizer": f"{1 - linear - attention - other:.0%}",
+    }
+
+
+def settings(workload: Workload, results: Results) -> dict[str, str]:
+    if workload.peer not in results:
+        return {}
+    return {"Work": workload.title, "The peer's best setting": results[workload.peer]["setting"]}

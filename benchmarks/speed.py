@@ -11,9 +11,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from benchmarks import machine, report
+from benchmarks import machine
+from benchmarks.chart import chart
 from benchmarks.engines import ENGINES, engines_for
 from benchmarks.measure import Sample, measure
+from benchmarks.report import report
 from benchmarks.worker import WorkerError
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -29,10 +31,10 @@ def main() -> None:
         "instruction_set": machine.instruction_set(),
         "versions": machine.library_versions(),
         "threads": arguments.threads,
+        "rounds": arguments.rounds,
         "workloads": {},
     }
-    _save(record, arguments.json)
-    print(report.heading(arguments.threads, arguments.rounds), flush=True)
+    _save(record, arguments)
     for name, sample in samples.items():
         workload = WORKLOADS[name]
         engines = [engine for engine in engines_for(workload) if engine in arguments.engines]
@@ -40,21 +42,15 @@ def main() -> None:
             print(f"{name}: skipped, as none of the chosen engines runs it", file=sys.stderr)
             continue
         results = measure(workload, sample, engines, arguments.rounds, arguments.threads)
-        print(report.table(workload, len(sample.texts), results), flush=True)
-        record["workloads"][name] = {
-            "model": workload.model,
-            "inputs": len(sample.texts),
-            "metric": workload.metric.name,
-            "peer": workload.peer,
-            "engines": {engine: asdict(result) for engine, result in results.items()},
-        }
-        _save(record, arguments.json)
+        record["workloads"][name] = {engine: asdict(one) for engine, one in results.items()}
+        _save(record, arguments)
+    print(report(record))
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument(
-        "data", type=Path, metavar="DATA_FOLDER", help="holds multi30k/ and sst2/dev.tsv"
+        "data", type=Path, metavar="DATA_FOLDER", help="holds multi30k/, sst2/ and wmt14/"
     )
     for option, names in (("--only", list(WORKLOADS)), ("--engines", list(ENGINES))):
         listing = f"any of {', '.join(names)} (default: all)"
@@ -67,6 +63,7 @@ def _parse_arguments() -> argparse.Namespace:
         "--limit", type=positive_integer, metavar="N", help="time at most N inputs, as a quick try"
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios here, as SVG")
     return parser.parse_args()
 
 
@@ -84,9 +81,11 @@ def _sample(workload: Workload, folder: Path, limit: int | None) -> Sample:
     return Sample(texts[:count], references[:count], spare=texts[count : 2 * count])
 
 
-def _save(record: dict[str, Any], path: Path | None) -> None:
-    if path:
-        path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+def _save(record: dict[str, Any], arguments: argparse.Namespace) -> None:
+    if arguments.json:
+        arguments.json.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    if arguments.chart:
+        arguments.chart.write_text(chart(record), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -23,8 +23,9 @@ class WorkerError(Exception):
 @dataclass(frozen=True)
 class Run:
     seconds: float
-    outputs: list[str]
+    outputs: list[Any]
     peak_memory: int  # bytes, since the process began
+    profile: dict[str, float]  # what the engine's own totals grew by
 
 
 class Worker:
@@ -75,9 +76,11 @@ def _serve(connection: Connection, engine: Engine, workload: Workload) -> None:
                 answer: str | Run = runner.description
             else:
                 calls = [request] if workload.bulk else [[text] for text in request]
-                start = time.perf_counter()
+                before, start = runner.profile(), time.perf_counter()
                 outputs = [output for texts in calls for output in runner.run(texts)]
-                answer = Run(time.perf_counter() - start, outputs, peak_memory())
+                seconds = time.perf_counter() - start
+                grown = {name: total - before[name] for name, total in runner.profile().items()}
+                answer = Run(seconds, outputs, peak_memory(), grown)
             _wait_until_idle()
             connection.send(answer)
 

@@ -1,13 +1,16 @@
 """The engines compared.
 
 Each module here drives one library, and is imported only by that engine's worker. It offers
-`LOADERS`, from a task's name to a function of a workload and a setting that returns a `Runner`.
+`load`, a function of a workload and a setting that returns a `Runner`.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from typing import Any
 
+from benchmarks.machine import instruction_set
 from benchmarks.workloads import Workload
 
 
@@ -21,8 +24,9 @@ class Setting:
 
 @dataclass(frozen=True)
 class Runner:
-    run: Callable[[list[str]], list[str]]  # text in, text out
+    run: Callable[[list[str]], list[Any]]  # text in, results out
     description: str  # the setting, in the library's own words
+    profile: Callable[[], dict[str, float]] = dict  # running totals, where the engine keeps any
 
 
 @dataclass(frozen=True)
@@ -32,32 +36,38 @@ class Engine:
     precision: str
     batches_itself: bool = False
     runs_parallel_batches: bool = False
+    kernels: str = ""
 
     def load(self, workload: Workload, setting: Setting) -> Runner:
-        loaders = import_module(f"{__name__}.{self.module}").LOADERS
-        return loaders[workload.task](workload, setting)
+        if self.kernels:
+            os.environ["CROSSHEAD_KERNELS"] = self.kernels
+        return import_module(f"{__name__}.{self.module}").load(workload, setting)
 
 
 REFERENCE = "transformers"
+FLOAT32, INT8, FORCED_AVX2 = "crosshead-float32", "crosshead-int8", "crosshead-avx2"
 ENGINES = {
-    REFERENCE: Engine("transformers float32", "transformers", "float32"),
-    "ctranslate2": Engine("CTranslate2 int8", "ctranslate2", "int8", runs_parallel_batches=True),
-    "onnxruntime": Engine("ONNX Runtime int8", "onnxruntime", "int8"),
-    "crosshead-float32": Engine("Crosshead float32", "crosshead", "float32", batches_itself=True),
-    "crosshead-int8": Engine("Crosshead int8", "crosshead", "int8", batches_itself=True),
+    REFERENCE: Engine("transformers", "transformers", "float32"),
+    "ctranslate2": Engine("CTranslate2", "ctranslate2", "int8", runs_parallel_batches=True),
+    "onnxruntime": Engine("ONNX Runtime", "onnxruntime", "int8"),
+    FLOAT32: Engine("Crosshead float32", "crosshead", "float32", batches_itself=True),
+    INT8: Engine("Crosshead int8", "crosshead", "int8", batches_itself=True),
+    FORCED_AVX2: Engine("Crosshead AVX2", "crosshead", "int8", batches_itself=True, kernels="avx2"),
 }
 
 
 def engines_for(workload: Workload) -> list[str]:
-    return [REFERENCE, workload.peer, "crosshead-float32", "crosshead-int8"]
+    engines = [REFERENCE, workload.peer, INT8]
+    engines += [FLOAT32] if workload.times_float32 else []
+    return engines + ([FORCED_AVX2] if instruction_set() == "avx512_vnni" else [])
 
 
 def in_sorted_batches(
-    run: Callable[[list[list[int]]], list[str]], rows: Sequence[list[int]], batch_size: int
-) -> list[str]:
+    run: Callable[[list[list[int]]], Any], rows: Sequence[list[int]], batch_size: int
+) -> list[Any]:
     """Run rows of similar length together, to spare padding, and answer in the order given."""
     order = sorted(range(len(rows)), key=lambda index: -len(rows[index]))
-    outputs: dict[int, str] = {}
+    outputs: dict[int, Any] = {}
     for start in range(0, len(order), batch_size):
         indices = order[start : start + batch_size]
         outputs.update(zip(indices, run([rows[index] for index in indices]), strict=True))

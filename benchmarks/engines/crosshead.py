@@ -1,6 +1,7 @@
 """Crosshead as a user calls it: unsorted inputs, and no tuning."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import crosshead
@@ -8,41 +9,46 @@ from benchmarks.engines import Runner, Setting
 from benchmarks.workloads import Workload
 from crosshead.runtime import kernels
 
-
-def load_translator(workload: Workload, setting: Setting) -> Runner:
-    # Early stopping and the length penalty come from the checkpoint's task_specific_params.
-    return _runner(
-        workload,
-        setting,
-        lambda result: result.text,
-        target=workload.target,
-        split_sentences=False,
-        beams=workload.search.beams,
-        max_new_tokens=workload.search.max_new_tokens,
-    )
+ANSWERS: dict[str, Callable[[Any], Any]] = {
+    "classify": lambda result: result.label,
+    "tag": lambda result: [(one.label, one.start, one.text) for one in result.entities],
+    "embed": lambda result: result.vector,
+}
+PROFILE = ("linear_operations", "linear_seconds", "attention_seconds", "other_seconds")
 
 
-def load_classifier(workload: Workload, setting: Setting) -> Runner:
-    return _runner(workload, setting, lambda result: result.label)
-
-
-def _runner(
-    workload: Workload, setting: Setting, answer: Callable[[Any], str], **options: object
-) -> Runner:
+def load(workload: Workload, setting: Setting) -> Runner:
     task = crosshead.load(
-        workload.model, task=workload.task, precision=setting.precision, threads=setting.threads
+        workload.model,
+        workload.task,
+        precision=setting.precision,
+        threads=setting.threads,
+        **_options(workload),
     )
     if task.precision != setting.precision:
         raise RuntimeError(
             f"Crosshead was asked for {setting.precision} but runs in {task.precision}. "
             "Are its kernels built?"
         )
+    answer = ANSWERS.get(workload.task, lambda result: result.text)
 
-    def run(texts: list[str]) -> list[str]:
-        return [answer(result) for result in task(texts, **options)]
+    def run(texts: list[str]) -> list[Any]:
+        return [answer(result) for result in task(texts)]
 
-    uses_kernels = setting.precision == "int8"
-    return Runner(run, f"{kernels.instruction_set()} kernels" if uses_kernels else "defaults")
+    def profile() -> dict[str, float]:
+        totals = task._runtime.engine.profile()
+        return {name: getattr(totals, name) for name in PROFILE}
+
+    if setting.precision != "int8":
+        return Runner(run, "defaults")
+    return Runner(run, f"{kernels.instruction_set()} kernels", profile)
 
 
-LOADERS = {"translate": load_translator, "classify": load_classifier}
+def _options(workload: Workload) -> dict[str, Any]:
+    if workload.task in ANSWERS:
+        return {}
+    own = {
+        "translate": {"target": workload.target, "split_sentences": False},
+        "generate": {"temperature": 0},
+    }
+    return asdict(workload.search) | {"early_stopping": True} | own.get(workload.task, {})

@@ -1,34 +1,38 @@
 """ONNX Runtime, with the bare tokenizer so that neither PyTorch nor transformers is loaded."""
 
 import json
+from typing import Any
 
 import numpy as np
 import onnxruntime
-from tokenizers import Tokenizer
 
-from benchmarks.cache import converted_folder
+from benchmarks.cache import bare_tokenizer, converted_folder
 from benchmarks.engines import Runner, Setting, in_sorted_batches
+from benchmarks.engines.readers import FINISH
 from benchmarks.machine import has_vnni
 from benchmarks.workloads import Workload
 
 
-def load_classifier(workload: Workload, setting: Setting) -> Runner:
-    folder = converted_folder(workload)
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    labels = json.loads((folder / "config.json").read_text(encoding="utf-8"))["id2label"]
+def load(workload: Workload, setting: Setting) -> Runner:
+    folder, tokenizer = converted_folder(workload), bare_tokenizer(workload)
+    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    labels = {int(index): label for index, label in config.get("id2label", {}).items()}
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = setting.threads
     session = onnxruntime.InferenceSession(
         folder / "model.onnx", options, providers=["CPUExecutionProvider"]
     )
+    encode = tokenizer.encode_batch if workload.task == "tag" else tokenizer.encode_batch_fast
 
-    def classify(rows: list[list[int]]) -> list[str]:
-        (logits,) = session.run(None, _pad(rows))
-        return [labels[str(best)] for best in logits.argmax(-1)]
-
-    def run(texts: list[str]) -> list[str]:
-        rows = [encoding.ids for encoding in tokenizer.encode_batch_fast(texts)]
-        return in_sorted_batches(classify, rows, setting.batch_size)
+    def run(texts: list[str]) -> list[Any]:
+        encodings = encode(texts)
+        outputs = in_sorted_batches(
+            lambda rows: session.run(None, _pad(rows))[0],
+            [encoding.ids for encoding in encodings],
+            setting.batch_size,
+        )
+        finish = FINISH[workload.task]
+        return [finish(*one, labels) for one in zip(outputs, texts, encodings, strict=True)]
 
     weights = "per channel" if has_vnni() else "per channel, reduced range"
     return Runner(run, f"batch {setting.batch_size}, fused, {weights}")
@@ -40,6 +44,3 @@ def _pad(rows: list[list[int]]) -> dict[str, np.ndarray]:
     ids = np.zeros(mask.shape, np.int32)
     ids[mask] = np.concatenate(rows)
     return {"input_ids": ids, "attention_mask": mask.astype(np.int32)}
-
-
-LOADERS = {"classify": load_classifier}

@@ -1,65 +1,70 @@
 """transformers on PyTorch: the reference for answers."""
 
-from collections.abc import Callable
+from typing import Any
 
 import torch
 import transformers
-from transformers import AutoTokenizer, BatchEncoding, PreTrainedTokenizerBase
 
 from benchmarks.engines import Runner, Setting, in_sorted_batches
-from benchmarks.workloads import Workload
+from benchmarks.engines.readers import FINISH
+from benchmarks.workloads import Search, Workload
 
 transformers.logging.disable_progress_bar()
+transformers.logging.set_verbosity_error()
+
+MODELS = {
+    "classify": "AutoModelForSequenceClassification",
+    "tag": "AutoModelForTokenClassification",
+    "embed": "AutoModel",
+    "translate": "AutoModelForSeq2SeqLM",
+    "summarize": "AutoModelForSeq2SeqLM",
+    "generate": "AutoModelForCausalLM",
+}
 
 
-def load_translator(workload: Workload, setting: Setting) -> Runner:
-    tokenizer = AutoTokenizer.from_pretrained(workload.model)
-    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
-        workload.model, dtype=setting.precision
-    )
-    search = workload.search
-    options: dict[str, float] = {"num_beams": search.beams, "max_new_tokens": search.max_new_tokens}
-    if search.beams > 1:
-        options |= {"early_stopping": True, "length_penalty": search.length_penalty}
+def load_model(workload: Workload, **options: Any) -> Any:
+    return getattr(transformers, MODELS[workload.task]).from_pretrained(workload.model, **options)
 
-    def translate(batch: BatchEncoding) -> list[str]:
-        rows = model.generate(**batch, do_sample=False, **options)
+
+def load(workload: Workload, setting: Setting) -> Runner:
+    torch.set_num_threads(setting.threads)
+    model = load_model(workload, dtype=setting.precision)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(workload.model)
+    continues = workload.task == "generate"
+    if continues:
+        tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token, "left"
+
+    def run_batch(rows: list[list[int]]) -> Any:
+        batch = tokenizer.pad({"input_ids": rows}, return_tensors="pt")
+        if workload.task in FINISH:
+            return model(**batch)[0].numpy()
+        written = model.generate(**batch, **_options(workload.search))
         return tokenizer.batch_decode(
-            rows, skip_special_tokens=True, clean_up_tokenization_spaces=False
+            written[:, batch.input_ids.shape[1] if continues else 0 :],
+            skip_special_tokens=True,
+            clean_up_tokenization_spaces=False,
         )
 
-    return _runner(translate, tokenizer, workload, setting)
-
-
-def load_classifier(workload: Workload, setting: Setting) -> Runner:
-    tokenizer = AutoTokenizer.from_pretrained(workload.model)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        workload.model, dtype=setting.precision
-    )
-
-    def classify(batch: BatchEncoding) -> list[str]:
-        return [model.config.id2label[best] for best in model(**batch).logits.argmax(-1).tolist()]
-
-    return _runner(classify, tokenizer, workload, setting)
-
-
-def _runner(
-    predict: Callable[[BatchEncoding], list[str]],
-    tokenizer: PreTrainedTokenizerBase,
-    workload: Workload,
-    setting: Setting,
-) -> Runner:
-    torch.set_num_threads(setting.threads)
-
-    def run_batch(rows: list[list[int]]) -> list[str]:
-        return predict(tokenizer.pad({"input_ids": rows}, return_tensors="pt"))
-
     @torch.inference_mode()
-    def run(texts: list[str]) -> list[str]:
-        rows = tokenizer([workload.prefix + text for text in texts]).input_ids
-        return in_sorted_batches(run_batch, rows, setting.batch_size)
+    def run(texts: list[str]) -> list[Any]:
+        prompts = [workload.prefix + text for text in texts]
+        encoded = tokenizer(prompts, truncation=True, max_length=workload.limit)
+        outputs = in_sorted_batches(run_batch, encoded.input_ids, setting.batch_size)
+        if finish := FINISH.get(workload.task):
+            each = zip(outputs, texts, encoded.encodings, strict=True)
+            return [finish(*one, model.config.id2label) for one in each]
+        return outputs
 
     return Runner(run, f"batch {setting.batch_size}")
 
 
-LOADERS = {"translate": load_translator, "classify": load_classifier}
+def _options(search: Search) -> dict[str, Any]:
+    options = {
+        "do_sample": False,
+        "num_beams": search.beams,
+        "max_new_tokens": search.max_new_tokens,
+        "min_new_tokens": search.min_new_tokens or None,
+        "no_repeat_ngram_size": search.no_repeat_ngram_size,
+    }
+    beams = {"early_stopping": True, "length_penalty": search.length_penalty}
+    return options | (beams if search.beams > 1 else {})
