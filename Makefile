@@ -5,11 +5,16 @@ PIP := $(BIN)/python -m pip install --quiet
 TORCH := torch==2.13.0
 KERNELS := $(wildcard kernels/*.* kernels/vector/*)
 
-.PHONY: demo test test-large lint sanitize emulate benchmark clean
+.PHONY: demo browser test test-large lint sanitize emulate benchmark clean
 
 demo: .venv/installed
 	$(BIN)/crosshead classify "A warm, funny film." "Two hours that I will never get back."
 	$(BIN)/crosshead translate --to de "The house is small."
+
+# For the tests of the pages, which are skipped without it. On Debian, as root.
+browser:
+	command -v chromium || { apt-get update -qq && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium; }
 
 test: .venv/installed-test
 	$(BIN)/pytest -q

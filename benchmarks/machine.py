@@ -35,6 +35,10 @@ def peak_memory() -> int:
     return int(_field("/proc/self/status", "VmHWM").removesuffix("kB")) * 1024
 
 
+def resident_memory(process: int) -> int:
+    return int(_field(f"/proc/{process}/status", "VmRSS").removesuffix("kB")) * 1024
+
+
 def _field(path: str, name: str) -> str:
     for line in Path(path).read_text().splitlines():
         key, _, value = line.partition(":")

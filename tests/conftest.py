@@ -1,10 +1,12 @@
 import io
 import logging
 import os
+import shutil
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
@@ -66,6 +68,29 @@ def command(monkeypatch, capsys, tmp_path):
 
     yield run
     logging.getLogger("crosshead").setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Debian's Chromium, which `make browser` installs."""
+    path = shutil.which("chromium")
+    if not path and not os.environ.get("CI"):
+        pytest.skip("there is no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def context(browser):
+    """A window whose every tab fails the test on an error in its console."""
+    errors = []
+    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+        context.set_default_timeout(20_000)
+        context.on("weberror", lambda error: errors.append(error.error))
+        context.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        yield context
+    # The browser itself reports each reply that refuses, which some tests bring about.
+    assert [error for error in errors if "responded with a status of 4" not in str(error)] == []
 
 
 @pytest.fixture(scope="session")

@@ -21,8 +21,13 @@ if TYPE_CHECKING:
     from .tasks.writer import Generation
     from .training.result import Training
     from .training.train import train
+    from .viewing.alignment import Alignment
+    from .viewing.result import View
+    from .viewing.switching import heads_off
+    from .viewing.view import view
 
 __all__ = [
+    "Alignment",
     "Answer",
     "Candidate",
     "Classification",
@@ -36,13 +41,16 @@ __all__ = [
     "Tagging",
     "Task",
     "Training",
+    "View",
     "evaluate",
+    "heads_off",
     "load",
     "load_body",
     "load_model",
     "nn",
     "save",
     "train",
+    "view",
 ]
 
 # Imported on first use, so that `crosshead --help` does not wait for PyTorch.
@@ -65,6 +73,10 @@ _HOMES = {
     "load_body": "checkpoints.loading",
     "load_model": "checkpoints.loading",
     "save": "checkpoints.saving",
+    "Alignment": "viewing.alignment",
+    "View": "viewing.result",
+    "heads_off": "viewing.switching",
+    "view": "viewing.view",
 }
 
 

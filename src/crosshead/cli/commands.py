@@ -9,6 +9,8 @@ from typer import Argument, Option
 
 from .options import Files, Layout, Loading, Schedule, Searching, Texts, spread
 from .predict import predict, stream_text
+from .serve import serve
+from .view import view
 
 app = typer.Typer(
     help="Put Transformers to work on your text: published ones, or ones that you train.",
@@ -307,3 +309,7 @@ def evaluate(
         **options | vars(searching) | vars(layout) | vars(loading),
     )
     print(to_json(report) if as_json else readable(report))
+
+
+app.command()(view)
+app.command()(serve)

@@ -110,7 +110,7 @@ class MultiHeadAttention(nn.Module):
         if config.scale_scores_by_depth:
             scale /= depth
 
-        self.cross = cross
+        self.cross, self.causal = cross, causal
         if cross:
             self.query = Linear(config.width, inner, config.bias)
             self.key_value = Linear(config.width, 2 * inner, config.bias)

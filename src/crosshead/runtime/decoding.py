@@ -50,29 +50,55 @@ class DecodingStep:
         return self.model.project(hidden).float()
 
 
+class Decoding(Search):
+    """A model's search, which knows how much it can hold."""
+
+    def __init__(self, model: LanguageModel, runtime: Runtime) -> None:
+        super().__init__(DecodingStep(model, runtime.device), runtime.ranker)
+        self._most_rows = CPU_ROWS if runtime.device.type == "cpu" else ACCELERATOR_ROWS
+        self._most_cells = CACHE_BYTES // bytes_per_cell(model)
+        self._budget = token_budget(runtime.device)
+        self._rows = self._cells = self._new_tokens = 0
+
+    def has_room(self, request: Request, share: float = 1.0) -> bool:
+        """Whether it can join at the next step, within this share of the limits."""
+        rows, cells = self._rows + request.options.beams, self._cells + likely_cells(request)
+        fits = rows <= share * self._most_rows and cells <= share * self._most_cells
+        return not self._rows or (fits and self._new_tokens < self._budget)
+
+    def admit(self, request: Request) -> None:
+        super().admit(request)
+        self._count(request, 1)
+        self._new_tokens += input_tokens(request)
+
+    def cancel(self, request: Request) -> None:
+        if request in self.requests:
+            self._count(request, -1)
+        super().cancel(request)
+
+    def step(self) -> list[tuple[Request, Output]]:
+        completed, self._new_tokens = super().step(), 0
+        for request, _ in completed:
+            self._count(request, -1)
+        return completed
+
+    def _count(self, request: Request, sign: int) -> None:
+        self._rows += sign * request.options.beams
+        self._cells += sign * likely_cells(request)
+
+
 def generate(
     model: LanguageModel, runtime: Runtime, requests: Sequence[Request]
 ) -> Iterator[tuple[int, Output]]:
     """Each request's index and output as it finishes. A waiting request takes its place."""
-    search = Search(DecodingStep(model, runtime.device), runtime.ranker)
+    search = Decoding(model, runtime)
     indices = {request: index for index, request in enumerate(requests)}
     # Longest first, so that the last steps are not spent on one straggler.
     waiting = deque(sorted(requests, key=lambda request: -input_tokens(request)))
-    most_rows = CPU_ROWS if runtime.device.type == "cpu" else ACCELERATOR_ROWS
-    most_cells = CACHE_BYTES // bytes_per_cell(model)
-    rows = cells = 0
-    while waiting or rows:
-        budget = token_budget(runtime.device)
-        while waiting and budget > 0:
-            request = waiting[0]
-            beams = request.options.beams
-            if rows and (rows + beams > most_rows or cells + likely_cells(request) > most_cells):
-                break
+    while waiting or search.requests:
+        while waiting and search.has_room(waiting[0]):
             search.admit(waiting.popleft())
-            rows, cells = rows + beams, cells + likely_cells(request)
-            budget -= input_tokens(request)
         for request, output in search.step():
-            rows, cells = rows - request.options.beams, cells - likely_cells(request)
             yield indices[request], output
 
 

@@ -8,7 +8,7 @@ from typing import Protocol
 from torch import Tensor
 
 from ..errors import CrossheadError
-from .options import Ids, Output, Request
+from .options import Output, Request
 from .ranking import Ranker
 from .rules import banned_tokens, forced_token, penalise_repeats
 from .sampling import Sampler
@@ -52,10 +52,12 @@ class Search:
         self._active.pop(request, None)
         self._admitted = [other for other in self._admitted if other is not request]
 
-    def certain(self, request: Request) -> Ids:
+    def certain(self, request: Request) -> Hypothesis:
         """The tokens with which a running request's output is sure to begin."""
         strategy = self._active.get(request)
-        return () if strategy is None or isinstance(strategy, Beam) else strategy.running[0].tokens
+        if strategy is None or isinstance(strategy, Beam):
+            return Hypothesis((), 0.0, 0)
+        return strategy.running[0]
 
     def step(self) -> list[tuple[Request, Output]]:
         """Give every request one more token, and return those that it completes."""

@@ -27,6 +27,7 @@ SPARE = 8  # candidates fetched beyond those asked for, since special tokens are
 class Candidate:
     token: str
     score: float
+    id: int  # in the vocabulary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +73,10 @@ class Filler(Reader[Filling]):
         masks = []
         for output in (yield units):
             for best in output:
-                named = (Candidate(self.tokenizer.decode([token]).strip(), p) for token, p in best)
+                named = (
+                    Candidate(self.tokenizer.decode([token]).strip(), score, token)
+                    for token, score in best
+                )
                 masks.append([one for one in named if one.token][:count])
         return Filling(masks=masks, **notes.fields())
 

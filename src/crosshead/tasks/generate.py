@@ -7,8 +7,8 @@ from typing import Any
 
 from ..errors import CrossheadError
 from ..nn import Encoder, EncoderDecoder, LanguageModel
-from ..runtime.decoding import DecodingStep
-from ..search import Request, Search
+from ..runtime.decoding import Decoding
+from ..search import Request
 from ..search.options import Ids
 from ..text.tokenizer import checked
 from .generation_settings import SAMPLING_OPTIONS, SEARCH_OPTIONS, GenerationSettings
@@ -61,14 +61,14 @@ class Generator(Writer):
     def _pieces(
         self, plan: Plan[Generation], request: Request, stops: Sequence[str]
     ) -> Iterator[str | Generation]:
-        search, sent = Search(DecodingStep(self.model, self.device), self._runtime.ranker), 0
+        search, sent = Decoding(self.model, self._runtime), 0
         search.admit(request)
         while True:
             with self._predicting():  # step by step, so that a slow reader holds nobody up
                 finished = search.step()
             if finished:
                 break
-            text = self._settled(self.tokenizer.decode(search.certain(request)), stops)
+            text = self._settled(search.certain(request).tokens, stops)
             if len(text) > sent:
                 yield text[sent:]
                 sent = len(text)
@@ -79,9 +79,9 @@ class Generator(Writer):
                 yield rest
             yield end.value
 
-    def _settled(self, text: str, stops: Sequence[str]) -> str:
-        """The part of a text that no later token can change."""
-        text = text.rstrip("\ufffd")  # the first bytes of a character
+    def _settled(self, tokens: Ids, stops: Sequence[str]) -> str:
+        """The part of their text that no later token can change."""
+        text = self.tokenizer.decode(tokens).rstrip("\ufffd")  # the first bytes of a character
         if not self.tokenizer.keeps_spaces:  # the last word may yet be joined to the one before
             text = text.rstrip().rpartition(" ")[0].rstrip()
         begun = (size for stop in stops for size in range(len(stop)) if text.endswith(stop[:size]))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, ClassVar, Generic, TypeVar
 
 import torch
@@ -11,7 +11,7 @@ from torch import nn
 from ..checkpoints.checkpoint import Checkpoint
 from ..errors import CrossheadError, InputError
 from ..progress import progress_bar
-from ..runtime.settings import Runtime
+from ..runtime.settings import Runtime, evaluating
 from ..text.tokenizer import Pieces, checked
 from .framing import reading_limit
 from .notes import Notes, Result
@@ -146,17 +146,9 @@ class Task(ABC, Generic[ResultType]):
 
     @contextmanager
     def _predicting(self) -> Iterator[None]:
-        with self._runtime.turn(), torch.inference_mode():
-            # Someone may be fine-tuning it, or a part of it, between predictions.
-            modules = () if self.precision == "int8" else self.model.modules()
-            training = [module for module in modules if module.training]
-            try:
-                for module in training:
-                    module.training = False
-                yield
-            finally:
-                for module in training:
-                    module.training = True
+        resting = nullcontext() if self.precision == "int8" else evaluating(self.model)
+        with self._runtime.turn(), torch.inference_mode(), resting:
+            yield
 
     def _split(self, text: str, notes: Notes | None = None) -> Pieces:
         """A text's tokens, and a note of whatever the model cannot see of it."""

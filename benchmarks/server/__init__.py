@@ -1,0 +1,1 @@
+"""Load on the server, on loopback."""

@@ -1,0 +1,52 @@
+"""The `serve` command."""
+
+from importlib.util import find_spec
+from typing import Annotated
+
+from typer import Option
+
+from ..errors import CrossheadError
+from ..server.limits import Limits
+
+NEEDED = ("fastapi", "prometheus_client", "uvicorn")
+USUAL = Limits()
+
+
+def serve(
+    model: Annotated[
+        list[str],
+        Option(metavar="[ALIAS=]MODEL", help="A folder or a hub name. Repeat it for more models."),
+    ],
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
+    host: Annotated[str, Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    api_key: Annotated[
+        str | None,
+        Option(envvar="CROSSHEAD_API_KEY", help="What clients must send as a bearer token."),
+    ] = None,
+    max_queue: Annotated[int, Option(min=1, help="Requests held at once.")] = USUAL.queue,
+    max_body_bytes: Annotated[int, Option(min=1, help="Of one request.")] = USUAL.body_bytes,
+    max_inputs: Annotated[int, Option(min=1, help="Texts in one request.")] = USUAL.inputs,
+    max_new_tokens: Annotated[
+        int, Option(min=1, help="That a request may ask for.")
+    ] = USUAL.new_tokens,
+    max_beams: Annotated[int, Option(min=1, help="Likewise.")] = USUAL.beams,
+    access_log: Annotated[
+        bool, Option("--access-log", help="Log each request's route, status and time.")
+    ] = False,
+    precision: Annotated[str, Option(help="auto, float32, int8 or bfloat16.")] = "auto",
+    device: Annotated[str | None, Option(help="Such as cpu or cuda.")] = None,
+    threads: Annotated[int | None, Option(help="By default, the cores that it may use.")] = None,
+) -> None:
+    """Serve models over HTTP, in the Hugging Face inference protocol."""
+    if not all(map(find_spec, NEEDED)):
+        raise CrossheadError('The server is an extra. In the clone, run: pip install ".[server]"')
+    if api_key is not None and not (
+        api_key.isascii() and api_key.isprintable() and api_key.strip()
+    ):
+        raise CrossheadError("The API key must be printable ASCII, and not empty.")
+    from ..runtime.settings import Runtime
+    from ..server.run import run
+
+    limits = Limits(max_queue, max_body_bytes, max_inputs, max_new_tokens, max_beams)
+    key = api_key and api_key.strip()
+    run(model, Runtime(precision, device, threads), host, port, limits, key, access_log)

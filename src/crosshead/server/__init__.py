@@ -1,0 +1,1 @@
+"""`crosshead serve`: every task over HTTP, in the Hugging Face inference protocol."""

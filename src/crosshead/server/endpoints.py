@@ -1,0 +1,165 @@
+"""From a request's body to a job, and from what the job tells to a reply."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
+
+from ..errors import CrossheadError
+from ..tasks.task import Task
+from ..tasks.writer import Generation, Writer
+from ..viewing.subject import of_task
+from ..viewing.view import observe
+from .gate import CLIENT_LEFT, log_failure
+from .jobs import Finished, Job, WholeJob, WritingJob, Written
+from .limits import VIEW_NEW_TOKENS, VIEW_TOKENS, Limits, RefusalError, require
+from .protocol import EXCHANGES, Exchange, Generating
+from .scheduler import Scheduler
+
+HEADER_WARNINGS, WARNING_LENGTH = 4, 160
+
+
+class Mailbox:
+    """Brings a job's news from the scheduler's thread, and calls it off if the client leaves."""
+
+    def __init__(self, request: Request, scheduler: Scheduler) -> None:
+        self._request, self._scheduler = request, scheduler
+        self._events: asyncio.Queue[Any] = asyncio.Queue()
+        self._loop = asyncio.get_running_loop()
+
+    def tell(self, event: Any) -> None:
+        self._loop.call_soon_threadsafe(self._events.put_nowait, event)
+
+    def start(self, job: Job) -> None:
+        self._watcher = asyncio.create_task(self._watch(job))
+        self._scheduler.submit(job)
+
+    async def next(self) -> Any:
+        event = await self._events.get()
+        if not isinstance(event, Written):
+            self._watcher.cancel()
+        if isinstance(event, Exception):
+            raise (
+                event if isinstance(event, RefusalError) else RefusalError(500, log_failure(event))
+            )
+        return event
+
+    async def _watch(self, job: Job) -> None:
+        await self._request.receive()  # the body has been read, so only its leaving can follow
+        job.over = True
+        self._events.put_nowait(RefusalError(CLIENT_LEFT, "The client left."))
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    task: Task[Any]
+    scheduler: Scheduler
+    limits: Limits
+
+    async def predict(self, request: Request) -> Response:
+        exchange, mailbox = self._read(request), Mailbox(request, self.scheduler)
+        if isinstance(exchange, Generating) and (
+            exchange.body.stream or exchange.body.parameters.details
+        ):
+            return await token_by_token(exchange, mailbox)
+        mailbox.start(Job(self.task, exchange.inputs, exchange.options, mailbox.tell))
+        (results,) = await mailbox.next()
+        return JSONResponse(exchange.reply(results), headers=notes_of(results))
+
+    async def view(self, request: Request) -> Response:
+        exchange, mailbox = self._read(request), Mailbox(request, self.scheduler)
+        require(not exchange.many, "inputs", "a view is of one input.")
+        mailbox.start(WholeJob(self.task, partial(self._page, exchange), mailbox.tell))
+        return HTMLResponse((await mailbox.next()).results[0])
+
+    def _read(self, request: Request) -> Exchange[Any]:
+        return EXCHANGES[self.task.name](request.scope["content"], self.task, self.limits)
+
+    def _page(self, exchange: Exchange[Any]) -> str:
+        (text,), options = exchange.inputs, exchange.options
+        if "labels" in options:  # an entailment model reads the text beside one claim
+            text = (
+                text,
+                options.get("template", "This example is {}.").replace("{}", options["labels"][0]),
+            )
+        if not isinstance(self.task, Writer):
+            options = {}
+        elif self.task.name != "generate" or "max_new_tokens" in options:
+            most = min(options.get("max_new_tokens", VIEW_NEW_TOKENS), VIEW_NEW_TOKENS)
+            options = options | {"max_new_tokens": most}
+        try:
+            return observe(of_task(self.task, text, None, VIEW_TOKENS, options), text).html()
+        except CrossheadError as error:
+            raise CrossheadError(f"{error} The command crosshead view has more options.") from error
+
+
+def notes_of(results: list[Any]) -> dict[str, str]:
+    """The replies have no place for these. As JSON in ASCII, any text is safe in a header."""
+    headers = {"Crosshead-Truncated": "true"} if any(one.truncated for one in results) else {}
+    if warnings := list(dict.fromkeys(warning for one in results for warning in one.warnings)):
+        headers["Crosshead-Warnings"] = json.dumps(
+            [one[:WARNING_LENGTH] for one in warnings[:HEADER_WARNINGS]]
+        )
+    return headers
+
+
+async def token_by_token(exchange: Generating, mailbox: Mailbox) -> Response:
+    job = WritingJob(exchange.task, exchange.inputs, exchange.options, mailbox.tell)
+    mailbox.start(job)
+    first = await mailbox.next()  # before the reply begins, so that a refusal can have its status
+    results: list[Generation] = []
+
+    async def events() -> AsyncIterator[dict[str, Any]]:
+        event, index = first, 1
+        while not isinstance(event, Finished):
+            yield {
+                "index": index,
+                "token": token_of(job, event),
+                "generated_text": None,
+                "details": None,
+            }
+            event, index = await mailbox.next(), index + 1
+        results.extend(event.results)
+        token = token_of(job, job.last._replace(text=results[0].text[job.sent :]))
+        stopped = "eos_token" if token["special"] else "stop_sequence"
+        details = {
+            "finish_reason": "length" if results[0].finish_reason == "length" else stopped,
+            "generated_tokens": job.count,
+            "input_length": job.read,
+            "seed": exchange.options.get("seed"),
+        }
+        yield {"index": index, "token": token, "details": details} | exchange.reply(results)[0]
+
+    async def lines() -> AsyncIterator[str]:
+        try:
+            async for event in events():
+                yield f"data:{json.dumps(event)}\n\n"
+        except RefusalError as error:
+            yield f"data:{json.dumps({'error': error.message, 'error_type': 'generation'})}\n\n"
+        finally:
+            job.over = True
+
+    if exchange.body.stream:
+        unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+        return StreamingResponse(lines(), media_type="text/event-stream", headers=unbuffered)
+    told = [event async for event in events()]
+    details = told[-1]["details"] | {"prefill": [], "tokens": [event["token"] for event in told]}
+    del details["input_length"]
+    return JSONResponse(
+        [exchange.reply(results)[0] | {"details": details}], headers=notes_of(results)
+    )
+
+
+def token_of(job: WritingJob, written: Written) -> dict[str, Any]:
+    special = written.token == job.task.tokenizer.special_id("eos")
+    return {
+        "id": written.token,
+        "text": written.text,
+        "logprob": written.log_probability,
+        "special": special,
+    }

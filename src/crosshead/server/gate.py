@@ -1,0 +1,129 @@
+"""What every request passes first: the key, the queue and the size of its body. Also the log."""
+
+import asyncio
+import hmac
+import logging
+import time
+import traceback
+from collections.abc import Collection, Mapping
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from .limits import BODY_SECONDS, QUEUED_BODIES, RETRY_SECONDS, VIEWS, Limits, RefusalError
+from .metrics import Metrics
+
+logger = logging.getLogger("crosshead")
+
+CLIENT_LEFT = 499
+BUSY = "The queue is full. Try again shortly."
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(RETRY_SECONDS)}}
+
+
+def error_reply(
+    status: int, message: str, headers: Mapping[str, str] | None = None
+) -> JSONResponse:
+    return JSONResponse({"error": message}, status, HEADERS.get(status, headers))
+
+
+def log_failure(error: BaseException) -> str:
+    """Says where, and not what: an exception's message may quote a user's text."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("A request failed with %s at:\n%s", type(error).__name__, frames)
+    return "The model failed on this request. The server's log says where."
+
+
+class Gate:
+    def __init__(
+        self,
+        app: ASGIApp,
+        *,
+        routes: Mapping[str, tuple[str, str]],  # those that make work, with their model and task
+        public: Collection[str],
+        limits: Limits,
+        metrics: Metrics,
+        api_key: str | None,
+        access_log: bool,
+    ) -> None:
+        self._app, self._routes, self._public = app, routes, public
+        self._limits, self._metrics, self._key, self._logs = limits, metrics, api_key, access_log
+        self._requests = self._bytes = self._views = 0
+        metrics.queue.set_function(lambda: self._requests)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        labels = self._routes.get(scope["path"]) if scope["method"] == "POST" else None
+        start, status = time.perf_counter(), 0
+
+        async def noting(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            if labels or scope["path"] not in self._public:
+                self._check_key(Headers(scope=scope))
+            if labels:
+                await self._queued(scope, receive, noting, labels[1] == "view")
+            else:
+                await self._app(scope, receive, noting)
+        except Exception as error:
+            known = (
+                error if isinstance(error, RefusalError) else RefusalError(500, log_failure(error))
+            )
+            if not status:
+                await error_reply(known.status, known.message)(scope, receive, noting)
+        if labels:
+            seconds = time.perf_counter() - start
+            self._metrics.requests.labels(*labels, status).inc()
+            if status == 200:
+                self._metrics.seconds.labels(*labels).observe(seconds)
+            if self._logs:
+                logger.info("%s %s: %d in %.3f s", *labels, status, seconds)
+
+    def _check_key(self, headers: Headers) -> None:
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        if self._key and not (
+            scheme.lower() == "bearer"
+            and hmac.compare_digest(key.strip().encode(), self._key.encode())
+        ):
+            raise RefusalError(401, "Send the server's API key, as Authorization: Bearer KEY.")
+
+    async def _queued(self, scope: Scope, receive: Receive, send: Send, is_view: bool) -> None:
+        """A request holds its place from before its body is read until its reply has been sent."""
+        most = self._limits.body_bytes
+        too_large = RefusalError(413, f"The body is past the limit of {most:,} bytes. Divide it.")
+        if int(Headers(scope=scope).get("content-length", 0)) > most:
+            raise too_large
+        if self._requests >= self._limits.queue or (is_view and self._views >= VIEWS):
+            raise RefusalError(429, BUSY)
+        self._requests, self._views = self._requests + 1, self._views + is_view
+        body = bytearray()
+        try:
+            deadline, more = asyncio.get_running_loop().time() + BODY_SECONDS, True
+            while more:
+                message = await next_part(receive, deadline)
+                part, more = message.get("body", b""), message.get("more_body", False)
+                body += part
+                self._bytes += len(part)
+                if len(body) > most:
+                    raise too_large
+                if self._bytes > QUEUED_BODIES * most:
+                    raise RefusalError(429, BUSY)
+            await self._app({**scope, "content": body}, receive, send)
+        finally:
+            self._requests, self._views = self._requests - 1, self._views - is_view
+            self._bytes -= len(body)
+
+
+async def next_part(receive: Receive, deadline: float) -> Message:
+    try:
+        async with asyncio.timeout_at(deadline):
+            message = await receive()
+    except TimeoutError:
+        raise RefusalError(408, f"The body took over {BODY_SECONDS} seconds to arrive.") from None
+    if message["type"] == "http.disconnect":
+        raise RefusalError(CLIENT_LEFT, "The client left.")
+    return message

@@ -1,0 +1,35 @@
+"""How much a client may ask for, and the error that tells it no."""
+
+from dataclasses import dataclass
+
+RETRY_SECONDS = 1
+BODY_SECONDS = 30  # to send a request's body
+QUEUED_BODIES = 8  # the requests in the queue together hold at most so many of the largest body
+REPEATS = 8  # likewise for one request's text, times the labels or candidates that each repeat it
+MAX_LABELS = 100
+MAX_CANDIDATES = 100
+VIEWS = 2  # in the queue. A view runs in one piece, so it is kept short.
+VIEW_TOKENS = 128
+VIEW_NEW_TOKENS = 64
+
+
+@dataclass(frozen=True)
+class Limits:
+    queue: int = 128
+    body_bytes: int = 2**20
+    inputs: int = 256
+    new_tokens: int = 1024
+    beams: int = 8
+
+
+class RefusalError(Exception):
+    """Becomes a reply of `{"error": message}`."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status, self.message = status, message
+
+
+def require(condition: object, field: str, problem: str, status: int = 422) -> None:
+    if not condition:
+        raise RefusalError(status, f"{field}: {problem}")

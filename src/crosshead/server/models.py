@@ -1,0 +1,78 @@
+"""The models that were named at the start, each loaded once for all the tasks that it can do."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+from ..checkpoints.checkpoint import Checkpoint, HeadType
+from ..checkpoints.filling import Convert
+from ..errors import CrossheadError
+from ..nn import Encoder, EncoderDecoder, LanguageModel
+from ..nn.stacks import Body
+from ..runtime.settings import Runtime
+from ..tasks.classify import Classifier
+from ..tasks.loading import TASKS, task_of
+from ..tasks.task import Task
+
+ALIAS = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+
+
+@dataclass(frozen=True)
+class Served:
+    alias: str
+    tasks: dict[str, Task[Any]]  # the usual one first
+    zero_shot: bool
+
+
+class SharedCheckpoint(Checkpoint):
+    """Gives all its tasks the same weights."""
+
+    _built: Any = None
+
+    def model(self, head: type[HeadType], convert: Convert | None = None) -> HeadType:
+        if not isinstance(self._built, head):
+            self._built = super().model(head, convert)
+        return self._built
+
+    def body(self, convert: Convert | None = None) -> Body:
+        return super().body(convert) if self._built is None else self._built.body
+
+
+def aliased(given: Sequence[str]) -> dict[str, str]:
+    models: dict[str, str] = {}
+    for one in given:
+        alias, equals, name = one.partition("=")
+        if not equals or "/" in alias:  # a folder may have that sign in its name
+            name = one
+            alias = re.sub(r"[^\w.-]+", "-", PurePath(one.partition("@")[0]).name, flags=re.ASCII)
+        if not ALIAS.fullmatch(alias) or alias in models:
+            raise CrossheadError(
+                f"{one} needs an alias of its own, of letters, digits, dots and dashes, as in "
+                f"--model mine={name}."
+            )
+        models[alias] = name
+    return models
+
+
+def load_served(alias: str, name: str, runtime: Runtime) -> Served:
+    checkpoint = SharedCheckpoint(name)
+    tasks = {task: TASKS[task](checkpoint, runtime, {}) for task in task_names(checkpoint)}
+    zero_shot = False
+    if isinstance(classifier := tasks.get("classify"), Classifier):
+        with suppress(CrossheadError):
+            zero_shot = bool(classifier._verdicts())
+    return Served(alias, tasks, zero_shot)
+
+
+def task_names(checkpoint: Checkpoint) -> list[str]:
+    try:
+        usual = task_of(checkpoint, {}).name
+    except CrossheadError:
+        if checkpoint.head is LanguageModel and checkpoint.family.build is EncoderDecoder:
+            prompted = checkpoint.family.model_type == "t5"
+            return ["translate", "summarize", "generate"] if prompted else ["summarize", "generate"]
+        return ["embed"]
+    return [usual, "embed"] if usual == "fill" and checkpoint.family.build is Encoder else [usual]

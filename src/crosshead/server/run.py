@@ -1,0 +1,69 @@
+"""Starts the server, and stops it in good order."""
+
+import ipaddress
+import logging
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+
+import uvicorn
+
+from ..errors import CrossheadError
+from ..runtime.settings import Runtime
+from .app import application
+from .limits import Limits
+from .models import aliased, load_served
+
+logger = logging.getLogger("crosshead")
+
+KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it is the one to hang up
+BACKLOG = 2048
+
+
+def run(
+    models: Sequence[str],
+    runtime: Runtime,
+    host: str,
+    port: int,
+    limits: Limits,
+    api_key: str | None,
+    access_log: bool,
+) -> None:
+    names = aliased(models)
+    with bound(host, port) as listener:  # before the models, so that a port in use is found at once
+        served = [load_served(alias, name, runtime) for alias, name in names.items()]
+        config = uvicorn.Config(
+            application(served, limits, api_key, access_log),
+            log_level="error",
+            access_log=False,  # its lines hold whatever a client put in a URL
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            backlog=BACKLOG,
+            ws="none",
+        )
+        listener.listen(BACKLOG)
+        address, port = listener.getsockname()[:2]
+        url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
+        for model in served:
+            for task in model.tasks:
+                logger.info("%s/models/%s/%s", url, model.alias, task)
+        if not api_key and not ipaddress.ip_address(address).is_loopback:
+            logger.warning("Anyone who can reach this machine may use it. Set CROSSHEAD_API_KEY.")
+        logger.info("Serving at %s", url)
+        with suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has finished
+            uvicorn.Server(config).run([listener])
+
+
+def bound(host: str, port: int) -> socket.socket:
+    # asyncio switches Nagle's delay off only on a socket that names its protocol.
+    listener = socket.socket(
+        socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP
+    )
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise CrossheadError(
+            f"{host}:{port} cannot be used ({error.strerror}). Choose another --port or --host."
+        ) from error
+    return listener

@@ -1,0 +1,28 @@
+"""Which source word each written word came from, by cross-attention."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .tokens import Word
+from .watching import Numbers
+
+
+@dataclass(frozen=True)
+class Alignment:
+    source: str
+    target: str
+    source_index: int  # among the words
+    target_index: int
+    weight: float  # that source word's share of the attention paid to words
+
+
+def align(weights: Numbers, sources: Sequence[Word], targets: Sequence[Word]) -> list[Alignment]:
+    """`weights` has a row for each written token: the step at which it was chosen."""
+    found = []
+    for place, target in enumerate(targets if sources else ()):
+        row = weights[target.rows].mean(axis=0)
+        shares = [float(row[source.rows].sum()) for source in sources]
+        best = shares.index(max(shares))
+        weight = shares[best] / (sum(shares) or 1)
+        found.append(Alignment(sources[best].text, target.text, best, place, weight))
+    return found

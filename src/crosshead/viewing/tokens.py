@@ -1,0 +1,92 @@
+"""Tokens as people read them, and the words that they make up."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from ..errors import CrossheadError
+from ..text.tokenizer import Tokenizer
+
+UNSEEN = str.maketrans({"\n": "↵", "\t": "⇥", "\r": "␍", " ": "␣"})
+
+
+class Token(NamedTuple):
+    id: int
+    text: str  # with a space before it if it begins a word
+    special: bool = False
+
+    @property
+    def name(self) -> str:
+        shown = (self.text.strip(" ") or self.text or "∅").translate(UNSEEN)
+        return "".join(one if one.isprintable() else f"U+{ord(one):04X}" for one in shown)
+
+
+class Word(NamedTuple):
+    text: str
+    rows: list[int]
+
+
+class Names:
+    """From a tokenizer, from a list or a mapping of someone's own, or failing both from the ids."""
+
+    def __init__(self, vocabulary: Tokenizer | Sequence[str] | Mapping[str, int] | None) -> None:
+        self.tokenizer = vocabulary if isinstance(vocabulary, Tokenizer) else None
+        known = vocabulary.vocabulary() if isinstance(vocabulary, Tokenizer) else vocabulary or ()
+        if not isinstance(known, Mapping | Sequence):
+            raise CrossheadError(
+                "vocabulary is a tokenizer, a list of tokens or a dict of their ids."
+            )
+        self._ids = (
+            known if isinstance(known, Mapping) else {str(x): at for at, x in enumerate(known)}
+        )
+        self._spellings = {number: str(spelling) for spelling, number in self._ids.items()}
+        self._marks_joins = "##s" in self._ids
+
+    def token(self, number: int) -> Token:
+        spelling, tokenizer = self._spellings.get(number, str(number)), self.tokenizer
+        if tokenizer is None:
+            return Token(number, f" {spelling}")
+        decoded = tokenizer.decode([number])
+        if not decoded and spelling.strip("▁"):
+            return Token(number, spelling, special=True)
+        if tokenizer.keeps_spaces:  # its spelling is of bytes
+            return Token(number, decoded)
+        joined = spelling.startswith("##") or not self._marks_joins
+        return Token(number, spelling.replace("▁", " ") if joined else f" {spelling}")
+
+    def ids(self, tokens: Any) -> list[int]:
+        """Of ids, or of tokens by name. With no tokenizer, a string is its words or its letters."""
+        if isinstance(tokens, str):
+            words = tokens.split()
+            tokens = (
+                words if all(word in self._ids for word in words) or " " in tokens else [*tokens]
+            )
+        if isinstance(tokens, Tensor) or hasattr(tokens, "tolist"):
+            tokens = tokens.tolist()
+            tokens = tokens[0] if len(tokens) == 1 and isinstance(tokens[0], list) else tokens
+        if not isinstance(tokens, Sequence) or not all(
+            isinstance(one, int | str) for one in tokens
+        ):
+            raise CrossheadError("Give one input: a text, a list of tokens or a row of ids.")
+        for one in tokens:
+            if isinstance(one, str) and one not in self._ids:
+                raise CrossheadError(
+                    f"The token {one!r} has no id. Pass vocabulary= with a tokenizer, or with a "
+                    "list of all tokens in the order of their ids."
+                )
+        return [self._ids[one] if isinstance(one, str) else one for one in tokens]
+
+
+def words(tokens: Sequence[Token], first: int = 0) -> list[Word]:
+    """From the token `first` on. Punctuation stands alone, and special tokens belong to no word."""
+    found: list[Word] = []
+    for row, token in list(enumerate(tokens))[first:]:
+        if token.special:
+            continue
+        piece, last = token.text.removeprefix("##"), found[-1].text if found else ""
+        if found and (not last.strip() or (piece[:1].isalnum() and last[-1].isalnum())):
+            found[-1] = Word(last + piece, [*found[-1].rows, row])
+        else:
+            found.append(Word(piece, [row]))
+    return [Word(word.text.strip(), word.rows) for word in found if word.text.strip()]

@@ -1,0 +1,67 @@
+"""The real command, on a free port of loopback."""
+
+import json
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx2
+from huggingface_hub import InferenceClient
+from prometheus_client.parser import text_string_to_metric_families
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+class Server:
+    def __init__(self, models, *options):
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        named = [word for model in models for word in ("--model", str(model))]
+        command = [sys.executable, "-m", "crosshead", "serve", "--port", "0", *named, *options]
+        self.process = subprocess.Popen(command, stdout=self._log, stderr=self._log)
+
+    def __enter__(self):
+        wait_until(lambda: "Serving at" in self.log or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log
+        self.url = self.log.split("Serving at ")[1].split()[0]
+        self.http = httpx2.Client(base_url=self.url, timeout=120, trust_env=False)
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def client(self, path, token="unused"):
+        return InferenceClient(model=self.url + (path and f"/models/{path}"), token=token)
+
+    def post(self, path, inputs, **parameters):
+        return self.http.post(f"/models/{path}", json={"inputs": inputs, "parameters": parameters})
+
+    def begin(self, path, body):
+        """Send a request, and leave its reply unread."""
+        connection = socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2])))
+        content = json.dumps(body).encode()
+        head = f"POST /models/{path} HTTP/1.1\r\nHost: x\r\nConnection: close\r\n"
+        head += f"Content-Length: {len(content)}\r\n\r\n"
+        connection.sendall(head.encode() + content)
+        return connection
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        samples = [one for family in families for one in family.samples]
+        return sum(
+            one.value
+            for one in samples
+            if one.name == f"crosshead_{name}" and labels.items() <= one.labels.items()
+        )

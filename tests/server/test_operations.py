@@ -1,0 +1,157 @@
+"""Queues, keys, logs and shutdown."""
+
+import select
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+import pytest
+
+from crosshead import CrossheadError
+from crosshead.runtime.settings import Runtime
+from crosshead.server.jobs import Finished, Job
+from crosshead.server.lanes import lane_for
+from crosshead.server.models import aliased, load_served
+
+from .. import published
+from .running import Server, wait_until
+
+DOCUMENT = " ".join(published.SENTENCES * 1000)
+LONG = {
+    "sentiment": ({}, "classify"),
+    "t5": ({"tgt_lang": "de"}, "translate"),
+}
+
+
+@pytest.mark.parametrize("alias", LONG)
+def test_a_long_document_holds_nobody_up_and_stops_when_its_client_leaves(server, alias):
+    parameters, task = LONG[alias]
+    labels = {"model": alias, "task": task}
+    before, left = (
+        server.metric("tokens_total", **labels),
+        server.metric("requests_total", status="499"),
+    )
+    with server.begin(alias, {"inputs": DOCUMENT, "parameters": parameters}) as connection:
+        wait_until(lambda: server.metric("tokens_total", **labels) > before)
+        assert server.post(alias, "Good morning.", **parameters).status_code == 200
+        assert not select.select([connection], [], [], 0)[0]
+    wait_until(lambda: server.metric("requests_total", status="499") == left + 1)
+    # A short request after that has the batch to itself, so nothing of the document is left.
+    server.post(alias, "Good morning.", **parameters)
+    before = server.metric("tokens_total", **labels)
+    server.post(alias, "Good morning.", **parameters)
+    assert server.metric("tokens_total", **labels) - before < 50
+    assert server.metric("queue") == 0
+
+
+def test_a_stream_stops_when_its_client_leaves(server):
+    before = server.metric("tokens_total", model="gpt2")
+    body = {
+        "inputs": "Hi",
+        "stream": True,
+        "parameters": {"min_new_tokens": 1000, "max_new_tokens": 1000},
+    }
+    with server.begin("gpt2", body) as connection:
+        assert b"200 OK" in connection.recv(100)
+    wait_until(lambda: server.metric("queue") == 0)
+    server.post("gpt2", "Hi", max_new_tokens=20, min_new_tokens=20)
+    middle = server.metric("tokens_total", model="gpt2")
+    server.post("gpt2", "Hi", max_new_tokens=20, min_new_tokens=20)
+    assert server.metric("tokens_total", model="gpt2") - middle <= 21
+    assert middle - before < 1000
+
+
+def run(task, texts):
+    """Each text as a request of its own, all there before the first batch."""
+    lane, told, sizes = lane_for(task), {}, []
+    for text in texts:
+        job = Job(task, [text], {}, lambda event, text=text: told.update({text: event}))
+        job.begin()
+        lane.jobs.append(job)
+    while lane.jobs:
+        sizes.append(lane.turn()[0])
+    return told, sizes
+
+
+def test_requests_share_a_batch_and_one_that_fails_spares_the_others(tiny_classifier):
+    task = load_served("tiny", str(tiny_classifier), Runtime()).tasks["classify"]
+
+    def poison(module, arguments):
+        if task.tokenizer.token_id("!") in arguments[0]:
+            raise RuntimeError
+
+    task.model.register_forward_pre_hook(poison)
+    told, sizes = run(task, ["a", "b!", "c", "\ud800"])
+    assert sizes == [3]
+    assert [told["a"], told["c"]] == [Finished([task("a")]), Finished([task("c")])]
+    assert type(told["b!"]) is RuntimeError
+    assert told["\ud800"].message.startswith("inputs[0]: Character 1")
+
+
+def test_a_models_tasks_share_its_weights(folders):
+    rewrites, fills = (
+        load_served("x", str(folders[one]), Runtime()).tasks for one in ("rewrites", "fills")
+    )
+    assert rewrites["translate"].model is rewrites["summarize"].model is rewrites["generate"].model
+    assert fills["fill"].model.body is fills["embed"].model
+
+
+def test_aliases():
+    given = ["org/name@main", "mine=org/name", "runs/rate=1/my model/"]
+    assert aliased(given) == {"name": "org/name@main", "mine": "org/name", "my-model": given[2]}
+    for wrong in (["a/x", "b/x"], ["=x"], ["{a}=x"], ["."]):
+        with pytest.raises(CrossheadError, match="needs an alias"):
+            aliased(wrong)
+
+
+def test_logs_hold_no_text_and_no_token(server):
+    server.client("sentiment", token="hf_secret").text_classification("confidential")
+    server.http.post("/confidential?confidential", json={"confidential": 1})
+    server.http.post("/?confidential", json={"inputs": "a", "confidential": 1})
+    wait_until(lambda: "sentiment classify: 422" in server.log)
+    assert "sentiment classify: 200" in server.log
+    assert not any(
+        word in server.log + server.http.get("/metrics").text for word in ("confidential", "secret")
+    )
+    assert server.url.startswith("http://127.0.0.1:")
+
+
+def test_a_key_a_full_queue_and_a_shutdown_that_finishes_its_work():
+    options = ("--api-key", "open sesame", "--max-queue", "2", "--max-body-bytes", "50000")
+    with Server([f"m={published.SENTIMENT}"], *options) as server:
+        assert server.http.get("/health").json() == {"status": "ok"}
+        assert [server.http.get(path).status_code for path in ("/models", "/metrics")] == [401, 401]
+        for key in ("", "Bearer wrong", "Basic open sesame"):
+            assert (
+                server.http.post(
+                    "/", json={"inputs": "a"}, headers={"Authorization": key or "Bearer"}
+                ).status_code
+                == 401
+            )
+        assert (
+            server.client("m", token="open sesame").text_classification("Fine.")[0].label
+            == "POSITIVE"
+        )
+        server.http.headers["Authorization"] = "Bearer open sesame"
+        assert server.http.get("/models").json()[0]["tasks"] == {"classify": "/models/m/classify"}
+        assert server.http.post("/", content=iter([b" " * 30_000] * 2)).status_code == 413
+
+        with ThreadPoolExecutor(2) as pool:
+            accepted = [pool.submit(server.post, "m", DOCUMENT[:25_000]) for _ in range(2)]
+            wait_until(lambda: server.metric("queue") == 2)
+            refused = server.post("m", "Fine.")
+            assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+            server.process.send_signal(signal.SIGTERM)
+            assert [one.result().status_code for one in accepted] == [200, 200]
+        assert server.process.wait(60) == 0
+        with pytest.raises(httpx2.TransportError):
+            server.http.get("/health")
+        assert "sesame" not in server.log
+
+
+def test_a_port_in_use_is_named_before_any_model_loads(command):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        status, _, errors = command("serve", "--model", "./none", "--port", taken.getsockname()[1])
+    assert status == 1
+    assert "another --port" in errors

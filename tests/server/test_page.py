@@ -1,0 +1,59 @@
+"""The page at /, in a real browser that can reach nothing but the server."""
+
+import pytest
+from playwright.sync_api import expect
+
+from .running import Server
+
+
+@pytest.fixture
+def visit(context):
+    asked, servers = [], []
+    context.on("request", lambda request: asked.append(request.url))
+
+    def open_page(server):
+        servers.append(server.url)
+        page = context.new_page()
+        page.goto(server.url)
+        return page
+
+    yield open_page
+    assert all(url.startswith(tuple(servers)) for url in asked)
+
+
+def test_every_model_can_be_tried(visit, server):
+    page = visit(server)
+    expect(page.locator("#route option")).to_have_count(16)
+    shown = {}
+    for route in page.locator("#route option").all_inner_texts():
+        page.select_option("#route", label=route)
+        if not page.input_value("#text"):
+            page.fill("#text", "Prices rose by three percent last year.")
+        page.click("#run")
+        expect(page.locator("#raw")).to_be_visible(timeout=20_000)
+        shown[route] = page.inner_text("#result")
+    assert shown["sentiment: classify"].startswith("POSITIVE")
+    assert shown["t5: translate"] == "Das Haus ist klein."
+    assert shown["all-MiniLM-L6-v2: embed"].startswith("384 numbers")
+    assert "cooking" in shown["entails: zero-shot"]
+    assert not any("undefined" in text for text in shown.values())
+
+    page.select_option("#route", label="t5: translate")
+    page.fill("#second", "<b>xx</b>")
+    page.click("#run")
+    expect(page.locator("#notice")).to_contain_text("parameters: ")
+    page.click("text=API >> visible=true")
+    expect(page.locator("main")).to_contain_text("parameters.generate_parameters.num_beams")
+
+
+def test_the_link_opens_the_attention_view_behind_a_key(visit, context, tiny_classifier):
+    with Server([f"tiny={tiny_classifier}"], "--api-key", "sesame") as server:
+        page = visit(server)
+        page.fill("#key", "sesame")
+        page.keyboard.press("Enter")
+        page.fill("#text", "</script><b>")
+        with context.expect_page() as opened:
+            page.click("#view")
+        view = opened.value.frame_locator("iframe")
+        expect(view.locator("#texts")).to_contain_text("</script><b> → ", timeout=20_000)
+        expect(view.locator("#overview button")).to_have_count(6)

@@ -1,0 +1,273 @@
+"""The real client against the real server, with the library as the oracle."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+import schemathesis
+from huggingface_hub.errors import HfHubHTTPError
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import crosshead
+
+from .. import published
+
+TEXTS = published.SENTENCES
+
+
+@pytest.fixture(scope="module")
+def library(folders, classify, translate):
+    tasks = {
+        alias: crosshead.load(folders[alias]) for alias in ("entails", "tags", "answers", "fills")
+    }
+    if classify.precision != "int8":
+        pytest.skip("only int8 gives the very same numbers in any batch")
+    others = {"gpt2": crosshead.load(published.GPT2), "embed": crosshead.load(published.MINILM)}
+    return tasks | others | {"sentiment": classify, "t5": translate}
+
+
+def comparisons(server, library, number):
+    """For each task: a call of the client and a call of the library, with options that vary."""
+    text, client, count = TEXTS[number], server.client, number % 3 + 1
+
+    def scored(reply):
+        return [(one.label, one.score) for one in reply]
+
+    yield (
+        lambda: scored(client("sentiment/classify").text_classification(text, top_k=count)),
+        lambda: list(library["sentiment"](text).scores.items())[:count],
+    )
+    labels, several = ["sport", "news", "food"][: count + 1], number % 2 == 0
+    yield (
+        lambda: scored(
+            client("entails/zero-shot").zero_shot_classification(
+                text, labels, multi_label=several, hypothesis_template="On {}."
+            )
+        ),
+        lambda: list(
+            library["entails"](
+                text, labels=labels, multi_label=several, template="On {}."
+            ).scores.items()
+        ),
+    )
+    yield (
+        lambda: [
+            (one.entity_group, one.word, one.start, one.end, one.score)
+            for one in client("tags/tag").token_classification(text)
+        ],
+        lambda: [tuple(vars(one).values()) for one in library["tags"](text).entities],
+    )
+    yield (
+        lambda: [
+            dict(one)
+            for one in client("answers/answer").question_answering(
+                "Who?", text, top_k=count + 1, handle_impossible_answer=False
+            )
+        ],
+        lambda: [
+            vars(one)
+            for one in library["answers"](
+                "Who?", text, top_k=count + 1, allow_no_answer=False
+            ).candidates
+        ],
+    )
+    yield (
+        lambda: [
+            (one.token_str, one.score, one.token, one.sequence)
+            for one in client("fills/fill").fill_mask(f"[MASK] {text}", top_k=count)
+        ],
+        lambda: [
+            (one.token, one.score, one.id, f"{one.token} {text}")
+            for one in library["fills"](f"[MASK] {text}", top_k=count).masks[0]
+        ],
+    )
+    target = ["de", "fr"][number % 2]
+    yield (
+        lambda: (
+            client("t5/translate")
+            .translation(
+                text, src_lang="en", tgt_lang=target, generate_parameters={"num_beams": count}
+            )
+            .translation_text
+        ),
+        lambda: library["t5"](text, target=target, beams=count).text,
+    )
+    options = {
+        "temperature": count / 2,
+        "top_p": 0.9,
+        "seed": number,
+        "max_new_tokens": 4 + number,
+        "stop": [" the "],
+    }
+    yield (
+        lambda: "".join(client("gpt2/generate").text_generation(text, stream=several, **options)),
+        lambda: library["gpt2"](text, **options).text,
+    )
+    yield (
+        lambda: (
+            client("all-MiniLM-L6-v2/embed").feature_extraction(text, normalize=several).tolist()
+        ),
+        lambda: library["embed"](text, normalize=several).vector,
+    )
+
+
+def test_16_clients_at_once_get_the_librarys_results(server, library):
+    served, expected = zip(
+        *(pair for number in range(16) for pair in comparisons(server, library, number)),
+        strict=True,
+    )
+    serial = [call() for call in expected]
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(lambda call: call(), served)) == serial
+        # And so do 16 threads that share the library's task objects.
+        assert list(pool.map(lambda call: call(), expected)) == serial
+
+
+def test_summaries(server):
+    summarize, text = crosshead.load(published.T5, "summarize"), " ".join(TEXTS)
+    served = server.client("t5/summarization").summarization(
+        text, generate_parameters={"max_new_tokens": 35}
+    )
+    assert served.summary_text == summarize(text, max_new_tokens=35).text
+
+
+def test_the_first_model_answers_at_the_root_whatever_the_content_type(server):
+    assert server.client("").text_classification("A warm, funny film.")[0].label == "POSITIVE"
+    reply = server.http.post("/", content='{"inputs": ["Good.", "Bad."]}').json()
+    assert [one[0]["label"] for one in reply] == ["POSITIVE", "NEGATIVE"]
+
+
+def test_details_give_each_token_and_add_up_to_the_score(server, library):
+    expected = library["gpt2"]("naïve 😃 日本語", temperature=0, max_new_tokens=9)
+    generate = partial(
+        server.client("gpt2/generate").text_generation,
+        "naïve 😃 日本語",
+        do_sample=False,
+        max_new_tokens=9,
+        details=True,
+    )
+    whole, streamed = generate(), list(generate(stream=True))
+    assert whole.generated_text == streamed[-1].generated_text == expected.text
+    assert [dict(one) for one in whole.details.tokens] == [dict(one.token) for one in streamed]
+    assert "".join(one.token.text for one in streamed) == expected.text
+    assert sum(one.token.logprob for one in streamed) / 9 == pytest.approx(expected.score)
+    assert (whole.details.finish_reason, whole.details.generated_tokens) == ("length", 9)
+
+
+def test_what_went_unread_is_said_in_the_headers(server):
+    reply = server.post("all-MiniLM-L6-v2/embed", "word " * 300)
+    assert reply.headers["Crosshead-Truncated"] == "true"
+    refused = server.http.post(
+        "/models/all-MiniLM-L6-v2", json={"inputs": "word " * 300, "truncate": False}
+    )
+    assert refused.status_code == 413
+    reply = server.post("t5/translate", "Hello 日本\r\nX-Evil: 1", tgt_lang="de")
+    assert "日" in json.loads(reply.headers["Crosshead-Warnings"])[0]
+
+
+def test_the_client_hears_which_parameter_is_unsupported(server):
+    with pytest.raises(HfHubHTTPError, match=r"parameters\.typical_p: this is not supported"):
+        server.client("gpt2/generate").text_generation("Hi", typical_p=0.5)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "named"),
+    [
+        ("sentiment", "{", 422, "Invalid JSON"),
+        ("sentiment", "[" * 100_000, 422, "recursion limit"),
+        ("sentiment", '{"inputs": "\\ud800"}', 422, "Invalid JSON"),
+        ("sentiment", " " * (2**20 + 1), 413, "1,048,576 bytes"),
+        ("sentiment", {}, 422, "inputs: Field required"),
+        ("sentiment", {"inputs": []}, 422, "inputs: the list is empty"),
+        ("sentiment", {"inputs": ["a", 1]}, 422, "inputs[1]: "),
+        ("sentiment", {"inputs": ["a"] * 257}, 413, "inputs: the limit is 256"),
+        ("sentiment", {"inputs": "a", "parameters": {"top_k": "2"}}, 422, "parameters.top_k: "),
+        ("sentiment", {"inputs": "a", "model": "/etc"}, 422, "model: this is not supported"),
+        (
+            "sentiment",
+            {"inputs": "a", "parameters": {"candidate_labels": ["b"]}},
+            422,
+            "candidate_labels need an entailment",
+        ),
+        (
+            "entails",
+            {"inputs": "a" * 10**5, "parameters": {"candidate_labels": ["b"] * 99}},
+            413,
+            "number of labels",
+        ),
+        ("answers", {"inputs": {"question": "a"}}, 422, "inputs.context: Field required"),
+        ("fills", {"inputs": "no mask"}, 422, "[MASK]"),
+        ("fills", {"inputs": "[MASK]" * 1000}, 413, "masks"),
+        ("t5/translate", {"inputs": "a"}, 422, "tgt_lang"),
+        (
+            "t5/summarize",
+            {"inputs": "a", "parameters": {"generate_parameters": {"num_beams": 9}}},
+            422,
+            "generate_parameters.num_beams: the limit is 8",
+        ),
+        (
+            "gpt2",
+            {"inputs": "a", "parameters": {"max_new_tokens": 1025}},
+            422,
+            "max_new_tokens: the limit is 1024",
+        ),
+        ("gpt2", '{"inputs": "a", "parameters": {"temperature": NaN}}', 422, "temperature"),
+        (
+            "gpt2",
+            {"inputs": "a", "stream": True, "parameters": {"num_beams": 2, "top_k": 3}},
+            422,
+            "does not sample",
+        ),
+        ("gpt2/classify", {"inputs": "a"}, 404, "GET /models"),
+        ("google-t5/t5-small", {"inputs": "a"}, 404, "GET /models"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_request_names_its_fault(server, path, body, status, named):
+    reply = server.http.post(
+        f"/models/{path}", content=body if isinstance(body, str) else json.dumps(body)
+    )
+    assert (reply.status_code, list(reply.json())) == (status, ["error"])
+    assert named in reply.json()["error"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        f"{alias}/{task}{view}"
+        for alias, task in [
+            ("entails", "classify"),
+            ("tags", "tag"),
+            ("answers", "answer"),
+            ("fills", "fill"),
+            ("fills", "embed"),
+            ("rewrites", "translate"),
+            ("rewrites", "summarize"),
+            ("writes", "generate"),
+        ]
+        for view in ("", "/view")
+    ],
+)
+def test_schemathesis_finds_no_server_error(server, path):
+    operation = schemathesis.openapi.from_dict(server.http.get("/openapi.json").json())[
+        f"/models/{path}"
+    ]["POST"]
+    statuses = set()
+
+    @settings(max_examples=40)
+    @given(
+        st.one_of(
+            [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
+        )
+    )
+    def send(case):
+        reply = case.call(base_url=server.url)
+        statuses.add(reply.status_code)
+        case.validate_response(reply, checks=[schemathesis.checks.not_a_server_error])
+
+    send()
+    assert 422 in statuses
+    assert 200 in statuses or "fills/fill" in path or "view" in path
+    assert "failed" not in server.log
