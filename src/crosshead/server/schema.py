@@ -36,8 +36,9 @@ def describe(app: FastAPI, limits: Limits) -> dict[str, Any]:
         f"{limits.queue} may wait at once."
     )
     kinds: Any = [(exchange.kind, "validation") for exchange in EXCHANGES.values()]
-    description = app.openapi()  # which FastAPI keeps, and serves
+    description = app.openapi()
     description["components"] = {
         "schemas": models_json_schema(kinds, ref_template=REFERENCE)[1]["$defs"]
     }
+    app.openapi = lambda: description  # type: ignore[method-assign]
     return description

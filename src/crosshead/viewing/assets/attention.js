@@ -7,9 +7,9 @@ const STAGES = [
 ];
 const LOOKING = { stage: 2, zoomed: false };
 
-// The menus that set CHOICES[kind]. `sync` shows a choice that was made elsewhere.
-function headMenus(kind, changed) {
-  const choice = CHOICES[kind];
+// The menus that set a choice of layer and head. `sync` shows one that was made elsewhere.
+function headMenus(choice, changed) {
+  const { kind } = choice.layer;
   const layers = html("select", { id: "layer" }, ATTENTIONS[kind].map((one, at) => html("option", { value: at }, one.layer)));
   const heads = html("select", { id: "head" });
   function sync() {
@@ -36,7 +36,7 @@ function attentionPanel(kind) {
   const at = { query: Math.floor(queries.length / 2), key: null };
   const readout = html("p", { id: "readout", class: "readout", "aria-live": "polite" });
   const pictures = html("div", { class: "pictures" });
-  const menus = headMenus(kind, draw);
+  const menus = headMenus(choice, draw);
   const stages = STAGES.map(({ label }, stage) =>
     html("button", { type: "button", onclick: () => { LOOKING.stage = stage; draw(); } }, label));
   const zoom = html("input", { id: "zoom", type: "checkbox", onchange: () => { LOOKING.zoomed = zoom.checked; draw(); } });

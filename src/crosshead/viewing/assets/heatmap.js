@@ -1,10 +1,11 @@
 // One head as a grid: a row for each query and a column for each key.
 
-const FITTED = 480; // pixels that the grid tries to fill
+const BESIDE = 470; // pixels that labels and the lines take, beside the grid
 const LEGIBLE = 13; // the smallest cell that can have a label
 const NUMBERED = 30; // and a number
 
-const fittedCell = (layer) => clamp(Math.floor(FITTED / Math.max(layer.queries, layer.keys)), 1, 42);
+const fitted = () => clamp(document.getElementById("shown").clientWidth - BESIDE, 320, 520);
+const fittedCell = (layer) => clamp(Math.floor(fitted() / Math.max(layer.queries, layer.keys)), 1, 42);
 
 // `point(query, key)` is told where the pointer goes. The result's `mark` shows a cell as the current one.
 function drawHeatmap({ layer, values, scale, greyed, zoomed, point, step }) {

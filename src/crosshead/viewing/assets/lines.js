@@ -6,7 +6,7 @@ const FAINTEST = 0.02;
 function drawLines({ layer, weights, point, step }) {
   const { queries, keys } = DATA.tokens[layer.kind];
   const count = Math.max(layer.queries, layer.keys);
-  const pitch = clamp(Math.floor(FITTED / count), 17, 32);
+  const pitch = clamp(Math.floor(fitted() / count), 17, 32);
   const left = labelWidth(queries);
   const right = left + 130;
   const width = right + labelWidth(keys) + 42;

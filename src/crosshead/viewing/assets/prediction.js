@@ -51,6 +51,8 @@ function stepsPanel({ kind, steps, first }) {
   const attention = ["cross", "decoder", "encoder"].find((one) => ATTENTIONS[one]);
   const { queries, keys } = DATA.tokens[attention];
   const choiceOf = (step) => step.candidates.find((one) => one.chosen).name;
+  // Early layers look at what was just read. Late ones look for what comes next.
+  const choice = { layer: ATTENTIONS[attention].at(-2) ?? ATTENTIONS[attention][0], head: MEAN };
   let current = first;
   let weights;
 
@@ -64,7 +66,7 @@ function stepsPanel({ kind, steps, first }) {
 
   function show(wanted) {
     const step = steps[(current = clamp(wanted, 0, steps.length - 1))];
-    const { layer } = CHOICES[attention];
+    const { layer } = choice;
     const scale = weightScale();
     rove(buttons, current);
     buttons.forEach((button, at) => button.classList.toggle("later", writing && at > current));
@@ -78,10 +80,10 @@ function stepsPanel({ kind, steps, first }) {
     }));
   }
   function weigh() {
-    weights = CHOICES[attention].layer.softmax(CHOICES[attention].head);
+    weights = choice.layer.softmax(choice.head);
     show(current);
   }
-  const menus = headMenus(attention, weigh);
+  const menus = headMenus(choice, weigh);
   weigh();
   const keyed = arrows((down, across) => show(current + down + across));
   return [
