@@ -4,12 +4,15 @@ python -m benchmarks.startup [--rounds 5]
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import median
 
+import crosshead
 from benchmarks.machine import processor_name
 from benchmarks.workloads import WORKLOADS
 
@@ -46,6 +49,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     rounds = parser.parse_args().rounds
+    # As pip does for whatever it installs, but not for an editable install.
+    compileall.compile_dir(Path(crosshead.__file__).parent, quiet=1)
     for command in COMMANDS.values():  # downloads; after it, neither side waits for the network
         first_line(*command, offline=False)
     runs = [[first_line(*one, offline=True) for one in COMMANDS.values()] for _ in range(rounds)]

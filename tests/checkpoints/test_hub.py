@@ -92,7 +92,7 @@ def test_only_what_is_needed_is_downloaded_and_only_once(hub):
     assert "neither a folder nor a hub name" in nonsense
 
     hub.paths.clear()
-    assert hub.locate("me/tiny", "me/tiny@v1") == [needed, needed]
+    assert hub.locate("me/tiny", "me/tiny@v1", f"me/tiny@{COMMIT}") == [needed] * 3
     assert hub.paths == []
 
 

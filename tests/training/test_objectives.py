@@ -135,6 +135,30 @@ def test_completions_of_prompts(tmp_path, out):
     assert crosshead.evaluate("generate", tmp_path / "a.csv", out)["exact_match"] > 90
 
 
+@pytest.fixture
+def read(monkeypatch):
+    """Every text that is cut into tokens."""
+    texts, real = [], PipelineTokenizer.split
+    monkeypatch.setattr(
+        PipelineTokenizer, "split", lambda *both: texts.append(both[1]) or real(*both)
+    )
+    return texts
+
+
+@pytest.mark.parametrize(("given", "prefix"), [(None, "summarize: "), ("", ""), ("so: ", "so: ")])
+def test_a_t5_summarises_with_the_prompt_that_it_was_trained_with(
+    tmp_path, out, read, given, prefix
+):
+    tiny.write(tmp_path / "base", "t5")
+    data = toys.table(
+        tmp_path / "a.csv", ("text", "summary"), [("a very small house", "house")] * 9
+    )
+    crosshead.train("summarize", data, out, model=tmp_path / "base", steps=1, prefix=given)
+    assert read[0] == f"{prefix}a very small house"
+    crosshead.load(out)("good")
+    assert {text for text in read if text.endswith("good")} == {"good", f"{prefix}good"}
+
+
 @pytest.mark.parametrize(
     ("header", "settings", "prefix", "asked"),
     [
@@ -146,15 +170,11 @@ def test_completions_of_prompts(tmp_path, out):
     ],
 )
 def test_a_t5_is_later_prompted_and_searched_as_it_was_trained(
-    tmp_path, out, monkeypatch, header, settings, prefix, asked
+    tmp_path, out, read, header, settings, prefix, asked
 ):
     tiny.write(tmp_path / "base", "t5")
     own = {"translation_en_to_de": {"prefix": "to German: ", "num_beams": 3, "max_length": 9}}
     tiny.edit(tmp_path / "base" / "config.json", task_specific_params=own)
-    read, real = [], PipelineTokenizer.split
-    monkeypatch.setattr(
-        PipelineTokenizer, "split", lambda *both: read.append(both[1]) or real(*both)
-    )
     data = toys.table(
         tmp_path / "a.csv", header, [("ein sehr kleines Haus", "a very small house")] * 9
     )

@@ -112,3 +112,12 @@ def direction(settings: Mapping[str, Any], checkpoint: Checkpoint) -> Direction:
     # Some configs hold a lone space here, which is no instruction.
     prefix = str(settings.get("prefix") or checkpoint.settings.get("prefix") or "")
     return Direction(prefix if prefix.strip() else "", settings)
+
+
+def summary_direction(checkpoint: Checkpoint) -> Direction:
+    """T5 was taught with an instruction, unless its config says that it takes none."""
+    settings = checkpoint.jobs.get("summarization", {})
+    found = direction(settings, checkpoint)
+    if checkpoint.family.model_type == "t5" and not found.prefix and settings.get("prefix") != "":
+        return found._replace(prefix="summarize: ")
+    return found

@@ -7,7 +7,7 @@ from typing import Any
 from ..nn import LanguageModel
 from ..text.sentences import passages
 from ..text.tokenizer import checked
-from .directions import direction
+from .directions import summary_direction
 from .generation_settings import SEARCH_OPTIONS, GenerationSettings
 from .notes import Notes
 from .plans import Plan
@@ -32,11 +32,7 @@ class Summarizer(Writer):
         return super()._load()
 
     def _planner(self, **options: Any) -> Callable[[str], Plan[Generation]]:
-        prefix, specific = direction(
-            self._checkpoint.jobs.get("summarization", {}), self._checkpoint
-        )
-        if not prefix and self._checkpoint.family.model_type == "t5":
-            prefix = "summarize: "
+        prefix, specific = summary_direction(self._checkpoint)
         prefix = checked(options.get("prefix", prefix))
         settings = GenerationSettings(self._checkpoint, specific, options)
         return partial(self._plan, prefix, settings, options.get("max_new_tokens", self._limit))

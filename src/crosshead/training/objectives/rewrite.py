@@ -124,9 +124,8 @@ class Summarizing(Rewriting):
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
-        usual = directions.direction(checkpoint.jobs.get("summarization", {}), checkpoint).prefix
-        t5 = "summarize: " if checkpoint.family.model_type == "t5" else ""
-        self.prefix = (usual if self.settings.prefix is None else self.settings.prefix) or t5
+        usual = directions.summary_direction(checkpoint).prefix
+        self.prefix = usual if self.settings.prefix is None else self.settings.prefix
 
     def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
         # How long a summary should be is now for the examples to say.
