@@ -20,9 +20,8 @@ def calibrate(
     splits = [1]
     if engine.runs_parallel_batches:
         splits = [count for count in range(1, threads + 1) if threads % count == 0]
-    best = replace(
-        best, batch_size=min(FIRST_BATCH_SIZE, largest_batch), parallel_batches=splits[-1]
-    )
+    first_batch = max(min(FIRST_BATCH_SIZE, largest_batch // splits[-1]), 1)
+    best = replace(best, batch_size=first_batch, parallel_batches=splits[-1])
     if len(_neighbourhood(best, largest_batch, splits)) == 1:
         return best, {}
 

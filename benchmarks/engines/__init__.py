@@ -5,7 +5,7 @@ Each module here drives one library, and is imported only by that engine's worke
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -49,7 +49,7 @@ FLOAT32, INT8, FORCED_AVX2 = "crosshead-float32", "crosshead-int8", "crosshead-a
 ENGINES = {
     REFERENCE: Engine("transformers", "transformers", "float32"),
     "ctranslate2": Engine("CTranslate2", "ctranslate2", "int8", runs_parallel_batches=True),
-    "onnxruntime": Engine("ONNX Runtime", "onnxruntime", "int8"),
+    "onnxruntime": Engine("ONNX Runtime", "onnxruntime", "int8", runs_parallel_batches=True),
     FLOAT32: Engine("Crosshead float32", "crosshead", "float32", batches_itself=True),
     INT8: Engine("Crosshead int8", "crosshead", "int8", batches_itself=True),
     FORCED_AVX2: Engine("Crosshead AVX2", "crosshead", "int8", batches_itself=True, kernels="avx2"),
@@ -63,12 +63,14 @@ def engines_for(workload: Workload) -> list[str]:
 
 
 def in_sorted_batches(
-    run: Callable[[list[list[int]]], Any], rows: Sequence[list[int]], batch_size: int
+    run: Callable[[list[list[int]]], Any],
+    rows: Sequence[list[int]],
+    batch_size: int,
+    apply: Callable[..., Iterable[Any]] = map,
 ) -> list[Any]:
     """Run rows of similar length together, to spare padding, and answer in the order given."""
     order = sorted(range(len(rows)), key=lambda index: -len(rows[index]))
-    outputs: dict[int, Any] = {}
-    for start in range(0, len(order), batch_size):
-        indices = order[start : start + batch_size]
-        outputs.update(zip(indices, run([rows[index] for index in indices]), strict=True))
+    starts = range(0, len(order), batch_size)
+    batches = [[rows[index] for index in order[start : start + batch_size]] for start in starts]
+    outputs = dict(zip(order, (one for own in apply(run, batches) for one in own), strict=True))
     return [outputs[index] for index in range(len(rows))]

@@ -1,6 +1,7 @@
 """ONNX Runtime, with the bare tokenizer so that neither PyTorch nor transformers is loaded."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,12 @@ def load(workload: Workload, setting: Setting) -> Runner:
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     labels = {int(index): label for index, label in config.get("id2label", {}).items()}
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = setting.threads
+    options.intra_op_num_threads = setting.threads // setting.parallel_batches
     session = onnxruntime.InferenceSession(
         folder / "model.onnx", options, providers=["CPUExecutionProvider"]
     )
+    parallel = setting.parallel_batches
+    apply = ThreadPoolExecutor(parallel).map if parallel > 1 else map
     encode = tokenizer.encode_batch if workload.task == "tag" else tokenizer.encode_batch_fast
 
     def run(texts: list[str]) -> list[Any]:
@@ -30,12 +33,13 @@ def load(workload: Workload, setting: Setting) -> Runner:
             lambda rows: session.run(None, _pad(rows))[0],
             [encoding.ids for encoding in encodings],
             setting.batch_size,
+            apply,
         )
         finish = FINISH[workload.task]
         return [finish(*one, labels) for one in zip(outputs, texts, encodings, strict=True)]
 
     weights = "per channel" if has_vnni() else "per channel, reduced range"
-    return Runner(run, f"batch {setting.batch_size}, fused, {weights}")
+    return Runner(run, f"batch {setting.batch_size}, {parallel} at once, fused, {weights}")
 
 
 def _pad(rows: list[list[int]]) -> dict[str, np.ndarray]:

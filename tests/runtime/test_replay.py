@@ -4,13 +4,15 @@ import copy
 import gc
 import io
 import weakref
+from contextlib import nullcontext
+from unittest import mock
 
 import pytest
 import torch
 
 import crosshead
 from crosshead.checkpoints.checkpoint import Checkpoint
-from crosshead.nn import LanguageModel, Packed, SequenceClassifier
+from crosshead.nn import Cache, DotProductAttention, LanguageModel, Packed, SequenceClassifier
 from crosshead.nn.attention import Attend
 from crosshead.runtime.decoding import generate
 from crosshead.runtime.leaves import TunedLinear
@@ -18,6 +20,10 @@ from crosshead.runtime.settings import Runtime
 from crosshead.search import Options, Request
 
 from .. import tiny
+
+
+def as_python():
+    return mock.patch("crosshead.runtime.replay.form_of", return_value=None)
 
 
 @pytest.fixture
@@ -61,7 +67,7 @@ def test_replay_gives_the_very_same_bits(tmp_path, kind, instruction_set, python
     replayed = packed(model, kind), writes and search(model, runtime, kind)
     assert not set(python_calls) & set(model.body.modules())
 
-    with torch.nn.modules.module.register_module_forward_hook(lambda *_: None):
+    with as_python():
         assert torch.equal(packed(model, kind), replayed[0])
         assert (writes and search(model, runtime, kind)) == replayed[1]
     assert {one for one in model.modules() if isinstance(one, TunedLinear)} == set(python_calls)
@@ -85,6 +91,7 @@ CHANGES = {
     "module": lambda layer: setattr(layer, "feed_forward", Doubled(layer.feed_forward)),
     "forward": lambda layer: setattr(layer.feed_forward, "forward", lambda x: 2 * x),
     "scale": lambda layer: setattr(layer.self_attention.attend.dot_product, "scale", 9.0),
+    "activation": lambda layer: setattr(layer.feed_forward.expand, "activation", "relu"),
     "norm first": lambda layer: setattr(layer.self_residual, "pre_norm", True),
     "no sublayer": lambda layer: setattr(layer, "feed_forward", torch.nn.Identity()),
 }
@@ -97,9 +104,43 @@ def test_a_change_after_the_recording_takes_effect(tmp_path, change, instruction
     before = packed(model, "bert")
     change(model.body.layers[0])
     after = [packed(model, "bert") for _ in range(3)]
-    with torch.nn.modules.module.register_module_forward_hook(lambda *_: None):
+    with as_python():
         assert all(torch.equal(one, packed(model, "bert")) for one in after)
     assert not torch.equal(after[0], before)
+
+
+def doubled_everywhere(attend):
+    def hook(module, arguments, result):
+        return (2 * result[0], result[1]) if type(module) is DotProductAttention else None
+
+    return torch.nn.modules.module.register_module_forward_hook(hook)
+
+
+ATTENTION_CHANGES = {
+    "hook": lambda attend: attend.relative_positions.register_forward_hook(lambda m, i, x: -x),
+    "none": lambda attend: setattr(attend, "relative_positions", None),
+    "forward": lambda attend: setattr(attend.dot_product, "forward", lambda q, *_: (q, None)),
+    "global hook": doubled_everywhere,
+}
+
+
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+@pytest.mark.parametrize("change", ATTENTION_CHANGES.values(), ids=ATTENTION_CHANGES)
+@torch.no_grad()
+def test_a_change_within_attention_takes_effect(tmp_path, change, precision, instruction_set):
+    model, _ = load(tmp_path, "t5", precision)
+    before = packed(model, "t5")
+    with change(model.body.encoder.layers[0].self_attention.attend) or nullcontext():
+        assert (packed(model, "t5") - before).std() > 0.01 * before.std()
+
+
+@torch.no_grad()
+def test_a_cache_of_another_type_never_reaches_the_kernel(tmp_path, instruction_set):
+    model, cache = load(tmp_path, "gpt2", "float32")[0], Cache()
+    with torch.autocast("cpu", torch.bfloat16):
+        model.body(torch.tensor([5, 6]), tgt_mask=cache.extend([2]))
+    with pytest.raises(ValueError, match="bfloat16"):
+        model.body(torch.tensor([7]), tgt_mask=cache.extend([1]))
 
 
 @torch.no_grad()
@@ -151,9 +192,10 @@ def test_float32_still_trains_and_then_predicts_with_what_it_learnt(tmp_path, in
     assert relative.weight.grad.any()
     relative.weight.data += torch.randn_like(relative.weight)
     plain = packed(model, "t5").detach()
+    before = runtime.engine.profile().attention_seconds
     with torch.no_grad():
         torch.testing.assert_close(packed(model, "t5"), plain, atol=1e-4, rtol=1e-4)
-    assert runtime.engine.profile().attention_seconds > 0
+    assert runtime.engine.profile().attention_seconds > before
 
 
 def test_a_copy_of_a_float32_model_needs_no_kernels(tmp_path, instruction_set):

@@ -44,11 +44,10 @@ def test_scores_are_bit_identical_alone_in_any_batch_and_on_any_threads(instruct
 
 
 @pytest.mark.parametrize("beams", [1, 5])
-def test_translations_are_bit_identical_in_batches_of_1_3_and_16(translate, beams):
-    if translate.precision != "int8":
-        pytest.skip("no kernels")
-    whole = translate(SENTENCES, target="de", beams=beams)
-    for size in (1, 3):
+def test_translations_are_bit_identical_in_any_batch_and_on_any_threads(instruction_set, beams):
+    two, single = (crosshead.load(published.T5, "translate", threads=count) for count in (2, 1))
+    whole = two(SENTENCES, target="de", beams=beams)
+    for size, translate in ((1, two), (3, single)):
         parts = (SENTENCES[start : start + size] for start in range(0, 16, size))
         assert [one for part in parts for one in translate(part, target="de", beams=beams)] == whole
 

@@ -3,7 +3,9 @@
 import select
 import signal
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 
 import httpx2
 import pytest
@@ -12,7 +14,10 @@ from crosshead import CrossheadError
 from crosshead.runtime.settings import Runtime
 from crosshead.server.jobs import Finished, Job
 from crosshead.server.lanes import lane_for
+from crosshead.server.limits import Limits
+from crosshead.server.metrics import Metrics
 from crosshead.server.models import aliased, load_served
+from crosshead.server.scheduler import Scheduler
 
 from .. import published
 from .running import Server, wait_until
@@ -66,11 +71,13 @@ def run(task, texts):
     """Each text as a request of its own, all there before the first batch."""
     lane, told, sizes = lane_for(task), {}, []
     for text in texts:
-        job = Job(task, [text], {}, lambda event, text=text: told.update({text: event}))
-        job.begin()
+        job = Job(task, [text], {}, Limits(), lambda event, text=text: told.update({text: event}))
+        job.advance()
         lane.jobs.append(job)
     while lane.jobs:
         sizes.append(lane.turn()[0])
+        for job in lane.release():
+            job.advance()
     return told, sizes
 
 
@@ -87,6 +94,68 @@ def test_requests_share_a_batch_and_one_that_fails_spares_the_others(tiny_classi
     assert [told["a"], told["c"]] == [Finished([task("a")]), Finished([task("c")])]
     assert type(told["b!"]) is RuntimeError
     assert told["\ud800"].message.startswith("inputs[0]: Character 1")
+
+
+def test_preparing_a_long_text_holds_nobody_up_and_ends_if_its_client_leaves(folders, monkeypatch):
+    served = load_served("tiny", str(folders["rewrites"]), Runtime())
+    task, scheduler, told = served.tasks["translate"], Scheduler([served], Metrics()), SimpleQueue()
+    go_on, prepared, split = threading.Event(), [], task._split
+
+    def held_up(text, notes):
+        if "Long" in text:
+            prepared.append(go_on.wait(60))
+        return split(text, notes)
+
+    monkeypatch.setattr(task, "_split", held_up)
+    options = {"prefix": "", "max_new_tokens": 2}
+    long, short = (
+        Job(task, [text], options, Limits(), told.put) for text in ("Long.\n" * 2000, "Hi.")
+    )
+    scheduler.start()
+    scheduler.submit(long)
+    wait_until(lambda: hasattr(long, "_plan"))
+    scheduler.submit(short)
+    assert told.get(timeout=60) == Finished([task("Hi.", **options)])
+    long.over = True
+    go_on.set()
+    scheduler.stop()
+    assert prepared == [True]
+
+
+def test_a_checkpoints_own_settings_and_a_texts_sentences_are_limited(translate):
+    told, limits = [], Limits(body_bytes=3 * 32, new_tokens=5, beams=2)
+    fitting, many = (
+        Job(translate, [" ".join(["Yes."] * count)], {"target": "de"}, limits, told.append)
+        for count in (3, 4)
+    )
+    fitting.advance()
+    assert {(unit.options.beams, unit.options.max_new_tokens) for _, unit in fitting.waiting} == {
+        (2, 5)
+    }
+    many.advance()
+    assert [(one.status, one.message) for one in told] == [
+        (413, "inputs: the limit is 3 sentences and lines. Divide them.")
+    ]
+
+
+def test_a_search_whose_last_client_left_is_let_go(translate):
+    lane, job = (
+        lane_for(translate),
+        Job(translate, ["Good morning."], {"target": "de"}, Limits(), print),
+    )
+    job.advance()
+    lane.jobs.append(job)
+    lane.turn()
+    job.over = True
+    assert (lane.release(), lane._search) == ([], None)
+
+
+def test_an_unread_reply_keeps_its_place_in_the_queue(server):
+    body = {"inputs": "[MASK] " + "é" * 80_000, "parameters": {"top_k": 100}}
+    with server.begin("fills", body) as connection:
+        assert b"200 OK" in connection.recv(100)
+        assert server.metric("queue") == 1
+    wait_until(lambda: server.metric("queue") == 0)
 
 
 def test_a_models_tasks_share_its_weights(folders):
@@ -121,6 +190,7 @@ def test_a_key_a_full_queue_and_a_shutdown_that_finishes_its_work():
     options = ("--api-key", "open sesame", "--max-queue", "2", "--max-body-bytes", "50000")
     with Server([f"m={published.SENTIMENT}"], *options) as server:
         assert server.http.get("/health").json() == {"status": "ok"}
+        assert server.http.head("/health").status_code == 200
         assert [server.http.get(path).status_code for path in ("/models", "/metrics")] == [401, 401]
         for key in ("", "Bearer wrong", "Basic open sesame"):
             assert (

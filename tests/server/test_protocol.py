@@ -9,8 +9,10 @@ import schemathesis
 from huggingface_hub.errors import HfHubHTTPError
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 import crosshead
+from crosshead.server import bodies
 
 from .. import published
 
@@ -218,8 +220,9 @@ def test_the_client_hears_which_parameter_is_unsupported(server):
             "gpt2",
             {"inputs": "a", "stream": True, "parameters": {"num_beams": 2, "top_k": 3}},
             422,
-            "does not sample",
+            "does not sample. Leave out num_beams",
         ),
+        ("gpt2", {"inputs": "a", "parameters": {"num_beams": 2, "details": True}}, 422, "details"),
         ("gpt2/classify", {"inputs": "a"}, 404, "GET /models"),
         ("google-t5/t5-small", {"inputs": "a"}, 404, "GET /models"),
     ],
@@ -231,6 +234,23 @@ def test_a_bad_request_names_its_fault(server, path, body, status, named):
     )
     assert (reply.status_code, list(reply.json())) == (status, ["error"])
     assert named in reply.json()["error"]
+
+
+@pytest.mark.parametrize(
+    "body", [{"inputs": [1] * 1000}, {"inputs": "a", **dict.fromkeys(map(str, range(1000)), 1)}]
+)
+def test_many_faults_cost_no_more_than_one(body):
+    with pytest.raises(ValidationError) as refused:
+        bodies.ClassifyBody.model_validate_json(json.dumps(body))
+    assert refused.value.error_count() < 9
+
+
+def test_a_stream_says_what_was_cut_and_a_view_is_kept_short(server):
+    body = {"inputs": "word " * 99, "stream": True, "parameters": {"max_new_tokens": 2}}
+    last = server.http.post("/models/writes", json=body).text.strip().rpartition("data:")[2]
+    assert json.loads(last)["truncated"]
+    page = server.post("t5/generate/view", "Hi", min_new_tokens=99).text
+    assert "limit of 64 tokens" in page
 
 
 @pytest.mark.parametrize(
@@ -269,5 +289,6 @@ def test_schemathesis_finds_no_server_error(server, path):
 
     send()
     assert 422 in statuses
-    assert 200 in statuses or "fills/fill" in path or "view" in path
+    plain = {"inputs": {"question": "a", "context": "b"} if "answers" in path else "A [MASK]."}
+    assert server.http.post(f"/models/{path}", json=plain).status_code == 200
     assert "failed" not in server.log

@@ -13,6 +13,7 @@ from PIL import Image
 import crosshead
 from crosshead import CrossheadError, nn
 from crosshead.viewing import page
+from crosshead.viewing.tokens import Token, words
 
 from .. import published, tiny
 
@@ -103,6 +104,8 @@ def test_an_int8_task_is_watched_in_float32_with_the_same_heads_off(tiny_classif
         page = crosshead.view(rounded, "text").html()
         assert page == crosshead.view(exact, "text").html()
     assert page != crosshead.view(rounded, "text").html()
+    rounded.model.register_forward_hook(lambda *_: None)
+    assert bool(crosshead.view(rounded, "text").warnings) == (rounded.precision == "int8")
 
 
 class Homemade(torch.nn.Module):
@@ -167,9 +170,8 @@ def test_without_cross_attention_the_source_makes_no_difference(translate):
     [
         ({"encoder": [(2, 0)]}, "2 layers"),
         ({"encoder": [(0, -1)]}, "2 heads"),
-        ({"cross": [0]}, "0 layers"),
+        ({"cross": [0]}, "no cross attention"),
         ({"encoder": (0, 1)}, "a list"),
-        ({"named": {"x": [0]}}, "layers.0.self"),
     ],
 )
 def test_heads_that_are_not_there_are_named(wrong, named):
@@ -185,6 +187,30 @@ def test_layers_heads_and_tokens_can_be_chosen(tiny_classifier):
     part = crosshead.view(tiny_classifier, "some more", layers=1, heads=[0, 2], max_tokens=4)
     assert numpy.array_equal(part.weights(), whole.weights()[1:, ::2])
     assert "first 4 tokens" in part.warnings[0]
+    assert len(crosshead.view(tiny_classifier, "x" * 99, max_tokens=512).keys()) == 66
+    assert (
+        "first 2 tokens" in crosshead.view(nn.Encoder(CONFIG), [1, 2, 3], max_tokens=2).warnings[0]
+    )
+
+
+def test_an_argument_that_would_do_nothing_is_refused(t5, tmp_path):
+    encoder = nn.Encoder(CONFIG)
+    for call, named in [
+        (lambda: crosshead.view(encoder, [1, 2], written=[0, 1]), "writes nothing"),
+        (lambda: crosshead.view(encoder.layers[0], [1, 2]), "takes vectors"),
+        (lambda: crosshead.view(t5, TEXT, task="summarize"), "loaded already"),
+        (lambda: crosshead.view(t5, TEXT, split_sentences=True), "one piece"),
+        (lambda: crosshead.view(encoder, [1]).save(tmp_path / "a.npz", layers=0), "whole view"),
+    ]:
+        with pytest.raises(CrossheadError, match=named):
+            call()
+
+
+def test_words_and_parts_of_characters_in_other_scripts():
+    tokens = [Token(0, text) for text in (" कि", "ताब", " 我", "们", ",", " it", "s")]
+    assert [word.text for word in words(tokens)] == ["किताब", "我", "们", ",", "its"]
+    names = crosshead.view(published.GPT2, "😀", written="!").keys()
+    assert "".join(names) == r"\xf0\x9f\x98\x80"
 
 
 @pytest.mark.parametrize(
@@ -194,7 +220,8 @@ def test_layers_heads_and_tokens_can_be_chosen(tiny_classifier):
         (" ", {}, "empty"),
         (["a", "b"], {}, "must be a string"),
         ("a", {"layers": [0, 2]}, "no layer 2"),
-        ("a", {"heads": 9}, "no such layer or head"),
+        ("a", {"heads": 9}, "no head 9, only 0, 1, 2"),
+        ("a", {"layers": 9}, "no layer 9, only 0, 1"),
         ("a", {"heads": "0"}, "heads is a number"),
         ("a", {"beams": 2}, "no option beams"),
         ("a", {"written": "b"}, "written"),
@@ -251,6 +278,7 @@ def test_the_command_writes_each_format(command, tmp_path):
     status, output, _ = command(*usual, "--output", "x.npz", "--layers", "0,2", "--alignments")
     assert [line.split("\t")[1] for line in output.splitlines()] == ["Guten", "Tag"]
     assert (status, numpy.load("x.npz")["cross"].shape) == (0, (2, 3, 10, 9))
+    assert numpy.load("x.npz")["cross_layers"].tolist() == [0, 2]
     for wrong, named in [
         (("--output", "x.jpg"), "must end in"),
         (("--layers", "1..2"), "0,5-7"),

@@ -55,10 +55,10 @@ def view(
     chosen = {"layers": numbers("--layers", layers), "heads": numbers("--heads", heads)}
     Draft(output).discard()  # what cannot be written is found before the model is loaded
 
-    from ..viewing.result import format_of
+    from ..viewing.result import FIGURES, format_of
     from ..viewing.view import view as watch
 
-    format_of(output)
+    is_figure = format_of(output) in FIGURES
     seen = watch(
         model,
         text if pair is None else (text, pair),
@@ -76,7 +76,7 @@ def view(
     for warning in seen.warnings:
         logger.warning("%s", warning)
     pairs = seen.alignments() if alignments else []
-    seen.save(output, attention, heads=chosen["heads"])
+    seen.save(output, attention, heads=chosen["heads"] if is_figure else None)
     for one in pairs:
         print(f"{one.source}\t{one.target}\t{one.weight:.2f}")
     logger.info("Wrote %s.", output)

@@ -1,7 +1,7 @@
 """Packed attention in one kernel, which never forms the weights.
 
 So the plain way serves for padded batches, and whenever someone has hooked or replaced the dot
-product.
+product or the relative positions.
 """
 
 from functools import cache
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
 
 from ..nn.attention import Attend, DotProductAttention
 from ..nn.masks import Mask
@@ -19,8 +20,14 @@ if TYPE_CHECKING:
     from .._kernels import Attention, Engine, Layout
 
 
+def all_are_hooked() -> bool:
+    return bool(_global_forward_hooks or _global_forward_pre_hooks)
+
+
 def is_hooked(module: nn.Module) -> bool:
-    return bool(module._forward_hooks or module._forward_pre_hooks)
+    """Whether calling it does anything but run its class's `forward`."""
+    own = module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module)
+    return bool(own) or all_are_hooked()
 
 
 def is_untouched(dot_product: nn.Module) -> TypeGuard[DotProductAttention]:
@@ -42,9 +49,15 @@ class TunedAttend(Attend):
         self.relative_positions = plain.relative_positions
         self._engine = engine
         self._bias = self._bias_by_distance()
+        self._as_loaded = (plain.relative_positions,)  # in a tuple, so as not to be a child twice
+
+    def fits_kernel(self) -> bool:
+        relative = self.relative_positions
+        same = relative is self._as_loaded[0] and (relative is None or not is_hooked(relative))
+        return same and is_untouched(self.dot_product)
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Mask) -> Tensor:
-        if not isinstance(mask, Packed) or not is_untouched(self.dot_product):
+        if not isinstance(mask, Packed) or not self.fits_kernel():
             return super().forward(query, key, value, mask)
         rows, width = query.shape
         if key.shape != value.shape or key.dim() != 2 or width % self.heads:
@@ -79,6 +92,8 @@ class TunedAttend(Attend):
         (sequences, longest), (capacity, held_width) = table.shape, keys.shape
         if sequences != len(mask.lengths) or held_width != width:
             raise ValueError("the cache was laid out for other sequences")
+        if keys.dtype not in (torch.float16, torch.float32) or not keys.is_cpu:
+            raise ValueError(f"the cache was filled in {keys.dtype} on {keys.device}")
         cells = (
             keys.data_ptr(),
             values.data_ptr(),
@@ -109,7 +124,7 @@ class FloatAttend(TunedAttend):
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Mask) -> Tensor:
         learns = self.dot_product.training or torch.is_grad_enabled()
-        if learns or query.dtype is not torch.float32 or not query.is_cpu:
+        if learns or query.dtype is not torch.float32 or not query.is_cpu or not self.fits_kernel():
             return Attend.forward(self, query, key, value, mask)
         if (relative := self.relative_positions) is not None:
             source = self._bias_source

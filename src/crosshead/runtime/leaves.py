@@ -71,10 +71,13 @@ class TunedLinear(Tuned):
         self.in_features, self.out_features = plain.in_features, plain.out_features
         self.activation = plain.activation
         self._engine = engine
-        self.kernel_activation = kernels.extension().Activation[plain.activation or "none"]
         weight = checked(plain.weight, self.in_features).contiguous()
         bias = None if plain.bias is None else checked(plain.bias, len(weight)).contiguous()
         self.matrix = engine.pack(weight.data_ptr(), address(bias), *weight.shape)
+
+    @property
+    def kernel_activation(self) -> Any:
+        return kernels.extension().Activation[self.activation or "none"]
 
     def forward(self, x: Tensor) -> Tensor:
         x = checked(x, self.in_features).contiguous()

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..nn import FeedForward, MultiHeadAttention, Packed, Residual
 from . import kernels
-from .attention import TunedAttend, is_hooked, is_untouched
+from .attention import TunedAttend, is_hooked
 from .leaves import TunedLinear, TunedNorm
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class Recorder:
         return self._note(leaf, inputs, leaf.width)
 
     def attend(self, leaf: TunedAttend, query: Slot, key: Slot, value: Slot, mask: object) -> Slot:
-        require(is_untouched(leaf.dot_product) and isinstance(mask, Packed) and mask in self.masks)
+        require(leaf.fits_kernel() and isinstance(mask, Packed) and mask in self.masks)
         require(query.width == key.width == value.width and query.width % leaf.heads == 0)
         require(key.source == value.source)
         self.attentions.append((leaf, self.masks.index(mask), query.width))
@@ -133,7 +133,7 @@ def shadow(module: nn.Module, recorder: Recorder) -> nn.Module:
     }
     children: dict[str, Any] = {}
     for name, child in module.named_children():
-        require(not is_hooked(child) and "forward" not in vars(child))
+        require(not is_hooked(child))
         if type(child) in leaves:
             children[name] = partial(leaves[type(child)], child)
         else:

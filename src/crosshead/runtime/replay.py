@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
 
 from ..nn import DecoderLayer, EncoderLayer, Packed
+from .attention import all_are_hooked
 from .recording import Recording, UnrecordableError, record
 
 if TYPE_CHECKING:
@@ -46,8 +46,7 @@ class Replaying(nn.Module):
         recordings = self._recordings
         if not recordings.hold():
             recordings = self._recordings = Recordings(self)
-        hooked = _global_forward_hooks or _global_forward_pre_hooks
-        form = None if named or hooked else form_of(arguments)
+        form = None if named or all_are_hooked() else form_of(arguments)
         if form and form not in recordings:
             recordings[form] = None
             with suppress(UnrecordableError):

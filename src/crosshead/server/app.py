@@ -79,6 +79,7 @@ def application(
                 openapi_extra=body,
             )
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health", summary="Whether the server can take requests")
     async def health() -> dict[str, str]:
         if not scheduler.alive:

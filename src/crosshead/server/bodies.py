@@ -1,6 +1,6 @@
 """The requests that the Hugging Face client sends, less what Crosshead does not do."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -8,7 +8,10 @@ from .limits import MAX_CANDIDATES, MAX_LABELS, RefusalError
 
 Count = Annotated[int, Field(ge=1)]
 Short = Annotated[str, Field(min_length=1, max_length=1000)]
-Texts = str | list[str]
+Item = TypeVar("Item")
+# Or a megabyte of wrong items would make an error for each, in gigabytes.
+Many = Annotated[list[Item], Field(fail_fast=True)]
+Texts = str | Many[str]
 
 
 class Strict(BaseModel):
@@ -19,7 +22,9 @@ class Strict(BaseModel):
     def _null_is_not_given(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return {name: value for name, value in given.items() if value is not None}
+        fields = {name: value for name, value in given.items() if value is not None}
+        unknown = [name for name in fields if name not in cls.model_fields]
+        return {unknown[0]: fields[unknown[0]]} if unknown else fields  # one error is enough
 
 
 class HubOptions(Strict):
@@ -43,7 +48,8 @@ class Body(Strict):
 
 def explain(error: ValidationError) -> str:
     # Of the forms that a field may take, the one that got furthest is the one that was meant.
-    fault = max(error.errors(include_input=False), key=lambda one: len(one["loc"]))
+    faults = error.errors(include_input=False)
+    fault = max(faults, key=lambda one: (len(one["loc"]), one["type"] == "extra_forbidden"))
     field = ""
     for part in fault["loc"]:
         if isinstance(part, int):
@@ -64,20 +70,20 @@ class ClassifyParameters(Strict):
     top_k: Count | None = None
     function_to_apply: Literal["softmax", "sigmoid", "none"] | None = None
     candidate_labels: (
-        Annotated[list[Short], Field(min_length=1, max_length=MAX_LABELS)] | Short | None
+        Annotated[Many[Short], Field(min_length=1, max_length=MAX_LABELS)] | Short | None
     ) = None
     hypothesis_template: Short | None = None
     multi_label: bool | None = None
 
 
 class ClassifyBody(Body):
-    inputs: str | Pair | list[str | Pair]
+    inputs: str | Pair | Many[str | Pair]
     parameters: ClassifyParameters = ClassifyParameters()
 
 
 class TagParameters(Strict):
     aggregation_strategy: Literal["first", "simple"] = "first"
-    ignore_labels: list[str] = []
+    ignore_labels: Many[str] = []
 
 
 class TagBody(Body):
@@ -98,7 +104,7 @@ class AnswerParameters(Strict):
 
 
 class AnswerBody(Body):
-    inputs: Question | list[Question]
+    inputs: Question | Many[Question]
     parameters: AnswerParameters = AnswerParameters()
 
 
@@ -123,6 +129,7 @@ class Searching(Strict):
 
 class SummarizeParameters(Searching):
     generate_parameters: Searching = Searching()
+    prefix: Annotated[str, Field(max_length=1000)] | None = None
     truncation: Literal["do_not_truncate"] = "do_not_truncate"
 
 
@@ -148,7 +155,7 @@ class GenerateParameters(Searching):
     top_p: Annotated[float, Field(ge=0, le=1)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**64)] | None = None
     stop: Annotated[
-        list[Annotated[str, Field(min_length=1, max_length=100)]], Field(max_length=16)
+        Many[Annotated[str, Field(min_length=1, max_length=100)]], Field(max_length=16)
     ] = []
     return_full_text: bool = False
     details: bool = False

@@ -11,13 +11,14 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
 
 from ..errors import CrossheadError
+from ..tasks.classify import TEMPLATE
 from ..tasks.task import Task
 from ..tasks.writer import Generation, Writer
-from ..viewing.subject import of_task
+from ..viewing.from_task import of_task
 from ..viewing.view import observe
-from .gate import CLIENT_LEFT, log_failure
+from .gate import log_failure
 from .jobs import Finished, Job, WholeJob, WritingJob, Written
-from .limits import VIEW_NEW_TOKENS, VIEW_TOKENS, Limits, RefusalError, require
+from .limits import CLIENT_LEFT, VIEW_NEW_TOKENS, VIEW_TOKENS, Limits, RefusalError, require
 from .protocol import EXCHANGES, Exchange, Generating
 from .scheduler import Scheduler
 
@@ -67,7 +68,7 @@ class Endpoint:
             exchange.body.stream or exchange.body.parameters.details
         ):
             return await token_by_token(exchange, mailbox)
-        mailbox.start(Job(self.task, exchange.inputs, exchange.options, mailbox.tell))
+        mailbox.start(Job(self.task, exchange.inputs, exchange.options, self.limits, mailbox.tell))
         (results,) = await mailbox.next()
         return JSONResponse(exchange.reply(results), headers=notes_of(results))
 
@@ -83,17 +84,12 @@ class Endpoint:
     def _page(self, exchange: Exchange[Any]) -> str:
         (text,), options = exchange.inputs, exchange.options
         if "labels" in options:  # an entailment model reads the text beside one claim
-            text = (
-                text,
-                options.get("template", "This example is {}.").replace("{}", options["labels"][0]),
-            )
-        if not isinstance(self.task, Writer):
-            options = {}
-        elif self.task.name != "generate" or "max_new_tokens" in options:
-            most = min(options.get("max_new_tokens", VIEW_NEW_TOKENS), VIEW_NEW_TOKENS)
-            options = options | {"max_new_tokens": most}
+            text = text, options.get("template", TEMPLATE).replace("{}", options["labels"][0])
+        options = options if isinstance(self.task, Writer) else {}
+        longest = min(VIEW_NEW_TOKENS, self.limits.new_tokens)
         try:
-            return observe(of_task(self.task, text, None, VIEW_TOKENS, options), text).html()
+            subject = of_task(self.task, text, None, VIEW_TOKENS, options, longest)
+            return observe(subject, text).html()
         except CrossheadError as error:
             raise CrossheadError(f"{error} The command crosshead view has more options.") from error
 
@@ -109,7 +105,9 @@ def notes_of(results: list[Any]) -> dict[str, str]:
 
 
 async def token_by_token(exchange: Generating, mailbox: Mailbox) -> Response:
-    job = WritingJob(exchange.task, exchange.inputs, exchange.options, mailbox.tell)
+    job = WritingJob(
+        exchange.task, exchange.inputs, exchange.options, exchange.limits, mailbox.tell
+    )
     mailbox.start(job)
     first = await mailbox.next()  # before the reply begins, so that a refusal can have its status
     results: list[Generation] = []
@@ -133,7 +131,9 @@ async def token_by_token(exchange: Generating, mailbox: Mailbox) -> Response:
             "input_length": job.read,
             "seed": exchange.options.get("seed"),
         }
-        yield {"index": index, "token": token, "details": details} | exchange.reply(results)[0]
+        last = {"index": index, "token": token, "details": details} | exchange.reply(results)[0]
+        # A stream's headers have long gone.
+        yield last | {"truncated": results[0].truncated, "warnings": results[0].warnings}
 
     async def lines() -> AsyncIterator[str]:
         try:

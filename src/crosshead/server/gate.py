@@ -11,12 +11,20 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from .limits import BODY_SECONDS, QUEUED_BODIES, RETRY_SECONDS, VIEWS, Limits, RefusalError
+from .limits import (
+    BODY_SECONDS,
+    CLIENT_LEFT,
+    QUEUED_BODIES,
+    RETRY_SECONDS,
+    VIEWS,
+    Limits,
+    RefusalError,
+)
 from .metrics import Metrics
 
 logger = logging.getLogger("crosshead")
 
-CLIENT_LEFT = 499
+REPLY_PART = 2**16
 BUSY = "The queue is full. Try again shortly."
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(RETRY_SECONDS)}}
 
@@ -60,7 +68,7 @@ class Gate:
         async def noting(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
-            await send(message)
+            await in_parts(send, message)
 
         try:
             if labels or scope["path"] not in self._public:
@@ -116,6 +124,15 @@ class Gate:
         finally:
             self._requests, self._views = self._requests - 1, self._views - is_view
             self._bytes -= len(body)
+
+
+async def in_parts(send: Send, message: Message) -> None:
+    """Each part waits for the client to read, so an unread reply keeps its place in the queue."""
+    if len(body := message.get("body", b"")) > REPLY_PART:
+        for start in range(0, len(body), REPLY_PART):
+            await send({**message, "body": body[start : start + REPLY_PART], "more_body": True})
+        message = {**message, "body": b""}
+    await send(message)
 
 
 async def next_part(receive: Receive, deadline: float) -> Message:

@@ -1,21 +1,29 @@
-"""One request's work, as the scheduler's thread sees it."""
+"""One request's work, as the scheduler sees it."""
 
+import re
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
+
+import torch
 
 from ..errors import CrossheadError, InputError
 from ..search import Output, Request
 from ..search.strategies import Hypothesis
 from ..tasks.generate import Generator
-from ..tasks.plans import Plan, together
+from ..tasks.plans import Plan, before_each_plan, together
 from ..tasks.task import Task, numbered
-from .limits import RefusalError
+from .limits import CLIENT_LEFT, SENTENCE_BYTES, Limits, RefusalError
+
+LONG_CHARACTERS = 8192  # from here, preparing a job's text would hold the models up
 
 # What the library's messages call an option, and what a request calls it.
 SPELLINGS = {
-    "--to (target=)": "tgt_lang",
-    "--from (source=)": "src_lang",
+    r"--to \(target=\)": "tgt_lang",
+    r"--from \(source=\)": "src_lang",
+    r"--prefix \(prefix=\)": "prefix",
+    r"Leave out beams or \w+": "Leave out num_beams or the sampling parameters",
     "The template": "hypothesis_template",
     "Labels of your own": "candidate_labels",
 }
@@ -39,30 +47,51 @@ class Job:
     """`tell` gets a `Finished` or an exception, once. Any thread may set `over`, to call it off."""
 
     def __init__(
-        self, task: Task[Any], inputs: list[Any], options: dict[str, Any], tell: Tell
+        self,
+        task: Task[Any],
+        inputs: list[Any],
+        options: dict[str, Any],
+        limits: Limits,
+        tell: Tell,
     ) -> None:
         self.task, self.inputs, self.options, self.tell = task, inputs, options, tell
+        characters = sum(
+            len("".join(one)) if isinstance(one, tuple) else len(one) for one in inputs
+        )
+        self.long = characters * len(options.get("labels", "1")) > LONG_CHARACTERS
         self.over = False
         self.waiting: deque[tuple[int, Any]] = deque()  # units, with the places of their outputs
-        self._outputs: list[Any] = []
-        self._missing = 0
+        self.missing = 0  # outputs
+        self._limits = limits
+        self._outputs: Any = None
+        self._sentences = -len(inputs)  # each input has a plan too
 
-    def begin(self) -> None:
+    def advance(self) -> None:
+        """With no output missing: prepare the next units, or tell the results."""
+        field, watch = "parameters", before_each_plan.set(self._check)
         try:
-            self._plan = self._planned()
+            if self._outputs is None:
+                self._plan = self._planned()
+            field = "inputs"
+            with torch.inference_mode():
+                units = self._plan.send(self._outputs)
+        except StopIteration as finished:
+            self.over = True
+            self.tell(Finished(finished.value))
         except Exception as error:
-            self.fail(refusal(error, "parameters"))
+            self.fail(refusal(error, field))
         else:
-            self._advance(None)
+            self._outputs, self.missing = [None] * len(units), len(units)
+            self.waiting.extend(enumerate(map(self._limited, units)))
+        finally:
+            before_each_plan.reset(watch)
 
     def running(self) -> int:
-        return self._missing - len(self.waiting)
+        return self.missing - len(self.waiting)
 
     def deliver(self, place: int, output: Any) -> None:
         self._outputs[place] = output
-        self._missing -= 1
-        if not self._missing and not self.over:
-            self._advance(self._outputs)
+        self.missing -= 1
 
     def follow(self, request: Request, so_far: Hypothesis | Output) -> None:
         """Is told of each step of a search."""
@@ -76,17 +105,22 @@ class Job:
         plan = self.task._planner(**self.options)
         return together([numbered(plan(one), index) for index, one in enumerate(self.inputs)])
 
-    def _advance(self, outputs: Any) -> None:
-        try:
-            units = self._plan.send(outputs)
-        except StopIteration as finished:
-            self.over = True
-            self.tell(Finished(finished.value))
-        except Exception as error:
-            self.fail(refusal(error, "inputs"))
-        else:
-            self._outputs, self._missing = [None] * len(units), len(units)
-            self.waiting.extend(enumerate(units))
+    def _check(self) -> None:
+        if self.over:
+            raise RefusalError(CLIENT_LEFT, "The client left.")
+        self._sentences += 1
+        if self._sentences > (most := self._limits.body_bytes // SENTENCE_BYTES):
+            raise RefusalError(
+                413, f"inputs: the limit is {most:,} sentences and lines. Divide them."
+            )
+
+    def _limited(self, unit: Any) -> Any:
+        """What a checkpoint asks for by default is held to the limits too."""
+        if not isinstance(unit, Request):
+            return unit
+        most = min(unit.options.max_new_tokens, self._limits.new_tokens)
+        beams = min(unit.options.beams, self._limits.beams)
+        return replace(unit, options=replace(unit.options, max_new_tokens=most, beams=beams))
 
 
 class WritingJob(Job):
@@ -116,7 +150,7 @@ class WholeJob(Job):
     """Work that cannot be divided into units, and so is done as it begins."""
 
     def __init__(self, task: Task[Any], work: Callable[[], Any], tell: Tell) -> None:
-        super().__init__(task, [], {}, tell)
+        super().__init__(task, [], {}, Limits(), tell)
         self._work = work
 
     def _planned(self) -> Plan[list[Any]]:
@@ -132,5 +166,5 @@ def refusal(error: Exception, field: str) -> Exception:
     if isinstance(error, InputError):
         field, message = f"inputs[{error.index}]", error.problem
     for theirs, ours in SPELLINGS.items():
-        message = message.replace(theirs, ours)
+        message = re.sub(theirs, ours, message)
     return RefusalError(422, f"{field}: {message[:1000]}")

@@ -35,13 +35,18 @@ class Lane(ABC):
     def turn(self) -> tuple[int, int]:
         """Run one batch, or one step. Returns how many units and tokens that was."""
         with self.task._predicting():
-            done = self._work()
-        self.jobs = deque(job for job in self.jobs if not job.over)
-        return done
+            return self._work()
+
+    def release(self) -> list[Job]:
+        """Let go of the jobs that wait for nothing here. Returns those that are to go on."""
+        jobs = [job for job in self.jobs if not job.over]
+        self.jobs = deque(job for job in jobs if job.missing)
+        return [job for job in jobs if not job.missing]
 
     def reset(self, error: Exception) -> None:
-        while self.jobs:
-            self.jobs.pop().fail(error)
+        for job in self.jobs:
+            job.fail(error)
+        self.release()
 
     @abstractmethod
     def _work(self) -> tuple[int, int]: ...
@@ -96,9 +101,11 @@ class WritingLane(Lane):
         self._search: Decoding | None = None
         self._running: dict[Request, Taken] = {}
 
-    def reset(self, error: Exception) -> None:
-        super().reset(error)
-        self._search, self._running = None, {}
+    def release(self) -> list[Job]:
+        released = super().release()
+        if not self.jobs:  # the cache's memory goes too
+            self._search, self._running = None, {}
+        return released
 
     def _work(self) -> tuple[int, int]:
         search = self._search = self._search or Decoding(self.task.model, self.task._runtime)
@@ -117,8 +124,6 @@ class WritingLane(Lane):
             job.deliver(place, output)
         for request, taken in self._running.items():
             taken.job.follow(request, search.certain(request))
-        if not self._running:
-            self._search = None  # and with it the cache's memory
         return count, tokens + count
 
     def _admissions(self, search: Decoding) -> Iterator[Taken]:

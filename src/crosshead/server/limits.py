@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+CLIENT_LEFT = 499
 RETRY_SECONDS = 1
-BODY_SECONDS = 30  # to send a request's body
+BODY_SECONDS = 30  # to send a request's body, and to leave a reply unread
+SENTENCE_BYTES = 32  # a request may have a sentence for each so many of the largest body
 QUEUED_BODIES = 8  # the requests in the queue together hold at most so many of the largest body
 REPEATS = 8  # likewise for one request's text, times the labels or candidates that each repeat it
 MAX_LABELS = 100

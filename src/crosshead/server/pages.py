@@ -60,7 +60,9 @@ def fields(
         if "$ref" in own:
             yield from fields(own, schemas, f"{path}{name}.")
         else:
-            yield path + name, in_words(own, schemas)
+            usual = own.get("default")
+            default = "" if usual in (None, []) else f"; by default {str(usual).lower()}"
+            yield path + name, in_words(own, schemas) + default
 
 
 def resolved(schema: dict[str, Any], schemas: dict[str, Any]) -> dict[str, Any]:

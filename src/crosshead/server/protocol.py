@@ -201,7 +201,8 @@ class Summarizing(Exchange[bodies.SummarizeBody]):
     kind, hub_name, wraps_one = bodies.SummarizeBody, "summarization", True
 
     def _options(self) -> dict[str, Any]:
-        return search_options(self.limits, self.body.parameters)
+        given = self.body.parameters
+        return search_options(self.limits, given) | {"prefix": given.prefix}
 
     def _reply(self, given: str, result: Generation) -> Any:
         return {"summary_text": result.text}
@@ -215,6 +216,7 @@ class Translating(Exchange[bodies.TranslateBody]):
         return search_options(self.limits, given) | {
             "source": given.src_lang,
             "target": given.tgt_lang,
+            "prefix": given.prefix,
         }
 
     def _reply(self, given: str, result: Generation) -> Any:
@@ -228,6 +230,8 @@ class Generating(Exchange[bodies.GenerateBody]):
         given = self.body.parameters
         require(not (self.body.stream and self.many), "stream", "give one input.")
         require(not (given.details and self.many), "parameters.details", "give one input.")
+        beams = (given.num_beams or 1) > 1
+        require(not (given.details and beams), "parameters.details", "leave out num_beams.")
         drawing = {name: getattr(given, name) for name in ("temperature", "top_k", "top_p", "seed")}
         if given.do_sample is False:
             drawing["temperature"] = 0

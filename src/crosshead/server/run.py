@@ -11,7 +11,7 @@ import uvicorn
 from ..errors import CrossheadError
 from ..runtime.settings import Runtime
 from .app import application
-from .limits import Limits
+from .limits import BODY_SECONDS, Limits
 from .models import aliased, load_served
 
 logger = logging.getLogger("crosshead")
@@ -60,6 +60,8 @@ def bound(host: str, port: int) -> socket.socket:
     )
     try:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if hasattr(socket, "TCP_USER_TIMEOUT"):  # drops a client that has stopped reading
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, BODY_SECONDS * 1000)
         listener.bind((host, port))
     except OSError as error:
         listener.close()

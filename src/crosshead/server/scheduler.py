@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any
 
@@ -23,6 +24,7 @@ class Scheduler:
         self._metrics = metrics
         self._arrivals: SimpleQueue[Job | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
+        self._aside = ThreadPoolExecutor(1, "long texts")
 
     @property
     def alive(self) -> bool:
@@ -34,6 +36,7 @@ class Scheduler:
     def stop(self) -> None:
         self._arrivals.put(None)
         self._thread.join()
+        self._aside.shutdown()
 
     def submit(self, job: Job) -> None:
         self._arrivals.put(job)
@@ -44,19 +47,28 @@ class Scheduler:
             for _ in range(max(self._arrivals.qsize(), idle)):
                 if (job := self._arrivals.get()) is None:
                     return
-                if not job.over:
-                    job.begin()
-                if not job.over:
-                    self._lanes[job.task].jobs.append(job)
+                self._place(job)
             for lane in self._lanes.values():
                 if lane.jobs:
                     self._turn(lane)
+
+    def _place(self, job: Job) -> None:
+        """Into its lane, once it has units. A long text is prepared aside, and arrives again."""
+        if not job.over and not job.missing:
+            if job.long:
+                self._aside.submit(job.advance).add_done_callback(lambda _: self.submit(job))
+                return
+            job.advance()
+        if not job.over:
+            self._lanes[job.task].jobs.append(job)
 
     def _turn(self, lane: Lane) -> None:
         try:
             units, tokens = lane.turn()
         except Exception as error:
             return lane.reset(error)
+        for job in lane.release():
+            self._place(job)
         if units:
             self._metrics.batches.labels(*self._labels[lane]).observe(units)
             self._metrics.tokens.labels(*self._labels[lane]).inc(tokens)

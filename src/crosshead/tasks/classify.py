@@ -18,6 +18,7 @@ from .plans import Plan
 from .reader import Numbers, Reader, Reading, numbers, sigmoid, softmax
 
 ENTAILMENT_MODEL = "facebook/bart-large-mnli"
+TEMPLATE = "This example is {}."
 MAX_LABELS = 1000  # each costs a pass over the text
 
 
@@ -55,7 +56,7 @@ class Classifier(Reader[Classification]):
             return partial(self._plan, several)
         labels, template = (
             own_labels(options["labels"]),
-            options.get("template", "This example is {}."),
+            options.get("template", TEMPLATE),
         )
         if "{}" not in checked(template):
             raise CrossheadError('The template needs {} for the label, as in "This is about {}."')

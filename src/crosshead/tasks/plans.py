@@ -4,26 +4,36 @@ It is a generator: it prepares units of work and yields them, is sent their outp
 result. It may yield again, when what to do next depends on those outputs.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextvars import ContextVar
 from itertools import islice
 from typing import Any, TypeVar
 
 Outcome = TypeVar("Outcome")
 Plan = Generator[Sequence[Any], list[Any], Outcome]
 
+# Preparing a long document takes seconds. Whoever may have to call it off can raise from here.
+before_each_plan: ContextVar[Callable[[], None]] = ContextVar("before", default=lambda: None)
 
-def together(plans: Sequence[Plan[Outcome]]) -> Plan[list[Outcome]]:
+
+def together(plans: Iterable[Plan[Outcome]]) -> Plan[list[Outcome]]:
     """Many plans as one, so that their units share batches."""
     outcomes: dict[int, Outcome] = {}
-    replies: dict[int, Any] = dict.fromkeys(range(len(plans)))
-    while replies:
-        asked = {}
-        for index, reply in replies.items():
-            try:
-                asked[index] = plans[index].send(reply)
-            except StopIteration as finished:
-                outcomes[index] = finished.value
-        units = [unit for own in asked.values() for unit in own]
+    asking: list[tuple[int, Plan[Outcome], Sequence[Any]]] = []
+
+    def advance(index: int, plan: Plan[Outcome], reply: Any) -> None:
+        try:
+            asking.append((index, plan, plan.send(reply)))
+        except StopIteration as finished:
+            outcomes[index] = finished.value
+
+    for index, plan in enumerate(plans):
+        before_each_plan.get()()
+        advance(index, plan, None)
+    while asking:
+        asked, asking = asking, []
+        units = [unit for *_, own in asked for unit in own]
         outputs = iter((yield units) if units else ())
-        replies = {index: list(islice(outputs, len(own))) for index, own in asked.items()}
-    return [outcomes[index] for index in range(len(plans))]
+        for index, plan, own in asked:
+            advance(index, plan, list(islice(outputs, len(own))))
+    return [outcomes[index] for index in range(len(outcomes))]

@@ -73,10 +73,10 @@ class Translator(Writer):
     def _plan(self, call: Call, text: str) -> Plan[Generation]:
         notes, kept = Notes(), kept_spans(checked(text), call.keep, self._learned)
         spans = self._sentences(call, text, kept) if call.split else [(0, len(text))]
-        plans = [
+        plans = (
             self._sentence(call, Guarded(text[start:end], within(kept, start, end)), notes)
             for start, end in spans
-        ]
+        )
         parts, outputs = [""], []
         for part, own in (yield from together(plans)):
             # Chinese and Japanese put no space between sentences, and most other languages do.

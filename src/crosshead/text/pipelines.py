@@ -13,6 +13,7 @@ from .tokenizer import Pieces, Slot, Tokenizer, id_list
 ADDED_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 # What `clean_up_tokenization_spaces` joins to the word before it.
 CLINGING = (".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re")
+LONG_TEXT = 20_000  # characters
 
 
 class PipelineTokenizer(Tokenizer):
@@ -30,7 +31,10 @@ class PipelineTokenizer(Tokenizer):
         super().__init__(files, settings, frame_of(pipeline, 1), frame_of(pipeline, 2))
 
     def split(self, text: str) -> Pieces:
-        encoding = self._pipeline.encode(text, add_special_tokens=False)
+        if len(text) > LONG_TEXT:  # only the batch call lets other threads run meanwhile
+            (encoding,) = self._pipeline.encode_batch([text], add_special_tokens=False)
+        else:
+            encoding = self._pipeline.encode(text, add_special_tokens=False)
         return Pieces(encoding.ids, encoding.offsets)
 
     def decode(self, ids: Sequence[int] | Tensor) -> str:

@@ -2,7 +2,7 @@
 
 import html
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,7 +22,8 @@ from .watching import Attention, Numbers
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMATS = (".html", ".htm", ".png", ".svg", ".pdf", ".npz")
+FIGURES = (".png", ".svg", ".pdf")
+FORMATS = (".html", ".htm", ".npz", *FIGURES)
 NOTEBOOK_HEIGHT = 860
 
 Some = int | Iterable[int] | None
@@ -103,6 +104,8 @@ class View:
 
     def alignments(self, layers: Some = None, heads: Some = None) -> list[Alignment]:
         """For each written word, the source word with the most cross-attention in these heads."""
+        if "cross" not in self.attentions:
+            raise CrossheadError("Alignments come from cross-attention, which this model lacks.")
         chosen = listed("heads", heads)
         rows = [
             one.weights[one.heads.index(head)]
@@ -133,7 +136,13 @@ class View:
         heads: Some = None,
     ) -> None:
         """By its extension: the page, all arrays, or the figure that the other arguments choose."""
-        format, draft = format_of(Path(path)), Draft(Path(path))
+        format = format_of(Path(path))
+        if format not in FIGURES and any(one is not None for one in (attention, layers, heads)):
+            raise CrossheadError(
+                f"{path} holds the whole view, so leave out attention. For fewer layers or heads, "
+                "choose them as the view is made."
+            )
+        draft = Draft(Path(path))
         try:
             with draft.path.open("wb") as file:
                 if format == ".npz":
@@ -160,7 +169,13 @@ class View:
         )
 
     def _arrays(self) -> dict[str, Any]:
-        parts = {"": self.weights, "_queries": self.queries, "_keys": self.keys}
+        parts: dict[str, Callable[[str], Any]] = {
+            "": self.weights,
+            "_queries": self.queries,
+            "_keys": self.keys,
+            "_layers": lambda kind: [one.layer for one in self._of(kind)],
+            "_heads": lambda kind: self._of(kind)[0].heads,
+        }
         return {kind + end: part(kind) for kind in self.attentions for end, part in parts.items()}
 
     def _of(

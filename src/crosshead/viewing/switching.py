@@ -1,6 +1,6 @@
 """Switches attention heads off, to see what they were for."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from numbers import Integral
@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ..errors import CrossheadError, some_of
+from ..errors import CrossheadError
 from ..nn import MultiHeadAttention
 from ..nn.attention import Attend
 from ..tasks.task import Task
@@ -34,8 +34,17 @@ def kind_of(attention: MultiHeadAttention) -> str:
     return "cross" if attention.cross else "decoder" if attention.causal else "encoder"
 
 
-def attentions_of(model: nn.Module) -> dict[str, MultiHeadAttention]:
-    return {name: one for name, one in model.named_modules() if isinstance(one, MultiHeadAttention)}
+def attentions_of(model: nn.Module) -> list[MultiHeadAttention]:
+    return [one for one in model.modules() if isinstance(one, MultiHeadAttention)]
+
+
+def is_hooked(model: nn.Module) -> bool:
+    """By anything but `heads_off`."""
+    return any(
+        one._forward_pre_hooks
+        or not all(isinstance(hook, Silence) for hook in one._forward_hooks.values())
+        for one in model.modules()
+    )
 
 
 def heads_that_are_off(attention: MultiHeadAttention) -> set[int]:
@@ -46,7 +55,6 @@ def heads_that_are_off(attention: MultiHeadAttention) -> set[int]:
 @contextmanager
 def heads_off(
     model: Task[Any] | nn.Module,
-    named: Mapping[str, Iterable[int]] | None = None,
     *,
     encoder: Chosen = (),
     decoder: Chosen = (),
@@ -55,27 +63,32 @@ def heads_off(
     """Within the block, these heads contribute nothing, in every thread that uses the model.
 
     Each kind of attention takes (layer, head) pairs, or a layer's number for all of its heads. Both
-    count from 0. `named` gives heads by the name of their attention in the model.
+    count from 0.
     """
     module = model.model if isinstance(model, Task) else model
     if not isinstance(module, nn.Module):
         raise CrossheadError(f"Give a loaded task or a module, not {type(model).__name__}.")
     attentions = attentions_of(module)
     chosen: list[tuple[MultiHeadAttention, Iterable[int]]] = []
-    for name, heads in (named or {}).items():
-        if name not in attentions:
-            raise CrossheadError(
-                f"No attention is named {name!r}. There are {some_of(attentions)}."
-            )
-        chosen.append((attentions[name], heads))
     for kind, entries in zip(KINDS, (encoder, decoder, cross), strict=True):
-        own = [one for one in attentions.values() if kind_of(one) == kind]
+        own = [one for one in attentions if kind_of(one) == kind]
         if not isinstance(entries, Iterable) or (entries and isinstance(entries, tuple | str)):
             raise CrossheadError(f"{kind} is a list, such as [(0, 3), 2], not {entries!r}.")
         for entry in entries:
+            if not own:
+                raise CrossheadError(
+                    f"The model has no {kind} attention. A MultiHeadAttention counts as decoder "
+                    "if made with causal=True, as cross with cross=True, and otherwise as encoder."
+                )
             layer, *heads = entry if isinstance(entry, tuple | list) else (entry,)
             attention = own[index(layer, len(own), f"layers of {kind} attention")]
             chosen.append((attention, heads or range(attention.attend.heads)))
+    with silenced(chosen):
+        yield
+
+
+@contextmanager
+def silenced(chosen: Iterable[tuple[MultiHeadAttention, Iterable[int]]]) -> Iterator[None]:
     with ExitStack() as hooks:
         for attention, heads in chosen:
             silence = Silence(

@@ -7,8 +7,12 @@ from torch import Tensor
 
 from ..errors import CrossheadError
 from ..text.tokenizer import Tokenizer
+from ..text.words import continues
 
 UNSEEN = str.maketrans({"\n": "↵", "\t": "⇥", "\r": "␍", " ": "␣"})
+# A byte-level vocabulary spells a printable byte as itself, and the others from U+0100 on.
+PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+BYTES = dict(enumerate(sorted(set(range(256)) - set(PRINTABLE)), 256))
 
 
 class Token(NamedTuple):
@@ -51,6 +55,9 @@ class Names:
         if not decoded and spelling.strip("▁"):
             return Token(number, spelling, special=True)
         if tokenizer.keeps_spaces:  # its spelling is of bytes
+            if "\ufffd" in decoded:  # only a part of a character
+                spelled = spelling.translate(BYTES).encode("latin-1", "replace")
+                decoded = spelled.decode("utf-8", "backslashreplace")
             return Token(number, decoded)
         joined = spelling.startswith("##") or not self._marks_joins
         return Token(number, spelling.replace("▁", " ") if joined else f" {spelling}")
@@ -71,10 +78,9 @@ class Names:
             raise CrossheadError("Give one input: a text, a list of tokens or a row of ids.")
         for one in tokens:
             if isinstance(one, str) and one not in self._ids:
-                raise CrossheadError(
-                    f"The token {one!r} has no id. Pass vocabulary= with a tokenizer, or with a "
-                    "list of all tokens in the order of their ids."
-                )
+                cure = "Pass vocabulary= with a tokenizer, or all tokens in the order of their ids."
+                cure = "The vocabulary lacks it." if self._ids else cure
+                raise CrossheadError(f"The token {one!r} has no id. {cure}")
         return [self._ids[one] if isinstance(one, str) else one for one in tokens]
 
 
@@ -85,7 +91,9 @@ def words(tokens: Sequence[Token], first: int = 0) -> list[Word]:
         if token.special:
             continue
         piece, last = token.text.removeprefix("##"), found[-1].text if found else ""
-        if found and (not last.strip() or (piece[:1].isalnum() and last[-1].isalnum())):
+        if found and (
+            not last.strip() or (piece and continues(last + piece, len(last), len(last)))
+        ):
             found[-1] = Word(last + piece, [*found[-1].rows, row])
         else:
             found.append(Word(piece, [row]))

@@ -15,11 +15,13 @@ from ..runtime.leaves import Tuned
 from ..runtime.settings import evaluating
 from ..tasks.options import whole_number
 from ..tasks.task import Task
+from .from_module import of_module
+from .from_task import load_in_float32, of_task
 from .predictions import prediction
 from .result import Some, View, listed, require_among
 from .structure import stacks
-from .subject import MAX_TOKENS, Subject, device_of, load_in_float32, of_module, of_task
-from .switching import attentions_of, heads_off, heads_that_are_off
+from .subject import MAX_TOKENS, Subject, device_of
+from .switching import attentions_of, heads_that_are_off, is_hooked, silenced
 from .watching import hooking, watching
 
 
@@ -46,6 +48,8 @@ def view(
     chosen = listed("layers", layers), listed("heads", heads)
     most = None if max_tokens is None else whole_number("max_tokens", max_tokens, 1, MAX_TOKENS)
     options = {name: value for name, value in options.items() if value is not None}
+    if isinstance(model, Task | nn.Module) and (task, device, threads) != (None, None, None):
+        raise CrossheadError("This model is loaded already. Leave out task, device and threads.")
     if isinstance(model, nn.Module):
         with torch.inference_mode(), evaluating(model):
             return observe(
@@ -56,7 +60,10 @@ def view(
     if not isinstance(model, Task):
         model = load_in_float32(model, task, options, device=device, threads=threads)
     with in_float32(model) as plain, plain._predicting():
-        return observe(of_task(plain, text, written, most, options), text, *chosen)
+        subject = of_task(plain, text, written, most, options)
+        if plain is not model and is_hooked(model.model):
+            subject.warnings.append('Your hooks did not run. Load with precision="float32".')
+        return observe(subject, text, *chosen)
 
 
 @contextmanager
@@ -68,8 +75,8 @@ def in_float32(task: Task[Any]) -> Iterator[Task[Any]]:
     where = {"device": task.device, "threads": task.threads}
     plain = load_in_float32(task._checkpoint.folder, task.name, dict(task._defaults), **where)
     plain._checkpoint.name = task._checkpoint.name
-    off = {name: heads_that_are_off(one) for name, one in attentions_of(task.model).items()}
-    with heads_off(plain, {name: heads for name, heads in off.items() if heads}):
+    off = map(heads_that_are_off, attentions_of(task.model))
+    with silenced(zip(attentions_of(plain.model), off, strict=True)):
         yield plain
 
 
@@ -97,7 +104,8 @@ def observe(
             "The model ran no crosshead.nn.MultiHeadAttention, so none can be shown."
         )
     if not attentions:
-        raise CrossheadError("The model has no such layer or head. Both count from 0.")
+        with watching(model, None, None) as attentions:  # to say what there is
+            run(subject)
     require_among("layer", layers or (), sorted({one.layer for one in attentions}))
     require_among("head", heads or (), sorted({head for one in attentions for head in one.heads}))
     if not all(numpy.isfinite(one.weights).all() for one in attentions):
@@ -105,6 +113,7 @@ def observe(
     texts = [text] if isinstance(text, str) else text if isinstance(text, tuple) else []
     facts = {
         "text": " ‖ ".join(map(str, texts))[:2000],
+        "given": subject.given,
         "stacks": stacks(model, attentions),
         "int8": any(isinstance(one, Tuned) for one in model.modules()),
     }

@@ -45,8 +45,16 @@ const TASKS = {
     body: (inputs, language) => ({ inputs, parameters: { tgt_lang: language.trim() || null } }),
     show: prose("translation_text"),
   },
-  summarize: { text: "", show: prose("summary_text") },
-  generate: { text: "Once upon a time", body: (inputs) => ({ inputs, parameters: { max_new_tokens: 40 } }), show: prose("generated_text") },
+  summarize: {
+    text: "The town council voted on Monday to rebuild the old stone bridge, which floods closed last winter. Work will begin in May and should take eight months. Until then, a free ferry will cross the river every half hour. Shopkeepers on both banks, who have lost a third of their trade, welcomed the decision.",
+    show: prose("summary_text"),
+  },
+  generate: {
+    text: "Once upon a time",
+    second: ["max_new_tokens, if not the model's own", ""],
+    body: (inputs, most) => ({ inputs, parameters: { max_new_tokens: most.trim() ? Number(most) || most : null } }),
+    show: prose("generated_text"),
+  },
   embed: {
     text: "A warm, funny film.",
     show: (reply) => element("p", `${reply.length} numbers: ${reply.slice(0, 8).map((x) => x.toFixed(4)).join(", ")}, …`),

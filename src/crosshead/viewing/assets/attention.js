@@ -41,10 +41,12 @@ function attentionPanel(kind) {
     html("button", { type: "button", onclick: () => { LOOKING.stage = stage; draw(); } }, label));
   const zoom = html("input", { id: "zoom", type: "checkbox", onchange: () => { LOOKING.zoomed = zoom.checked; draw(); } });
   zoom.checked = LOOKING.zoomed;
-  const overview = drawOverview(kind, (layer, head) => {
+  const overview = drawOverview(kind, (layer, head, clicked) => {
     Object.assign(choice, { layer, head });
     menus.sync();
     draw();
+    const { top, bottom } = pictures.getBoundingClientRect();
+    if (clicked && top + bottom < 0) controls.scrollIntoView(); // most of it was out of sight
   });
 
   function draw() {

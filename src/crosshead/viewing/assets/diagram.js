@@ -51,7 +51,7 @@ function drawDiagram(choose) {
     const top = y - 24;
     frames.append(svg("rect", { class: "frame", x: x - 90, y: top, width: 180, height: bottom - top, rx: 10 }));
     note(x - 82, top + 15, side === "encoder" ? "Encoder" : "Decoder", "start");
-    note(x + 82, top + 15, `${stack.layers ?? (ATTENTIONS[side] ?? ATTENTIONS.cross).length} layers`, "end");
+    note(x + 82, top + 15, `${stack.layers ?? (ATTENTIONS[side] ?? ATTENTIONS.cross).length} layers`.replace(/^1 layers/, "1 layer"), "end");
     wires.append(svg("path", { d: `M${x} ${y}V${top}`, class: "wire" }));
     y = top;
     if (stack.finalNorm) box(`${side}.final.norm`, "Norm", "norm", 20, 76);

@@ -24,11 +24,11 @@ function drawOverview(kind, choose) {
   const side = columns > 12 ? 50 : THUMBNAIL;
   const cells = layers.flatMap((layer) =>
     layer.heads.map((head, column) => {
-      const canvas = html("canvas", { class: "hatched", style: `width:${side}px;height:${side}px` });
+      const canvas = html("canvas", { style: `width:${side}px;height:${side}px` });
       const off = layer.off.includes(head);
       const name = `Layer ${layer.layer}, head ${head}${off ? ", switched off" : ""}`;
       const place = `grid-area:${layers.indexOf(layer) + 2}/${column + 2}`;
-      const attributes = { type: "button", class: off ? "off" : null, title: name, "aria-label": name, style: place, onclick: () => choose(layer, head) };
+      const attributes = { type: "button", class: off ? "off" : null, title: name, "aria-label": name, style: place, onclick: (event) => choose(layer, head, event.detail > 0) };
       return { layer, head, canvas, button: html("button", attributes, canvas) };
     }));
   const buttons = cells.map((cell) => cell.button);
@@ -47,6 +47,7 @@ function drawOverview(kind, choose) {
     for (const until = performance.now() + 30; node.isConnected && waiting.length && performance.now() < until; ) {
       const { canvas, layer, head } = waiting.shift();
       paintThumbnail(canvas, layer, head);
+      canvas.className = "hatched";
     }
     if (node.isConnected && waiting.length) setTimeout(paintSome);
     else node.setAttribute("aria-busy", false);

@@ -70,7 +70,7 @@ function stepsPanel({ kind, steps, first }) {
     const scale = weightScale();
     rove(buttons, current);
     buttons.forEach((button, at) => button.classList.toggle("later", writing && at > current));
-    const verbs = writing ? [": it has just read ", ", and writes "] : [": ", " is most like "];
+    const verbs = writing ? [": it has just read ", DATA.given ? ", and is made to write " : ", and writes "] : [": ", " is most like "];
     status.replaceChildren(`${writing ? "Step" : "Token"} ${current + 1} of ${steps.length}`, verbs[0], quoted(queries[step.row]), verbs[1], quoted(choiceOf(step)));
     candidates.replaceChildren(bars(step.candidates, "candidates"));
     attended.replaceChildren(...range(layer.keys).filter((key) => layer.visible(step.row, key)).map((key) => {

@@ -24,11 +24,12 @@ function setTheme(dark) {
   choose(currentPart);
 }
 
+const opening = (text) => ([...text].length > 240 ? `${[...text].slice(0, 240).join("")}…` : text);
 const verdict = DATA.written || (DATA.prediction?.squash ? DATA.prediction.labels[0].name : "");
 const remarks = [...DATA.warnings, ...(DATA.int8 ? ["This is the model in int8, so its weights differ a little from float32's."] : [])];
 fill(byId("texts"), {}, [
-  html("bdi", {}, DATA.text),
-  verdict ? [" → ", html("strong", {}, html("bdi", {}, verdict))] : null,
+  html("bdi", { title: DATA.text }, opening(DATA.text)),
+  verdict ? [" → ", html("strong", {}, html("bdi", { title: verdict }, opening(verdict))), DATA.given ? " (given, not the model's own)" : null] : null,
   remarks.map((remark) => html("span", { class: "warning" }, remark)),
 ]);
 fill(byId("sections"), {}, SECTIONS.map((id) =>

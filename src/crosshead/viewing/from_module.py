@@ -1,0 +1,89 @@
+"""The subject of a view, from someone's own module and its tokens."""
+
+from typing import Any
+
+from torch import nn
+
+from ..errors import CrossheadError
+from ..nn import (
+    Decoder,
+    DecoderLayer,
+    Embeddings,
+    Encoder,
+    EncoderDecoder,
+    EncoderLayer,
+    LanguageModel,
+    MultiHeadAttention,
+)
+from ..runtime.settings import Runtime
+from ..search import Options, Request
+from ..tasks.notes import Notes
+from ..tasks.options import whole_number
+from ..text.tokenizer import Tokenizer, parts_of
+from .subject import CONTINUATION, MAX_TOKENS, Subject, check_length, device_of, search
+from .tokens import Names
+
+
+def of_module(
+    model: nn.Module, text: Any, written: Any, vocabulary: Any, most: int | None, options: Any
+) -> Subject:
+    if unknown := options.keys() - {"max_new_tokens"}:
+        raise CrossheadError(f"{min(unknown)} is an option of a loaded task, and not of a module.")
+    names, segments = Names(vocabulary), None
+    tokenizer: Tokenizer | None = names.tokenizer
+    if tokenizer and isinstance(text, str | tuple):
+        tokens = tokenizer.encode(*parts_of(text))
+        ids, segments = tokens.ids, tokens.segments[:most] if any(tokens.segments) else None
+    else:
+        ids = names.ids(text)
+    notes = Notes()
+    notes.cut(len(ids), most or len(ids), "the text")
+    ids = ids[:most]
+    if not ids:
+        raise CrossheadError("There are no tokens, so there is no attention to show.")
+    subject = Subject(model, type(model).__name__, names, ids, segments, given=written is not None)
+    subject.warnings = notes.fields()["warnings"]
+    body = getattr(model, "body", model)
+    if isinstance(body, EncoderLayer | DecoderLayer | MultiHeadAttention):
+        raise CrossheadError(
+            f"{subject.title} takes vectors. View a model that takes ids, such as an Encoder."
+        )
+    if written is not None and isinstance(body, Encoder | Decoder) and not writes(model):
+        raise CrossheadError(f"This {subject.title} writes nothing. Leave out written.")
+    if tokenizer and isinstance(written, str):
+        subject.written = tokenizer.target_ids(written)
+    elif written is not None:
+        subject.written = names.ids(written)
+    configs = [one.config for one in model.modules() if isinstance(one, Embeddings)]
+    if isinstance(model, LanguageModel) and writes(model):
+        two_sided = isinstance(model.body, EncoderDecoder)
+        subject.prompt = [configs[-1].start_token] if two_sided else ids
+    elif isinstance(model, EncoderDecoder) and not subject.written:
+        raise CrossheadError(
+            "An EncoderDecoder has no head. Give its decoder's tokens as written=."
+        )
+    for own, config in zip(
+        (ids, subject.prompt + subject.written), configs[:1] + configs[-1:], strict=False
+    ):
+        if not all(0 <= one < config.vocab_size for one in own):
+            raise CrossheadError(f"The model's ids go from 0 to {config.vocab_size - 1}.")
+    limit = min(
+        (one.max_positions for one in configs if one.positions != "relative"), default=MAX_TOKENS
+    )
+    check_length(max(len(ids), len(subject.decoder_ids)), limit)
+    if isinstance(model, LanguageModel) and subject.prompt and written is None:
+        end = configs[-1].end_token
+        usual = len(ids) if end is None else 2 * len(ids) + CONTINUATION
+        count = options.get("max_new_tokens", usual if two_sided else CONTINUATION)
+        count = min(
+            whole_number("max_new_tokens", count, 1, MAX_TOKENS), limit - len(subject.prompt) + 1
+        )
+        settings = Options(max_new_tokens=count, end_tokens=() if end is None else (end,))
+        request = Request(tuple(ids) if two_sided else (), tuple(subject.prompt), settings)
+        runtime = Runtime("float32", device_of(model))
+        subject.written = search(model, runtime, request, subject, MAX_TOKENS)
+    return subject
+
+
+def writes(model: nn.Module) -> bool:
+    return isinstance(model, LanguageModel) and not isinstance(model.body, Encoder)
