@@ -1,5 +1,7 @@
 #include "engine.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstring>
@@ -15,9 +17,11 @@ void require(bool condition, const char* message) {
 Size divide_up(Size size, Size step) { return (size + step - 1) / step; }
 Size round_up(Size size, Size step) { return divide_up(size, step) * step; }
 
-Memory allocate(Size bytes) {
+constexpr Size CACHE_LINE = 64, HUGE_PAGE = 2 << 20, STRETCH = 16 * HUGE_PAGE;
+
+Memory allocate(Size bytes, Size alignment = CACHE_LINE) {
     void* memory = nullptr;
-    if (posix_memalign(&memory, 64, std::max<Size>(bytes, 1))) throw std::bad_alloc();
+    if (posix_memalign(&memory, alignment, std::max<Size>(bytes, 1))) throw std::bad_alloc();
     return {memory, std::free};
 }
 
@@ -95,6 +99,18 @@ void* Room::reserve(Size wanted) {
     return memory.get();
 }
 
+std::shared_ptr<void> Arena::take(Size bytes) {
+    std::shared_ptr<void> stretch = stretch_.lock();
+    if (!stretch || used_ + bytes > bytes_) {
+        used_ = 0, bytes_ = std::max(round_up(bytes, HUGE_PAGE), STRETCH);
+        stretch_ = stretch = allocate(bytes_, HUGE_PAGE);
+        madvise(stretch.get(), bytes_, MADV_HUGEPAGE);  // only a wish
+    }
+    void* start = static_cast<char*>(stretch.get()) + used_;
+    used_ += round_up(bytes, CACHE_LINE);
+    return {stretch, start};
+}
+
 Engine::Engine(const std::string& instruction_set, int threads) : threads_(threads) {
     const auto sets = instruction_sets();
     require(std::count(sets.begin(), sets.end(), instruction_set), "this processor lacks that instruction set");
@@ -124,14 +140,14 @@ Matrix Engine::pack(const float* weight, const float* bias, Size outputs, Size i
     require(outputs >= 1 && inputs >= 1 && inputs <= MAX_INPUTS, "a linear layer takes 1 to 65536 inputs");
     const Size depth = round_up(inputs, BLOCK), padded = round_up(outputs, routines_->panel);
     const Size bytes = padded * (depth + 2 * sizeof(float) + sizeof(std::int32_t));
-    Matrix matrix = {routines_, allocate(bytes), {}};
+    const auto held = turn();
+    Matrix matrix = {routines_, arena_.take(bytes), {}};
     std::memset(matrix.memory.get(), 0, bytes);
 
     auto* panels = static_cast<std::int8_t*>(matrix.memory.get());
     auto* scales = reinterpret_cast<float*>(panels + padded * depth);
     matrix.weights = {inputs, outputs, panels, scales, scales + padded, reinterpret_cast<std::int32_t*>(scales + 2 * padded)};
     if (bias) std::copy_n(bias, outputs, matrix.weights.bias);
-    const auto held = turn();
     routines_->pack(team(), weight, matrix.weights);
     return matrix;
 }

@@ -21,7 +21,7 @@ using Memory = std::unique_ptr<void, decltype(&std::free)>;
 // A linear layer's weights, packed for the engine that made it.
 struct Matrix {
     const Routines* routines;
-    Memory memory;
+    std::shared_ptr<void> memory;
     Weights weights;
 };
 
@@ -38,6 +38,17 @@ struct Room {
     Size bytes = 0;
 
     void* reserve(Size wanted);
+};
+
+// Packs weights side by side in huge pages. A step reads them all, and in small pages it would
+// wait for addresses to be translated. A stretch lasts as long as any matrix within it.
+class Arena {
+public:
+    std::shared_ptr<void> take(Size bytes);
+
+private:
+    std::weak_ptr<void> stretch_;
+    Size used_ = 0, bytes_ = 0;
 };
 
 struct Sequences {
@@ -82,6 +93,7 @@ private:
     const Routines* routines_;
     int threads_;
     Room scratch_, workspace_;
+    Arena arena_;
 };
 
 }  // namespace crosshead

@@ -102,9 +102,49 @@ std::vector<float> log_sum_exp(Engine& engine, Address logits, Size rows, Size w
     return engine.log_sum_exp(floats(logits), rows, width);
 }
 
-void best(Engine& engine, Address logits, Size rows, Size width, Size count, Address values, Address ids) {
-    engine.best(floats(logits), rows, width, count, floats(values), integers(ids));
+template <typename Item>
+std::vector<std::vector<Item>> in_rows(const std::vector<Item>& items, Size count) {
+    std::vector<std::vector<Item>> rows;
+    for (auto row = items.begin(); row != items.end(); row += count) rows.emplace_back(row, row + count);
+    return rows;
 }
+
+auto best(Engine& engine, Address logits, Size rows, Size width, Size count) {
+    std::vector<float> values(rows * count);
+    std::vector<std::int64_t> ids(rows * count);
+    engine.best(floats(logits), rows, width, count, values.data(), ids.data());
+    return std::tuple(in_rows(values, count), in_rows(ids, count));
+}
+
+// Tells whether some dicts still hold the very objects that they held. Comparing them in Python
+// would visit every object, and between two steps the weights push those out of the cache.
+// The caller keeps the dicts and their values alive, where the garbage collector can see them.
+class Watch {
+public:
+    explicit Watch(const std::vector<nanobind::dict>& dicts) {
+        for (const auto& dict : dicts) {
+            dicts_.push_back(dict.ptr());
+            sizes_.push_back(dict.size());
+            for (const auto [key, value] : dict) held_.push_back(value.ptr());
+        }
+    }
+
+    bool holds() const {
+        auto held = held_.begin();
+        for (std::size_t index = 0; index < dicts_.size(); ++index) {
+            PyObject *dict = dicts_[index], *value;
+            if (PyDict_GET_SIZE(dict) != sizes_[index]) return false;
+            for (Py_ssize_t place = 0; sizes_[index] && PyDict_Next(dict, &place, nullptr, &value); ++held) {
+                if (value != *held) return false;
+            }
+        }
+        return true;
+    }
+
+private:
+    std::vector<PyObject*> dicts_, held_;
+    std::vector<Py_ssize_t> sizes_;
+};
 
 void product(Engine& engine, GridArguments left, GridArguments right, Address bias, Size rows,
              Size columns, Size depth, Address output) {
@@ -153,6 +193,7 @@ NB_MODULE(_kernels, module) {
         .value("add", Combine::add)
         .value("multiply", Combine::multiply);
     nanobind::class_<Matrix>(module, "Matrix");
+    nanobind::class_<Watch>(module, "Watch").def(nanobind::init<std::vector<nanobind::dict>>()).def("holds", &Watch::holds);
     nanobind::class_<Place>(module, "Place").def(nanobind::init<Size, Size, Size, Size>());
     nanobind::class_<Program>(module, "Program")
         .def(nanobind::init<>())

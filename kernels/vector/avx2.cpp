@@ -99,12 +99,13 @@ inline float smallest_step(const float* row, Size depth, Operand operand) {
 }
 
 // Four fetches a run, in `begin_panel` and in each tile.
-inline Size step_ahead(Size tiles) { return RUN * PANEL / 4 / (tiles + 1); }
+inline Size step_ahead(Size tiles) { return unsigned(RUN * PANEL / 4) / unsigned(tiles + 1); }
 
 // What the activations' offset adds to each 16-bit sum, negated. With that as their start, the sums
 // may wrap on the way but end at their true values.
 inline void begin_panel(Tile& tile, const std::int32_t*) {
     Integers* starts = tile.starts;
+    const Size ahead_step = step_ahead(tile.tiles);
     const __m256i offset = _mm256_set1_epi8(char(OFFSET));
     for (const std::int8_t* run = tile.panel; run < tile.panel + tile.depth * PANEL; run += RUN * PANEL) {
         __m256i sums[TILE_VECTORS] = {};
@@ -113,7 +114,7 @@ inline void begin_panel(Tile& tile, const std::int32_t*) {
             for (Size v = 0; v < TILE_VECTORS; ++v) {
                 sums[v] = _mm256_sub_epi16(sums[v], _mm256_maddubs_epi16(offset, __m256i(weights_at(run, at, v))));
             }
-            if (at % (2 * GROUP)) fetch_ahead(tile.ahead, tile.ahead_step);
+            if (at % (2 * GROUP)) fetch_ahead(tile.ahead, ahead_step);
         }
         for (Size v = 0; v < TILE_VECTORS; ++v) *starts++ = Integers(sums[v]);
     }
@@ -126,7 +127,7 @@ __attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
     const Integers* starts = tile.starts;
     const std::uint8_t* activations = tile.activations;
     const std::int8_t *ahead = tile.ahead, *end = tile.panel + tile.depth * PANEL;
-    const Size ahead_step = tile.ahead_step;
+    const Size ahead_step = step_ahead(tile.tiles);
     for (const std::int8_t* run = tile.panel; run < end; run += RUN * PANEL) {
         Integers sums[ROWS][TILE_VECTORS];
 #pragma GCC unroll 8

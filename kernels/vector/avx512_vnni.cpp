@@ -73,13 +73,13 @@ inline float smallest_step(const float* row, Size depth, Operand) {
     return largest_bits(peaks) / STEP_LIMIT;
 }
 
-inline Size step_ahead(Size tiles) { return GROUP * PANEL / tiles; }
-
 // What the activations' offset adds to each sum, negated.
 inline void begin_panel(Tile& tile, const std::int32_t* weight_sums) {
     __builtin_memcpy(tile.starts, weight_sums, PANEL * sizeof *weight_sums);
     for (Size v = 0; v < TILE_VECTORS; ++v) tile.starts[v] *= -OFFSET;
 }
+
+constexpr Size STREAMS = GROUP * PANEL / LINE;  // lines of weights that one step reads
 
 template <Size ROWS>
 __attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
@@ -88,7 +88,9 @@ __attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
     for (Size index = 0; index < ROWS * TILE_VECTORS; ++index) sums[index / 4][index % 4] = tile.starts[index % 4];
     const std::uint8_t* activations = tile.activations;
     const std::int8_t *ahead = tile.ahead, *end = tile.panel + tile.depth * PANEL;
-    const Size ahead_step = tile.ahead_step;
+    // Few tiles must each fetch several lines a step. Memory is quickest with those far apart.
+    const Size apart = tile.tiles < STREAMS ? tile.depth * PANEL / STREAMS : 0;
+    const Size ahead_step = unsigned(apart ? LINE : STREAMS * LINE) / unsigned(tile.tiles);
     for (const std::int8_t* run = tile.panel; run < end; run += RUN * PANEL) {
 #pragma GCC unroll 2
         for (Size at = 0; at < RUN; at += GROUP) {
@@ -103,6 +105,9 @@ __attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
                     // In assembly because GCC copies the sum to another register and back round the intrinsic.
                     asm("vpdpbusd %2, %1, %0" : "+v"(sums[row][v]) : "v"(repeated), "v"(weights[v]));
                 }
+            }
+            if (apart) {
+                for (Size stream = 1; stream < STREAMS; ++stream) __builtin_prefetch(ahead + stream * apart, 0, 2);
             }
             fetch_ahead(ahead, ahead_step);
         }

@@ -57,7 +57,7 @@ void linear(const Team& team, const Weights& weights, const LinearJob& job) {
         for (Size piece = 0; piece < pieces; ++piece) {
             const Size first = piece / panels * band, end = least(first + band, rows), panel = piece % panels;
             Tile tile = {nullptr, weights.panels + panel * PANEL * depth, depth, reinterpret_cast<Integers*>(rotated + depth),
-                         weights.panels + (panel + 1) % panels * PANEL * depth, step_ahead(divide_up(end - first, TILE_ROWS))};
+                         weights.panels + (panel + 1) % panels * PANEL * depth, divide_up(end - first, TILE_ROWS)};
             begin_panel(tile, weights.sums + panel * PANEL);
             for (Size row = first; row < end; row += TILE_ROWS) {
                 const Size count = least(TILE_ROWS, end - row);

@@ -14,7 +14,7 @@ struct Tile {
     Size depth;
     Integers* starts;          // room for (depth / RUN, TILE_VECTORS), which `begin_panel` fills
     const std::int8_t* ahead;  // the next panel is fetched bit by bit while this one is in use
-    Size ahead_step;
+    Size tiles;                // that will use this panel, and share that fetching
 };
 
 using TileSums = Integers[TILE_ROWS][TILE_VECTORS];

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 Norm: TypeAlias = tuple[int, int, float, int]  # weight, bias, epsilon, width
 Attention: TypeAlias = tuple[int, int, float, int, int]  # heads, head width, scale, bias, reach
@@ -26,6 +26,10 @@ class Combine(Enum):
     multiply = 2
 
 class Matrix: ...
+
+class Watch:
+    def __init__(self, dicts: Sequence[dict[Any, Any]], /) -> None: ...
+    def holds(self) -> bool: ...
 
 class Place:
     def __init__(self, buffer: int, column: int, stride: int, source: int, /) -> None: ...
@@ -86,8 +90,8 @@ class Engine:
     ) -> None: ...
     def log_sum_exp(self, logits: int, rows: int, width: int, /) -> list[float]: ...
     def best(
-        self, logits: int, rows: int, width: int, count: int, values: int, ids: int, /
-    ) -> None: ...
+        self, logits: int, rows: int, width: int, count: int, /
+    ) -> tuple[list[list[float]], list[list[int]]]: ...
     def product(
         self,
         left: tuple[int, ...],

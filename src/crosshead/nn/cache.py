@@ -9,6 +9,8 @@ from torch.nn import functional
 from .packed import Cells, Packed
 
 NO_CELL = -1
+SPARE_KEYS = 16  # in each row of the table, so that it need not grow at every step
+NOTHING = torch.empty(0, dtype=torch.long)
 
 
 class Cache:
@@ -26,7 +28,7 @@ class Cache:
         self._lengths: list[int] = []
         self._table = torch.empty(0, 0, dtype=torch.long)  # (sequences, longest)
         self._capacity = 0
-        self._free = torch.empty(0, dtype=torch.long)
+        self._free = NOTHING
         self._tensors: dict[object, tuple[Tensor, Tensor]] = {}
 
     def select(self, sequences: Sequence[int]) -> None:
@@ -34,7 +36,7 @@ class Cache:
         if list(sequences) == list(range(len(self._lengths))):
             return
         self._lengths = [self._lengths[index] for index in sequences]
-        self._table = self._table[list(sequences), : max(self._lengths, default=0)]
+        self._table = self._table[list(sequences), : max(self._lengths, default=0) + SPARE_KEYS]
 
     def extend(self, counts: Sequence[int]) -> Packed:
         """Make room for `counts[i]` more tokens in sequence i, and return their layout.
@@ -43,15 +45,18 @@ class Cache:
         """
         before = self._lengths + [0] * (len(counts) - len(self._lengths))
         lengths = [old + new for old, new in zip(before, counts, strict=True)]
-        fresh = self._take(sum(counts))
-        more_sequences, more_keys = len(lengths) - len(self._lengths), max(lengths, default=0)
-        more_keys -= self._table.shape[1]
-        table = functional.pad(self._table, (0, more_keys, 0, more_sequences), value=NO_CELL)
-        layout = Packed(counts, seen=lengths, cells=Cells(self, table, fresh))
+        fresh, table = self._take(sum(counts)), self._table
+        more_sequences = len(lengths) - len(self._lengths)
+        more_keys = max(lengths, default=0) - table.shape[1]
+        if more_sequences or more_keys > 0:
+            spare = max(more_keys + SPARE_KEYS, 0)
+            table = functional.pad(table, (0, spare, 0, more_sequences), value=NO_CELL)
         if any(counts):
-            table[layout.owners, layout.positions] = fresh
+            width, spans = table.shape[1], enumerate(zip(before, lengths, strict=True))
+            places = [row * width + key for row, span in spans for key in range(*span)]
+            table.put_(torch.tensor(places), fresh)
         self._lengths, self._table = lengths, table
-        return layout
+        return Packed(counts, seen=lengths, cells=Cells(self, table, fresh))
 
     def tensors(self, owner: object, like: Tensor) -> tuple[Tensor, Tensor]:
         """One attention's keys and values, each (cells, width)."""
@@ -64,12 +69,14 @@ class Cache:
         return held
 
     def _take(self, count: int) -> Tensor:
+        if not count:
+            return NOTHING
         if len(self._free) < count:
             # A cell that no sequence names any more is free again.
             used = self._table[self._table != NO_CELL].unique()
             needed = len(used) + count
             if 5 * needed > 4 * self._capacity:  # keep some slack, so that sweeps stay rare
-                self._capacity = 2 * needed
+                self._capacity = 2 * needed + SPARE_KEYS
             free = torch.ones(self._capacity, dtype=torch.bool)
             free[used] = False
             self._free = free.nonzero()[:, 0]

@@ -40,7 +40,7 @@ class DecodingStep:
             src_mask = self.sources.extend([0] * len(tokens) + lengths)
             if sources:
                 self.memory = body.encode(end_to_end(sources, self.device), Packed(lengths))
-            else:
+            elif len(self.memory):
                 self.memory = self.memory[:0]
             hidden = body.decode(self.memory, src_mask, tgt, tgt_mask)
         else:

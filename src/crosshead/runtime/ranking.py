@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-import torch
 from torch import Tensor
 
 from ..search import Ranker
@@ -23,9 +22,4 @@ class TunedRanker(Ranker):
     def best(self, logits: Tensor, count: int) -> tuple[list[list[float]], list[list[int]]]:
         rows, width = logits.shape
         logits = checked(logits, width).contiguous()
-        values = logits.new_empty((rows, count))
-        tokens = logits.new_empty((rows, count), dtype=torch.long)
-        self._engine.best(
-            logits.data_ptr(), rows, width, count, values.data_ptr(), tokens.data_ptr()
-        )
-        return values.tolist(), tokens.tolist()
+        return self._engine.best(logits.data_ptr(), rows, width, count)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ..nn import DecoderLayer, EncoderLayer, Packed
+from . import kernels
 from .attention import all_are_hooked
 from .recording import Recording, UnrecordableError, record
 
@@ -25,16 +26,11 @@ class Recordings(dict[tuple[object, ...], Recording | None]):
     def __init__(self, layer: nn.Module) -> None:
         parts = list(layer.modules())[1:]
         self.leaves = parts  # the programs point into their memory
-        self._watched: list[dict[Any, Any]] = [layer._modules]
+        watched: list[dict[Any, Any]] = [layer._modules]
         for part in parts:
-            self._watched += vars(part), part._modules, part._forward_hooks, part._forward_pre_hooks
-        self._as_recorded = [dict(one) for one in self._watched]
-
-    def hold(self) -> bool:
-        try:
-            return self._watched == self._as_recorded
-        except (RuntimeError, ValueError):  # someone keeps a tensor there, and it has changed
-            return False
+            watched += vars(part), part._modules, part._forward_hooks, part._forward_pre_hooks
+        self._alive = watched, [list(one.values()) for one in watched]
+        self.hold = kernels.extension().Watch(watched).holds
 
 
 class Replaying(nn.Module):
