@@ -91,6 +91,14 @@ std::vector<std::string> instruction_sets() {
     return {"avx2"};
 }
 
+void Table::look_up(const std::int64_t* ids, Size count, float* output) const {
+    if (!all_within(ids, count, rows)) throw std::out_of_range("an id is outside the table");
+    for (const std::int64_t* id = ids; id < ids + count; ++id, output += width) {
+        const std::int16_t* row = numbers + *id * width;
+        std::transform(row, row + width, output, [step = steps[*id]](std::int16_t x) { return x * step; });
+    }
+}
+
 void* Room::reserve(Size wanted) {
     if (wanted > bytes) {
         memory.reset(), bytes = 0;

@@ -16,6 +16,15 @@ constexpr Size MAX_INPUTS = 65536;  // beyond it, even 8-bit products could over
 // Those that this processor can run, best first.
 std::vector<std::string> instruction_sets();
 
+// Rows of a table of 16-bit numbers, each times its own step.
+struct Table {
+    const std::int16_t* numbers;
+    const float* steps;
+    Size rows, width;
+
+    void look_up(const std::int64_t* ids, Size count, float* output) const;
+};
+
 using Memory = std::unique_ptr<void, decltype(&std::free)>;
 
 // A linear layer's weights, packed for the engine that made it.

@@ -40,6 +40,10 @@ void rescore(Engine& engine, const Matrix& matrix, Address table, Address steps,
                             rows, count, floats(output)});
 }
 
+void look_up(Address numbers, Address steps, Size rows, Size width, Address ids, Size count, Address output) {
+    Table{reinterpret_cast<const std::int16_t*>(numbers), floats(steps), rows, width}.look_up(integers(ids), count, floats(output));
+}
+
 NormJob job_of(NormArguments given) {
     const auto [weight, bias, epsilon, width] = given;
     return {nullptr, nullptr, floats(weight), floats(bias), epsilon, 0, width, nullptr};
@@ -181,6 +185,7 @@ NB_MODULE(_kernels, module) {
     // Models often live until the interpreter ends, which is no leak to warn users of.
     nanobind::set_leak_warnings(false);
     module.def("instruction_sets", instruction_sets);
+    module.def("look_up", look_up);
     nanobind::enum_<Activation>(module, "Activation")
         .value("none", Activation::none)
         .value("relu", Activation::relu)

@@ -22,8 +22,11 @@ void Program::run(Engine& engine, const std::vector<Input>& inputs, float* outpu
     std::size_t attended = 0;
     for (const auto& any : calls) {
         if (const auto* call = std::get_if<LinearCall>(&any)) {
+            const auto *end = calls.data() + calls.size(), *next = &any + 1;
+            while (next < end && !std::holds_alternative<LinearCall>(*next)) ++next;
             engine.linear(*call->matrix, {strided(call->input), rows(call->input), call->activation, at(call->output),
-                                          call->combine, call->other ? at(*call->other) : nullptr});
+                                          call->combine, call->other ? at(*call->other) : nullptr,
+                                          next < end ? &std::get<LinearCall>(*next).matrix->weights : nullptr});
         } else if (const auto* call = std::get_if<NormCall>(&any)) {
             NormJob job = call->job;
             job.input = at(call->input), job.update = call->update ? at(*call->update) : nullptr;

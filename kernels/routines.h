@@ -45,6 +45,7 @@ struct LinearJob {
     float* output;
     Combine combine = Combine::none;
     const float* other = nullptr;
+    const Weights* next = nullptr;  // if known, the weights that are wanted after these
 };
 
 struct NormJob {

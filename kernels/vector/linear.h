@@ -2,6 +2,7 @@
 #pragma once
 
 constexpr Size BAND_BYTES = 192 * 1024;  // of activations: they stay in the level-2 cache
+constexpr Size FEW_ROWS = 8 * TILE_ROWS;
 
 constexpr void (*MULTIPLY[])(Tile&, TileSums&) = {multiply<1>, multiply<2>, multiply<3>,
                                                   multiply<4>, multiply<5>, multiply<6>};
@@ -32,6 +33,14 @@ constexpr decltype(&finish<Activation::none>) FINISH[] = {
     finish<Activation::none>,      finish<Activation::relu>, finish<Activation::gelu>,
     finish<Activation::gelu_tanh>, finish<Activation::silu>, finish<Activation::tanh>};
 
+inline const std::int8_t* panel_at(const Weights& weights, Size panel) {
+    return weights.panels + panel * PANEL * round_up(weights.inputs, BLOCK);
+}
+
+inline Size share_start(const Weights& weights, Size thread, Size threads) {
+    return divide_up(weights.outputs, PANEL) * thread / threads;
+}
+
 void linear(const Team& team, const Weights& weights, const LinearJob& job) {
     const Size rows = job.rows, depth = round_up(weights.inputs, BLOCK);
     const Size padded = round_up(rows, TILE_ROWS), share = depth + depth / RUN * PANEL;
@@ -53,11 +62,9 @@ void linear(const Team& team, const Weights& weights, const LinearJob& job) {
             };
             steps[row] = round_row(job.input.data + row * job.input.stride, weights.inputs, Operand::activations, rotated, keep);
         }
-#pragma omp for schedule(guided) nowait
-        for (Size piece = 0; piece < pieces; ++piece) {
-            const Size first = piece / panels * band, end = least(first + band, rows), panel = piece % panels;
-            Tile tile = {nullptr, weights.panels + panel * PANEL * depth, depth, reinterpret_cast<Integers*>(rotated + depth),
-                         weights.panels + (panel + 1) % panels * PANEL * depth, divide_up(end - first, TILE_ROWS)};
+        const auto work = [&](Size first, Size end, Size panel, const std::int8_t* ahead) {
+            Tile tile = {nullptr, panel_at(weights, panel), depth, reinterpret_cast<Integers*>(rotated + depth),
+                         ahead, divide_up(end - first, TILE_ROWS)};
             begin_panel(tile, weights.sums + panel * PANEL);
             for (Size row = first; row < end; row += TILE_ROWS) {
                 const Size count = least(TILE_ROWS, end - row);
@@ -69,6 +76,22 @@ void linear(const Team& team, const Weights& weights, const LinearJob& job) {
                 }
                 MULTIPLY[count - 1](tile, sums);
                 FINISH[int(job.activation)](sums, row, count, steps, weights, panel * PANEL, job);
+            }
+        };
+        if (rows <= FEW_ROWS) {
+            // Memory is the limit. With fixed shares, each thread knows what to fetch for itself.
+            const Size thread = omp_get_thread_num(), threads = omp_get_num_threads();
+            const Size end = share_start(weights, thread + 1, threads);
+            const Weights& next = job.next ? *job.next : weights;
+            const std::int8_t* after = panel_at(next, job.next ? share_start(next, thread, threads) : most(end - 1, 0));
+            for (Size panel = share_start(weights, thread, threads); panel < end; ++panel) {
+                work(0, rows, panel, panel + 1 < end ? panel_at(weights, panel + 1) : after);
+            }
+        } else {
+#pragma omp for schedule(guided) nowait
+            for (Size piece = 0; piece < pieces; ++piece) {
+                const Size first = piece / panels * band, panel = piece % panels;
+                work(first, least(first + band, rows), panel, panel_at(weights, (panel + 1) % panels));
             }
         }
     }

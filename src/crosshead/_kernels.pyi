@@ -11,6 +11,9 @@ Cells: TypeAlias = tuple[int, int, bool, int, int, int, int, int]
 Layout: TypeAlias = tuple[Sequence[int], Sequence[int], bool, Cells | None]  # queries, keys, causal
 
 def instruction_sets() -> list[str]: ...
+def look_up(
+    numbers: int, steps: int, rows: int, width: int, ids: int, count: int, output: int, /
+) -> None: ...
 
 class Activation(Enum):
     none = 0

@@ -13,6 +13,7 @@ from crosshead import CrossheadError
 from crosshead.nn import Cache, Config, MultiHeadAttention, Packed
 from crosshead.nn.leaves import ACTIVATIONS, Linear, Norm, Table
 from crosshead.runtime import kernels
+from crosshead.runtime.leaves import TunedTable
 from crosshead.runtime.ranking import TunedRanker
 from crosshead.runtime.tuning import Tuner
 from crosshead.search import Ranker
@@ -121,3 +122,14 @@ def test_a_layout_that_does_not_fit_the_tensors_is_refused(engine, lengths):
 def test_a_tuned_leaf_is_not_copied(engine):
     with pytest.raises(CrossheadError, match="float32"):
         copy.deepcopy(tune(Linear(8, 4), engine))
+
+
+def test_a_table_gives_the_same_rows_for_any_kind_of_ids(instruction_set):
+    weight, ids = torch.randn(9, 21), torch.tensor([[8, 0, 3], [3, 1, 2]])
+    table = TunedTable(weight)
+    torch.testing.assert_close(table(ids), weight[ids], atol=1e-4, rtol=0)
+    assert torch.equal(table(ids), table(ids.int()))
+    assert torch.equal(table(ids.T), table(ids).transpose(0, 1))
+    for outside in (-1, 9):
+        with pytest.raises(IndexError):
+            table(torch.tensor([outside]))

@@ -28,7 +28,7 @@ class Cache:
         self._lengths: list[int] = []
         self._table = torch.empty(0, 0, dtype=torch.long)  # (sequences, longest)
         self._capacity = 0
-        self._free = NOTHING
+        self._free: list[int] = []
         self._tensors: dict[object, tuple[Tensor, Tensor]] = {}
 
     def select(self, sequences: Sequence[int]) -> None:
@@ -79,6 +79,5 @@ class Cache:
                 self._capacity = 2 * needed + SPARE_KEYS
             free = torch.ones(self._capacity, dtype=torch.bool)
             free[used] = False
-            self._free = free.nonzero()[:, 0]
-        taken, self._free = self._free[:count], self._free[count:]
-        return taken
+            self._free = free.nonzero()[:, 0].flip(0).tolist()
+        return torch.tensor([self._free.pop() for _ in range(count)])

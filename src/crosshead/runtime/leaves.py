@@ -54,6 +54,7 @@ class TunedTable(Tuned):
 
     def __init__(self, table: Tensor) -> None:
         super().__init__()
+        self._look_up = kernels.extension().look_up
         self.rows = torch.empty(table.shape, dtype=torch.int16, device="cpu")
         self.steps = torch.empty(len(table), 1, dtype=torch.float32, device="cpu")
         parts = (part.split(TABLE_CHUNK) for part in (table.data, self.rows, self.steps))
@@ -62,7 +63,13 @@ class TunedTable(Tuned):
             rows.copy_((weight / steps).round_())
 
     def forward(self, ids: Tensor) -> Tensor:
-        return torch.embedding(self.rows, ids) * torch.embedding(self.steps, ids)
+        if ids.dtype is not torch.long or not ids.is_cpu or not ids.is_contiguous():
+            return torch.embedding(self.rows, ids) * torch.embedding(self.steps, ids)
+        rows, width = self.rows.shape
+        output = self.steps.new_empty((*ids.shape, width))
+        table = self.rows.data_ptr(), self.steps.data_ptr(), rows, width
+        self._look_up(*table, ids.data_ptr(), ids.numel(), output.data_ptr())
+        return output
 
 
 class TunedLinear(Tuned):
@@ -70,6 +77,7 @@ class TunedLinear(Tuned):
         super().__init__()
         self.in_features, self.out_features = plain.in_features, plain.out_features
         self.activation = plain.activation
+        self._activations = kernels.extension().Activation.__members__
         self._engine = engine
         weight = checked(plain.weight, self.in_features).contiguous()
         bias = None if plain.bias is None else checked(plain.bias, len(weight)).contiguous()
@@ -77,7 +85,7 @@ class TunedLinear(Tuned):
 
     @property
     def kernel_activation(self) -> Any:
-        return kernels.extension().Activation[self.activation or "none"]
+        return self._activations[self.activation or "none"]
 
     def forward(self, x: Tensor) -> Tensor:
         x = checked(x, self.in_features).contiguous()

@@ -53,7 +53,7 @@ class Replaying(nn.Module):
         program, attentions, width = recording
         inputs = [(x.data_ptr(), x.shape[0]) for x in arguments if isinstance(x, Tensor)]
         layouts = [leaf.layout(arguments[mask], inner) for leaf, mask, inner in attentions]
-        output = torch.empty(inputs[0][1], width, dtype=torch.float32, device="cpu")
+        output: Tensor = arguments[0].new_empty((inputs[0][1], width))
         program.run(self._engine, inputs, output.data_ptr(), layouts)
         return output
 
