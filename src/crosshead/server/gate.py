@@ -78,11 +78,9 @@ class Gate:
             else:
                 await self._app(scope, receive, noting)
         except Exception as error:
-            known = (
-                error if isinstance(error, RefusalError) else RefusalError(500, log_failure(error))
-            )
+            refused = error.args if isinstance(error, RefusalError) else (500, log_failure(error))
             if not status:
-                await error_reply(known.status, known.message)(scope, receive, noting)
+                await error_reply(*refused)(scope, receive, noting)
         if labels:
             seconds = time.perf_counter() - start
             self._metrics.requests.labels(*labels, status).inc()
@@ -102,9 +100,9 @@ class Gate:
     async def _queued(self, scope: Scope, receive: Receive, send: Send, is_view: bool) -> None:
         """A request holds its place from before its body is read until its reply has been sent."""
         most = self._limits.body_bytes
-        too_large = RefusalError(413, f"The body is past the limit of {most:,} bytes. Divide it.")
+        too_large = f"The body is past the limit of {most:,} bytes. Divide it."
         if int(Headers(scope=scope).get("content-length", 0)) > most:
-            raise too_large
+            raise RefusalError(413, too_large)
         if self._requests >= self._limits.queue or (is_view and self._views >= VIEWS):
             raise RefusalError(429, BUSY)
         self._requests, self._views = self._requests + 1, self._views + is_view
@@ -117,7 +115,7 @@ class Gate:
                 body += part
                 self._bytes += len(part)
                 if len(body) > most:
-                    raise too_large
+                    raise RefusalError(413, too_large)
                 if self._bytes > QUEUED_BODIES * most:
                     raise RefusalError(429, BUSY)
             await self._app({**scope, "content": body}, receive, send)

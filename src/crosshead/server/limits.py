@@ -28,7 +28,7 @@ class RefusalError(Exception):
     """Becomes a reply of `{"error": message}`."""
 
     def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
+        super().__init__(status, message)
         self.status, self.message = status, message
 
 

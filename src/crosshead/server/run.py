@@ -1,5 +1,6 @@
 """Starts the server, and stops it in good order."""
 
+import gc
 import ipaddress
 import logging
 import socket
@@ -18,6 +19,7 @@ logger = logging.getLogger("crosshead")
 
 KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it is the one to hang up
 BACKLOG = 2048
+YOUNG_OBJECTS = 700  # Python's own default
 
 
 def run(
@@ -49,6 +51,10 @@ def run(
         if not api_key and not ipaddress.ip_address(address).is_loopback:
             logger.warning("Anyone who can reach this machine may use it. Set CROSSHEAD_API_KEY.")
         logger.info("Serving at %s", url)
+        # A failed request can leave its body in a cycle. Look for those often, but not in the models.
+        gc.collect()
+        gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS)
         with suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has finished
             uvicorn.Server(config).run([listener])
 
