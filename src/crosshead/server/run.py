@@ -51,7 +51,7 @@ def run(
         if not api_key and not ipaddress.ip_address(address).is_loopback:
             logger.warning("Anyone who can reach this machine may use it. Set CROSSHEAD_API_KEY.")
         logger.info("Serving at %s", url)
-        # A failed request can leave its body in a cycle. Look for those often, but not in the models.
+        # A failed request can leave its body in a cycle. Look often, but not at the models.
         gc.collect()
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
