@@ -24,7 +24,7 @@ def chart(record: dict[str, Any]) -> str:
     title = "Crosshead's speed in int8, with the peer's as 1"
     machine = f"{record['processor']}, {record['instruction_set']}, {record['threads']} threads"
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {bottom + 34}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {bottom + 58}" '
         f'width="{WIDTH}" font-family="sans-serif" font-size="13" fill="#222" role="img">',
         f"<title>{title}</title>",
         '<rect width="100%" height="100%" fill="#fff"/>',
@@ -32,15 +32,15 @@ def chart(record: dict[str, Any]) -> str:
         text(12, 44, machine, 'fill="#555"'),
     ]
     for place, (peer, colour) in enumerate(COLOURS.items()):
-        x = WIDTH - 340 + 165 * place
-        parts.append(f'<rect x="{x}" y="33" width="12" height="12" fill="{colour}"/>')
-        parts.append(text(x + 18, 44, f"against {ENGINES[peer].title}"))
+        x = LEFT + 180 * place
+        parts.append(f'<rect x="{x}" y="{bottom + 34}" width="12" height="12" fill="{colour}"/>')
+        parts.append(text(x + 18, bottom + 45, f"against {ENGINES[peer].title}"))
     for row, (workload, times) in enumerate(bars):
         y, length = TOP + ROW * row, round(times * unit)
         colour = COLOURS[workload.peer]
         parts.append(text(LEFT - 10, y + 17, workload.title, 'text-anchor="end"'))
         parts.append(f'<rect x="{LEFT}" y="{y + 3}" width="{length}" height="20" fill="{colour}"/>')
-        parts.append(text(LEFT + length + 6, y + 17, f"{times:.1f}×", 'font-weight="bold"'))
+        parts.append(text(LEFT + length + 6, y + 17, f"{times:.2f}×", 'font-weight="bold"'))
     parts.append(f'<path d="M{LEFT + unit:.0f} {TOP - 4}V{bottom + 4}" stroke="#222"/>')
     for tick in range(most + 1):
         parts.append(text(LEFT + tick * unit, bottom + 20, f"{tick}×", 'text-anchor="middle"'))

@@ -22,7 +22,7 @@ from benchmarks.server.clients import at_rate, in_turn
 from benchmarks.workloads import WORKLOADS
 
 MODEL, THREADS = WORKLOADS["classify-bulk"].model, 2
-ROUNDS, OVERLOAD, OVERLOAD_SECONDS = 3, 10, 10
+ROUNDS, OVERLOAD, OVERLOAD_SECONDS = 7, 10, 6
 PEER_TEXTS = 128  # it is too slow for all
 
 

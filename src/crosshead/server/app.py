@@ -13,7 +13,7 @@ import crosshead
 
 from . import pages
 from .endpoints import Endpoint
-from .gate import Gate, error_reply
+from .gate import Gate, Work, error_reply
 from .limits import Limits, RefusalError
 from .metrics import Metrics
 from .models import Served
@@ -46,7 +46,7 @@ def application(
         redirect_slashes=False,
         exception_handlers={RefusalError: refused, HTTPException: misrouted},
     )
-    routes: dict[str, tuple[str, str]] = {}
+    routes: dict[str, Work] = {}
 
     def post(
         paths: Sequence[str], handler: Callable[..., Any], labels: tuple[str, str], **about: Any
@@ -55,7 +55,7 @@ def application(
             app.add_api_route(
                 path, handler, methods=["POST"], include_in_schema=path == paths[0], **about
             )
-            routes[path] = labels
+            routes[path] = Work(handler, *labels)
 
     for model in models:
         for place, (name, task) in enumerate(model.tasks.items()):

@@ -5,10 +5,12 @@ import hmac
 import logging
 import time
 import traceback
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from typing import NamedTuple
 
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from .limits import (
@@ -42,12 +44,21 @@ def log_failure(error: BaseException) -> str:
     return "The model failed on this request. The server's log says where."
 
 
+class Work(NamedTuple):
+    """A route that runs a model. The gate calls it directly: FastAPI's layers would add half again
+    to the event loop's work, on cores that the model needs."""
+
+    handler: Callable[[Request], Awaitable[Response]]
+    model: str
+    task: str
+
+
 class Gate:
     def __init__(
         self,
         app: ASGIApp,
         *,
-        routes: Mapping[str, tuple[str, str]],  # those that make work, with their model and task
+        routes: Mapping[str, Work],
         public: Collection[str],
         limits: Limits,
         metrics: Metrics,
@@ -62,7 +73,7 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        labels = self._routes.get(scope["path"]) if scope["method"] == "POST" else None
+        work = self._routes.get(scope["path"]) if scope["method"] == "POST" else None
         start, status = time.perf_counter(), 0
 
         async def noting(message: Message) -> None:
@@ -71,18 +82,18 @@ class Gate:
             await in_parts(send, message)
 
         try:
-            if labels or scope["path"] not in self._public:
+            if work or scope["path"] not in self._public:
                 self._check_key(Headers(scope=scope))
-            if labels:
-                await self._queued(scope, receive, noting, labels[1] == "view")
+            if work:
+                await self._queued(work, scope, receive, noting)
             else:
                 await self._app(scope, receive, noting)
         except Exception as error:
             refused = error.args if isinstance(error, RefusalError) else (500, log_failure(error))
             if not status:
                 await error_reply(*refused)(scope, receive, noting)
-        if labels:
-            seconds = time.perf_counter() - start
+        if work:
+            labels, seconds = (work.model, work.task), time.perf_counter() - start
             self._metrics.requests.labels(*labels, status).inc()
             if status == 200:
                 self._metrics.seconds.labels(*labels).observe(seconds)
@@ -97,9 +108,9 @@ class Gate:
         ):
             raise RefusalError(401, "Send the server's API key, as Authorization: Bearer KEY.")
 
-    async def _queued(self, scope: Scope, receive: Receive, send: Send, is_view: bool) -> None:
+    async def _queued(self, work: Work, scope: Scope, receive: Receive, send: Send) -> None:
         """A request holds its place from before its body is read until its reply has been sent."""
-        most = self._limits.body_bytes
+        most, is_view = self._limits.body_bytes, work.task == "view"
         too_large = f"The body is past the limit of {most:,} bytes. Divide it."
         if int(Headers(scope=scope).get("content-length", 0)) > most:
             raise RefusalError(413, too_large)
@@ -118,7 +129,8 @@ class Gate:
                     raise RefusalError(413, too_large)
                 if self._bytes > QUEUED_BODIES * most:
                     raise RefusalError(429, BUSY)
-            await self._app({**scope, "content": body}, receive, send)
+            reply = await work.handler(Request({**scope, "content": body}, receive))
+            await reply(scope, receive, send)
         finally:
             self._requests, self._views = self._requests - 1, self._views - is_view
             self._bytes -= len(body)

@@ -1,7 +1,9 @@
 """The models that were named at the start, each loaded once for all the tasks that it can do."""
 
 import re
-from collections.abc import Sequence
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -55,6 +57,21 @@ def aliased(given: Sequence[str]) -> dict[str, str]:
             )
         models[alias] = name
     return models
+
+
+def load_all(names: Mapping[str, str], runtime: Runtime) -> list[Served]:
+    """On a thread that then ends. One that stayed would keep its OpenMP team, and with more
+    threads than cores OpenMP lets the scheduler's team fall asleep between kernels."""
+    loaded: Future[list[Served]] = Future()
+
+    def load() -> None:
+        try:
+            loaded.set_result([load_served(alias, name, runtime) for alias, name in names.items()])
+        except Exception as error:
+            loaded.set_exception(error)
+
+    threading.Thread(target=load, daemon=True).start()  # so that Ctrl-C need not wait for it
+    return loaded.result()
 
 
 def load_served(alias: str, name: str, runtime: Runtime) -> Served:

@@ -13,7 +13,7 @@ from ..errors import CrossheadError
 from ..runtime.settings import Runtime
 from .app import application
 from .limits import BODY_SECONDS, Limits
-from .models import aliased, load_served
+from .models import aliased, load_all
 
 logger = logging.getLogger("crosshead")
 
@@ -33,7 +33,7 @@ def run(
 ) -> None:
     names = aliased(models)
     with bound(host, port) as listener:  # before the models, so that a port in use is found at once
-        served = [load_served(alias, name, runtime) for alias, name in names.items()]
+        served = load_all(names, runtime)
         config = uvicorn.Config(
             application(served, limits, api_key, access_log),
             log_level="error",
