@@ -50,7 +50,8 @@ def tf_idf(texts: list[str], labels: object, tests: list[str]):
 
 
 def banking77(data: Path, work: Path) -> object:
-    train("classify", data / "banking77/train.csv", work / "banking77", "--epochs", 5)
+    options = "--epochs", 5, "--label-smoothing", 0.1
+    train("classify", data / "banking77/train.csv", work / "banking77", *options)
     return evaluate("classify", data / "banking77/test.csv", work / "banking77")
 
 
@@ -104,7 +105,7 @@ def sms_spam(data: Path, work: Path) -> object:
     for name, own in parts.items():
         with (work / f"sms-{name}.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([("text", "label"), *own])
-    train("classify", work / "sms-train.csv", work / "sms", "--minutes", 2)
+    train("classify", work / "sms-train.csv", work / "sms", "--model", "FacebookAI/roberta-base")
     (tests, answers), (texts, labels) = (zip(*own, strict=True) for own in parts.values())
     guesses = tf_idf(list(texts), labels, list(tests))
     peer = accuracy_score(answers, guesses), f1_score(answers, guesses, average="macro")
