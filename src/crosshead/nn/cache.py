@@ -10,7 +10,6 @@ from .packed import Cells, Packed
 
 NO_CELL = -1
 SPARE_KEYS = 16  # in each row of the table, so that it need not grow at every step
-NOTHING = torch.empty(0, dtype=torch.long)
 
 
 class Cache:
@@ -69,8 +68,6 @@ class Cache:
         return held
 
     def _take(self, count: int) -> Tensor:
-        if not count:
-            return NOTHING
         if len(self._free) < count:
             # A cell that no sequence names any more is free again.
             used = self._table[self._table != NO_CELL].unique()
@@ -79,5 +76,7 @@ class Cache:
                 self._capacity = 2 * needed + SPARE_KEYS
             free = torch.ones(self._capacity, dtype=torch.bool)
             free[used] = False
-            self._free = free.nonzero()[:, 0].flip(0).tolist()
-        return torch.tensor([self._free.pop() for _ in range(count)])
+            self._free = free.nonzero()[:, 0].tolist()
+        taken = self._free[:count]
+        del self._free[:count]
+        return torch.tensor(taken, dtype=torch.long)

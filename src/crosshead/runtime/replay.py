@@ -24,11 +24,10 @@ class Recordings(dict[tuple[object, ...], Recording | None]):
     """One for each form of arguments, good for as long as nobody changes the layer."""
 
     def __init__(self, layer: nn.Module) -> None:
-        parts = list(layer.modules())[1:]
-        self.leaves = parts  # the programs point into their memory
         watched: list[dict[Any, Any]] = [layer._modules]
-        for part in parts:
+        for part in list(layer.modules())[1:]:
             watched += vars(part), part._modules, part._forward_hooks, part._forward_pre_hooks
+        # The watch points at these, and the programs into the leaves among them.
         self._alive = watched, [list(one.values()) for one in watched]
         self.hold = kernels.extension().Watch(watched).holds
 

@@ -19,7 +19,7 @@ class Strict(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _null_is_not_given(cls, given: Any) -> Any:
+    def _without_nulls_or_further_unknowns(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
         fields = {name: value for name, value in given.items() if value is not None}

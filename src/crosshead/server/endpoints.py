@@ -18,7 +18,7 @@ from ..viewing.from_task import of_task
 from ..viewing.view import observe
 from .gate import log_failure
 from .jobs import Finished, Job, WholeJob, WritingJob, Written
-from .limits import CLIENT_LEFT, VIEW_NEW_TOKENS, VIEW_TOKENS, Limits, RefusalError, require
+from .limits import VIEW_NEW_TOKENS, VIEW_TOKENS, Limits, RefusalError, client_left, require
 from .protocol import EXCHANGES, Exchange, Generating
 from .scheduler import Scheduler
 
@@ -53,7 +53,7 @@ class Mailbox:
     async def _watch(self, job: Job) -> None:
         await self._request.receive()  # the body has been read, so only its leaving can follow
         job.over = True
-        self._events.put_nowait(RefusalError(CLIENT_LEFT, "The client left."))
+        self._events.put_nowait(client_left())
 
 
 @dataclass(frozen=True)

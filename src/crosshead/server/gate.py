@@ -15,12 +15,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from .limits import (
     BODY_SECONDS,
-    CLIENT_LEFT,
     QUEUED_BODIES,
     RETRY_SECONDS,
     VIEWS,
     Limits,
     RefusalError,
+    client_left,
 )
 from .metrics import Metrics
 
@@ -82,8 +82,8 @@ class Gate:
             await in_parts(send, message)
 
         try:
-            if work or scope["path"] not in self._public:
-                self._check_key(Headers(scope=scope))
+            if self._key and (work or scope["path"] not in self._public):
+                check_key(Headers(scope=scope), self._key)
             if work:
                 await self._queued(work, scope, receive, noting)
             else:
@@ -99,14 +99,6 @@ class Gate:
                 self._metrics.seconds.labels(*labels).observe(seconds)
             if self._logs:
                 logger.info("%s %s: %d in %.3f s", *labels, status, seconds)
-
-    def _check_key(self, headers: Headers) -> None:
-        scheme, _, key = headers.get("authorization", "").partition(" ")
-        if self._key and not (
-            scheme.lower() == "bearer"
-            and hmac.compare_digest(key.strip().encode(), self._key.encode())
-        ):
-            raise RefusalError(401, "Send the server's API key, as Authorization: Bearer KEY.")
 
     async def _queued(self, work: Work, scope: Scope, receive: Receive, send: Send) -> None:
         """A request holds its place from before its body is read until its reply has been sent."""
@@ -136,6 +128,14 @@ class Gate:
             self._bytes -= len(body)
 
 
+def check_key(headers: Headers, key: str) -> None:
+    scheme, _, sent = headers.get("authorization", "").partition(" ")
+    if not (
+        scheme.lower() == "bearer" and hmac.compare_digest(sent.strip().encode(), key.encode())
+    ):
+        raise RefusalError(401, "Send the server's API key, as Authorization: Bearer KEY.")
+
+
 async def in_parts(send: Send, message: Message) -> None:
     """Each part waits for the client to read, so an unread reply keeps its place in the queue."""
     if len(body := message.get("body", b"")) > REPLY_PART:
@@ -152,5 +152,5 @@ async def next_part(receive: Receive, deadline: float) -> Message:
     except TimeoutError:
         raise RefusalError(408, f"The body took over {BODY_SECONDS} seconds to arrive.") from None
     if message["type"] == "http.disconnect":
-        raise RefusalError(CLIENT_LEFT, "The client left.")
+        raise client_left()
     return message

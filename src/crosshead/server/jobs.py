@@ -14,7 +14,7 @@ from ..search.strategies import Hypothesis
 from ..tasks.generate import Generator
 from ..tasks.plans import Plan, before_each_plan, together
 from ..tasks.task import Task, numbered
-from .limits import CLIENT_LEFT, SENTENCE_BYTES, Limits, RefusalError
+from .limits import SENTENCE_BYTES, Limits, RefusalError, client_left
 
 LONG_CHARACTERS = 8192  # from here, preparing a job's text would hold the models up
 
@@ -107,7 +107,7 @@ class Job:
 
     def _check(self) -> None:
         if self.over:
-            raise RefusalError(CLIENT_LEFT, "The client left.")
+            raise client_left()
         self._sentences += 1
         if self._sentences > (most := self._limits.body_bytes // SENTENCE_BYTES):
             raise RefusalError(

@@ -51,14 +51,14 @@ class Lane(ABC):
     @abstractmethod
     def _work(self) -> tuple[int, int]: ...
 
-    def _take(self, fits: Callable[[Job, Any], bool]) -> Iterator[Taken]:
+    def _take(self, fits: Callable[[Any], bool]) -> Iterator[Taken]:
         """The first job whose unit does not fit goes first next time, so none is passed over."""
         idle = 0
         while idle < len(self.jobs):
             job = self.jobs[0]
             if job.over or not job.waiting:
                 idle += 1
-            elif fits(job, job.waiting[0][1]):
+            elif fits(job.waiting[0][1]):
                 idle = 0
                 yield Taken(job, *job.waiting.popleft())
             else:
@@ -71,7 +71,7 @@ class ReadingLane(Lane):
         batch: list[Taken] = []
         tokens, budget = 0, token_budget(self.task.device)
 
-        def fits(job: Job, unit: Reading) -> bool:
+        def fits(unit: Reading) -> bool:
             return not batch or tokens + len(unit.tokens.ids) <= budget
 
         for taken in self._take(fits):
@@ -132,7 +132,7 @@ class WritingLane(Lane):
                 if not search.has_room(job.waiting[0][1], OVERDRAFT):
                     return
                 yield Taken(job, *job.waiting.popleft())
-        yield from self._take(lambda job, request: search.has_room(request))
+        yield from self._take(search.has_room)
 
 
 def lane_for(task: Task[Any]) -> Lane:

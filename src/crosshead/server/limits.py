@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-CLIENT_LEFT = 499
 RETRY_SECONDS = 1
 BODY_SECONDS = 30  # to send a request's body, and to leave a reply unread
 SENTENCE_BYTES = 32  # a request may have a sentence for each so many of the largest body
@@ -30,6 +29,10 @@ class RefusalError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(status, message)
         self.status, self.message = status, message
+
+
+def client_left() -> RefusalError:
+    return RefusalError(499, "The client left.")
 
 
 def require(condition: object, field: str, problem: str, status: int = 422) -> None:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from torch import Tensor
-
 from ..errors import CrossheadError
 from ..text.tokenizer import Tokenizer
 from ..text.words import continues
@@ -69,7 +67,7 @@ class Names:
             tokens = (
                 words if all(word in self._ids for word in words) or " " in tokens else [*tokens]
             )
-        if isinstance(tokens, Tensor) or hasattr(tokens, "tolist"):
+        if hasattr(tokens, "tolist"):
             tokens = tokens.tolist()
             tokens = tokens[0] if len(tokens) == 1 and isinstance(tokens[0], list) else tokens
         if not isinstance(tokens, Sequence) or not all(

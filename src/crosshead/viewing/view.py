@@ -19,7 +19,7 @@ from .from_module import of_module
 from .from_task import load_in_float32, of_task
 from .predictions import prediction
 from .result import Some, View, listed, require_among
-from .structure import stacks
+from .structure import first, stacks
 from .subject import MAX_TOKENS, Subject, device_of
 from .switching import attentions_of, heads_that_are_off, is_hooked, silenced
 from .watching import hooking, watching
@@ -76,7 +76,8 @@ def in_float32(task: Task[Any]) -> Iterator[Task[Any]]:
     plain = load_in_float32(task._checkpoint.folder, task.name, dict(task._defaults), **where)
     plain._checkpoint.name = task._checkpoint.name
     off = map(heads_that_are_off, attentions_of(task.model))
-    with silenced(zip(attentions_of(plain.model), off, strict=True)):
+    pairs = zip(attentions_of(plain.model), off, strict=True)
+    with silenced((attention, heads) for attention, heads in pairs if heads):
         yield plain
 
 
@@ -89,7 +90,7 @@ def observe(
     def keep_input(module: nn.Module, arguments: Any, named: Any, result: Any) -> None:
         given[module] = arguments[0]
 
-    decoder = next((one for one in model.modules() if isinstance(one, Decoder)), None)
+    decoder = first(model, Decoder)
     with watching(model, layers, heads) as attentions, hooking() as add:
         for part in (model.pooler, model.output) if isinstance(model, SequenceClassifier) else ():
             add(part, keep_input)
