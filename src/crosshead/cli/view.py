@@ -11,6 +11,7 @@ from ..data.draft import Draft
 from ..data.reading import read_whole
 from ..errors import CrossheadError
 from .options import Searching, spread
+from .predict import is_same
 
 logger = logging.getLogger("crosshead")
 
@@ -49,7 +50,7 @@ def view(
     """Show what a model attends to, as a page that needs no network, or as a figure."""
     if (text is None) == (input is None):
         raise CrossheadError("Give the text as an argument or with --input, and not both.")
-    if input and output.exists() and input.exists() and output.samefile(input):
+    if input and is_same(input, output):
         raise CrossheadError(f"{output} is also the input. Write to another file.")
     text = read_whole(input, None) if input else text
     chosen = {"layers": numbers("--layers", layers), "heads": numbers("--heads", heads)}
