@@ -13,9 +13,9 @@ from statistics import median
 import torch
 
 from benchmarks.machine import processor_name
-from crosshead.nn.leaves import Linear
+from crosshead.nn.primitives import Linear
 from crosshead.runtime import kernels
-from crosshead.runtime.tuning import Tuner
+from crosshead.runtime.quantise import Quantiser
 
 SHAPES = [(384, 768, 3072), (384, 3072, 768), (96, 512, 32128), (24, 768, 3072), (1, 512, 32128)]
 
@@ -52,8 +52,8 @@ def main() -> None:
     print("|---|--:|--:|--:|")
     for rows, inputs, outputs in SHAPES:
         plain, x = Linear(inputs, outputs), torch.randn(rows, inputs)
-        tuned = Tuner(kernels.engine(name, threads)).int8(plain)
-        ours, theirs = (rate(layer, x, outputs) for layer in (tuned, plain))
+        quantised = Quantiser(kernels.engine(name, threads)).int8(plain)
+        ours, theirs = (rate(layer, x, outputs) for layer in (quantised, plain))
         print(f"| {rows}, {inputs}, {outputs} | {ours:.0f} | {ours / most:.0%} | {theirs:.0f} |")
 
 

@@ -32,12 +32,12 @@ struct Stopwatch {
     ~Stopwatch() { seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(); }
 };
 
-bool all_within(const std::int64_t* cells, Size count, Size capacity) {
-    return std::all_of(cells, cells + count, [&](Size cell) { return 0 <= cell && cell < capacity; });
+bool all_within(const std::int64_t* slots, Size count, Size capacity) {
+    return std::all_of(slots, slots + count, [&](Size slot) { return 0 <= slot && slot < capacity; });
 }
 
 // One task for each sequence, with all its heads. Beams that see the same source become one.
-std::vector<AttentionTask> whole_tasks(const AttentionJob& job, const Sequences& sequences, const Cells* cells) {
+std::vector<AttentionTask> whole_tasks(const AttentionJob& job, const Sequences& sequences, const Slots* slots) {
     require(sequences.keys.size() == sequences.queries.size(), "every sequence needs both lengths");
     std::vector<AttentionTask> tasks;
     Size first_query = 0, first_key = 0;
@@ -46,13 +46,13 @@ std::vector<AttentionTask> whole_tasks(const AttentionJob& job, const Sequences&
         require(queries >= 0 && keys >= 0, "a length is negative");
         require(queries <= sequences.query_rows - first_query, "the layout exceeds the queries");
         require(!job.causal || queries <= keys, "a causal sequence has more queries than keys");
-        const std::int64_t* own = cells ? cells->table + index * cells->longest : nullptr;
-        require(cells ? keys <= cells->longest && all_within(own, keys, cells->capacity)
+        const std::int64_t* own = slots ? slots->table + index * slots->longest : nullptr;
+        require(slots ? keys <= slots->longest && all_within(own, keys, slots->capacity)
                       : keys <= sequences.key_rows - first_key,
                 "the layout exceeds the keys");
         AttentionTask* last = tasks.empty() ? nullptr : &tasks.back();
-        if (cells && !job.causal && !job.bias && queries == 1 && last && last->in_place &&
-            last->queries < MOST_BEAMS && last->keys == keys && std::equal(own, own + keys, last->cells)) {
+        if (slots && !job.causal && !job.bias && queries == 1 && last && last->in_place &&
+            last->queries < MOST_BEAMS && last->keys == keys && std::equal(own, own + keys, last->slots)) {
             ++last->queries;
         } else if (queries) {
             tasks.push_back({first_query, queries, first_key, keys, own, 0, job.heads, queries <= FEW_QUERIES || keys == 0});
@@ -64,8 +64,8 @@ std::vector<AttentionTask> whole_tasks(const AttentionJob& job, const Sequences&
     return tasks;
 }
 
-std::vector<AttentionTask> plan(const AttentionJob& job, const Sequences& sequences, const Cells* cells, int threads) {
-    const auto whole = whole_tasks(job, sequences, cells);
+std::vector<AttentionTask> plan(const AttentionJob& job, const Sequences& sequences, const Slots* slots, int threads) {
+    const auto whole = whole_tasks(job, sequences, slots);
     // A step takes all heads at once, unless that would leave threads idle.
     const Size step_heads = divide_up(job.heads, Size(whole.size()) < 4 * threads ? threads : 1);
     std::vector<AttentionTask> tasks;
@@ -182,16 +182,16 @@ void Engine::add_norm(const NormJob& job) {
     routines_->add_norm(team(), job);
 }
 
-void Engine::attend(const AttentionJob& job, const Sequences& sequences, const Cells* cells) {
+void Engine::attend(const AttentionJob& job, const Sequences& sequences, const Slots* slots) {
     require(job.heads >= 1 && job.head_width >= 1, "attention needs heads");
-    if (cells) {
-        require(cells->fresh_count == sequences.key_rows, "the layout made room in the cache for another number of keys");
-        require(all_within(cells->fresh, cells->fresh_count, cells->capacity), "a cell is outside the cache");
+    if (slots) {
+        require(slots->fresh_count == sequences.key_rows, "the layout made room in the cache for another number of keys");
+        require(all_within(slots->fresh, slots->fresh_count, slots->capacity), "a slot is outside the cache");
     }
-    const auto tasks = plan(job, sequences, cells, threads_);
+    const auto tasks = plan(job, sequences, slots, threads_);
     const auto held = turn();
     const Stopwatch watch = {profile.attention_seconds};
-    routines_->attend(team(), job, cells, tasks.data(), tasks.size());
+    routines_->attend(team(), job, slots, tasks.data(), tasks.size());
 }
 
 std::vector<float> Engine::log_sum_exp(const float* logits, Size rows, Size width) {

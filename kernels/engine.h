@@ -84,7 +84,7 @@ public:
     void linear(const Matrix&, const LinearJob&);
     void rescore(const Matrix&, const RescoreJob&);
     void add_norm(const NormJob&);
-    void attend(const AttentionJob&, const Sequences&, const Cells*);
+    void attend(const AttentionJob&, const Sequences&, const Slots*);
     std::vector<float> log_sum_exp(const float* logits, Size rows, Size width);
     void best(const float* logits, Size rows, Size width, Size count, float* values, std::int64_t* ids);
 

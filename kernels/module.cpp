@@ -60,7 +60,7 @@ Layout layout_of(LayoutArguments& given) {
     Layout layout = {std::move(queries), std::move(keys), causal, {}};
     if (cache) {
         const auto [cached_keys, cached_values, halved, capacity, table, longest, fresh, fresh_count] = *cache;
-        layout.cells = {floats(cached_keys), floats(cached_values), halved, capacity,
+        layout.slots = {floats(cached_keys), floats(cached_values), halved, capacity,
                         integers(table), longest, integers(fresh), fresh_count};
     }
     return layout;
@@ -77,7 +77,7 @@ void attend(Engine& engine, AttentionArguments settings, Strided query, Strided 
     AttentionJob job = job_of(settings);
     job.query = rows_of(query), job.key = rows_of(key), job.value = rows_of(value);
     job.causal = layout.causal, job.output = floats(output);
-    engine.attend(job, {layout.queries, layout.keys, query_rows, key_rows}, layout.cells ? &*layout.cells : nullptr);
+    engine.attend(job, {layout.queries, layout.keys, query_rows, key_rows}, layout.slots ? &*layout.slots : nullptr);
 }
 
 void record_linear(Program& program, const Matrix& matrix, Activation activation, Place input, Place output,

@@ -38,7 +38,7 @@ void Program::run(Engine& engine, const std::vector<Input>& inputs, float* outpu
             job.query = strided(call->query), job.key = strided(call->key), job.value = strided(call->value);
             job.causal = layout.causal, job.output = at(call->output);
             engine.attend(job, {layout.queries, layout.keys, rows(call->query), rows(call->key)},
-                          layout.cells ? &*layout.cells : nullptr);
+                          layout.slots ? &*layout.slots : nullptr);
         }
     }
 }

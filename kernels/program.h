@@ -43,7 +43,7 @@ struct Input {
 struct Layout {
     std::vector<Size> queries, keys;
     bool causal;
-    std::optional<Cells> cells;
+    std::optional<Slots> slots;
 };
 
 struct Program {

@@ -57,7 +57,7 @@ struct NormJob {
 };
 
 // Cached keys and values, each (capacity, heads * head_width). A job's own go to `fresh` first.
-struct Cells {
+struct Slots {
     void *keys, *values;
     bool halved;  // in float16 and not float32
     Size capacity;
@@ -71,7 +71,7 @@ struct Cells {
 struct AttentionTask {
     Size first_query, queries;
     Size first_key, keys;
-    const std::int64_t* cells;  // the row of each key; null where they follow first_key in order
+    const std::int64_t* slots;  // the row of each key; null where they follow first_key in order
     Size first_head, heads;
     bool in_place;
 };
@@ -142,7 +142,7 @@ struct Routines {
     void (*pack)(const Team&, const float* weight, const Weights&);
     void (*linear)(const Team&, const Weights&, const LinearJob&);
     void (*add_norm)(const Team&, const NormJob&);
-    void (*attend)(const Team&, const AttentionJob&, const Cells*, const AttentionTask*, Size tasks);
+    void (*attend)(const Team&, const AttentionJob&, const Slots*, const AttentionTask*, Size tasks);
     void (*log_sum_exp)(const Team&, const float* logits, Size rows, Size width, float* output);
     void (*best)(const Team&, const float* logits, Size rows, Size width, Size count, float* values,
                  std::int64_t* ids);

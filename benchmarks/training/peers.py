@@ -95,7 +95,7 @@ def plain_loop(folder: Path) -> dict[str, float]:
 
     from crosshead.nn.positions import sinusoids
     from crosshead.runtime.memory import reusing_memory
-    from crosshead.training.vocabulary import PAD, learn_vocabulary
+    from crosshead.training.initial_model.vocabulary import PAD, learn_vocabulary
 
     sides = [read_lines(multi30k_file(folder, "train", language)) for language in ("en", "de")]
     tokenizer = learn_vocabulary([*sides[0], *sides[1]], 6000, "encoder-decoder", 512)

@@ -24,26 +24,25 @@ class Enough(Exception):
 def steps_of_ours(size, *arguments, **settings) -> dict[str, float]:
     """Times the steps of a real run, and stops it there."""
     import crosshead
-    from crosshead.training.learner import Learner
+    from crosshead.training.optimisation.trainer import Trainer
 
-    marks, gradient = [], Learner.gradient
+    marks, gradient = [], Trainer.gradient
 
-    def timed(learner, batch, *rest):
+    def timed(trainer, batch, *rest):
         marks.append((time.perf_counter(), size(batch)))
         if len(marks) == peers.WARM_STEPS + peers.TIMED_STEPS:
             raise Enough
-        return gradient(learner, batch, *rest)
+        return gradient(trainer, batch, *rest)
 
-    Learner.gradient = timed
+    Trainer.gradient = timed
     with tempfile.TemporaryDirectory() as out, contextlib.suppress(Enough):
         crosshead.train(*arguments, out, steps=10_000, valid_fraction=0.002, **settings)
     return {"pace": peers.pace(marks)}
 
 
 def our_fine_tune(folder: Path) -> dict[str, float]:
-    from crosshead.training import frozen
 
-    frozen.WARM_START_UNITS = 100  # it precedes the steps, and is not timed
+    stage.WARM_START_UNITS = 100  # it precedes the steps, and is not timed
     return steps_of_ours(len, "classify", folder / "banking77" / "train.csv", model=peers.MINILM)
 
 

@@ -244,17 +244,17 @@ void check_attention(Engine& engine, Size heads, Size head_width, bool causal, f
         std::copy_n(&fresh[at], sequences.keys[index], &table[index * longest]);
     }
     Numbers keys(key.size(), NAN), values = keys;
-    const Cells cells = {keys.data(), values.data(), false, count, table.data(), longest, fresh.data(), count};
+    const Slots slots = {keys.data(), values.data(), false, count, table.data(), longest, fresh.data(), count};
     job.output = cached_output.data();
-    engine.attend(job, sequences, &cells);
-    expect(cached_output == output, name + " through scattered cells");
+    engine.attend(job, sequences, &slots);
+    expect(cached_output == output, name + " through scattered slots");
 
     std::vector<Half> half_keys(key.size()), half_values(key.size());
-    Cells halved = {half_keys.data(), half_values.data(), true, count, table.data(), longest, fresh.data(), count};
+    Slots halved = {half_keys.data(), half_values.data(), true, count, table.data(), longest, fresh.data(), count};
     engine.attend(job, sequences, &halved);
     expect(close(cached_output, plain_attention(job, sequences), 1e-3 * std::max(scale, 1.0f)), name + " in float16");
 
-    // Beams that see one source's cells are read together, and get what each would alone.
+    // Beams that see one source's slots are read together, and get what each would alone.
     const Size beams = MOST_BEAMS + 3;
     std::vector<std::int64_t> shared;
     for (Size beam = 0; beam < beams; ++beam) shared.insert(shared.end(), &table[3 * longest], &table[4 * longest]);
@@ -271,8 +271,8 @@ void check_attention(Engine& engine, Size heads, Size head_width, bool causal, f
 
     table[longest] = count;
     try {
-        engine.attend(job, sequences, &cells);
-        expect(false, name + " took a cell outside the cache");
+        engine.attend(job, sequences, &slots);
+        expect(false, name + " took a slot outside the cache");
     } catch (const std::invalid_argument&) {
         ++passed;
     }

@@ -12,7 +12,7 @@ struct Stored {
     Size stride;
 
     const Number* row(const AttentionTask& task, Size key) const {
-        return data + (task.cells ? task.cells[key] : task.first_key + key) * stride;
+        return data + (task.slots ? task.slots[key] : task.first_key + key) * stride;
     }
 };
 
@@ -95,7 +95,7 @@ void attend_in_place(const AttentionJob& job, const AttentionTask& task, Stored<
         for (Size head = 0; job.bias && head < task.heads; ++head) {
             add_bias(job, task.first_head + head, position_of(task, query), scores(query, head), visible);
         }
-        soften({scores(query, 0), padded, task.heads, visible, false, padded}, job.bias ? 1 : job.scale, factors + query * task.heads);
+        unnormalised_softmax({scores(query, 0), padded, task.heads, visible, false, padded}, job.bias ? 1 : job.scale, factors + query * task.heads);
         for (Size at = 0; at < task.heads * width; ++at) outputs[query * stride + at] = 0;
     }
     sweep(job, task, values, [=](const Number* const (&rows)[KEYS], Size key, Size head, Size query) {
@@ -155,7 +155,7 @@ void attend_in_tiles(const AttentionJob& job, const AttentionTask& task, Stored<
         for (Size own = 0; job.bias && own < count; ++own) {
             add_bias(job, head, position_of(task, first + own), scores + own * padded, visible);
         }
-        soften({scores, padded, count, visible_keys(job, task, first), job.causal, round_up(visible, LANES)},
+        unnormalised_softmax({scores, padded, count, visible_keys(job, task, first), job.causal, round_up(visible, LANES)},
                job.bias ? 1 : job.scale, factors);
         near_product({scores, padded, 1}, {gathered, width}, PANEL, count, width, visible, {output, stride, {}});
         for (Size own = 0; own < count; ++own) scale_row(output + own * stride, width, factors[own]);
@@ -163,7 +163,7 @@ void attend_in_tiles(const AttentionJob& job, const AttentionTask& task, Stored<
 }
 
 template <typename Number>
-void attend_from(const Team& team, const AttentionJob& job, const Cells* cells, Stored<Number> keys,
+void attend_from(const Team& team, const AttentionJob& job, const Slots* slots, Stored<Number> keys,
                  Stored<Number> values, const AttentionTask* tasks, Size count) {
     Size share = 0;
     for (const AttentionTask* task = tasks; task < tasks + count; ++task) {
@@ -173,13 +173,13 @@ void attend_from(const Team& team, const AttentionJob& job, const Cells* cells, 
     float* scratch = reserve<float>(team, team.threads * share);
 #pragma omp parallel num_threads(team.threads)
     {
-        if (cells && cells->fresh_count) {
+        if (slots && slots->fresh_count) {
 #pragma omp for schedule(static)
-            for (Size row = 0; row < cells->fresh_count; ++row) {
-                const Size cell = cells->fresh[row] * keys.stride;
+            for (Size row = 0; row < slots->fresh_count; ++row) {
+                const Size slot = slots->fresh[row] * keys.stride;
                 by_vectors(keys.stride, [&](Size at, Size left) {
-                    store(static_cast<Number*>(cells->keys) + cell + at, load(job.key.data + row * job.key.stride + at, left), left);
-                    store(static_cast<Number*>(cells->values) + cell + at, load(job.value.data + row * job.value.stride + at, left), left);
+                    store(static_cast<Number*>(slots->keys) + slot + at, load(job.key.data + row * job.key.stride + at, left), left);
+                    store(static_cast<Number*>(slots->values) + slot + at, load(job.value.data + row * job.value.stride + at, left), left);
                 });
             }
         }
@@ -191,13 +191,13 @@ void attend_from(const Team& team, const AttentionJob& job, const Cells* cells, 
     }
 }
 
-void attend(const Team& team, const AttentionJob& job, const Cells* cells, const AttentionTask* tasks, Size count) {
+void attend(const Team& team, const AttentionJob& job, const Slots* slots, const AttentionTask* tasks, Size count) {
     const Size width = job.heads * job.head_width;
-    if (!cells) {
-        attend_from<float>(team, job, cells, {job.key.data, job.key.stride}, {job.value.data, job.value.stride}, tasks, count);
-    } else if (cells->halved) {
-        attend_from<Half>(team, job, cells, {static_cast<Half*>(cells->keys), width}, {static_cast<Half*>(cells->values), width}, tasks, count);
+    if (!slots) {
+        attend_from<float>(team, job, slots, {job.key.data, job.key.stride}, {job.value.data, job.value.stride}, tasks, count);
+    } else if (slots->halved) {
+        attend_from<Half>(team, job, slots, {static_cast<Half*>(slots->keys), width}, {static_cast<Half*>(slots->values), width}, tasks, count);
     } else {
-        attend_from<float>(team, job, cells, {static_cast<float*>(cells->keys), width}, {static_cast<float*>(cells->values), width}, tasks, count);
+        attend_from<float>(team, job, slots, {static_cast<float*>(slots->keys), width}, {static_cast<float*>(slots->values), width}, tasks, count);
     }
 }

@@ -25,14 +25,14 @@ inline void learn_head(const AttentionJob& job, const Learning& learning, const 
             if (learning.dropout.rate == 0) return splat(1);
             return survivors(learning.dropout, ((first_row + row) * job.heads + head) * learning.longest + key);
         };
-        // Whole panels are quicker, and `soften` clears what lies beyond the visible keys.
+        // Whole panels are quicker, and `unnormalised_softmax` clears what lies beyond the visible keys.
         const auto against = [&](Rows rows, const float* panels, float* to) {
             near_product({rows.data, rows.stride, 1}, {panels, PANEL}, width * PANEL, count,
                          round_up(visible, PANEL), width, {to, padded, {}});
         };
         against(queries, key_panels, weights);
         float factors[ROW_BLOCK];
-        soften({weights, padded, count, visible_keys(job, task, first), job.causal, span}, job.scale, factors);
+        unnormalised_softmax({weights, padded, count, visible_keys(job, task, first), job.causal, span}, job.scale, factors);
         for (Size row = 0; row < count; ++row) scale_row(weights + row * padded, span, factors[row]);
         if (!backward) {
             for (Size row = 0; row < count && learning.dropout.rate > 0; ++row) {

@@ -15,7 +15,7 @@ inline void scale_row(float* row, Size count, float factor) {
 
 // Leaves weights that are still to be multiplied by each row's factor, and zeros for hidden keys. Each
 // stage goes over all rows, so that the processor need not wait for one short row's sums.
-inline void soften(const Scores scores, float scale, float* factors) {
+inline void unnormalised_softmax(const Scores scores, float scale, float* factors) {
     Integers lanes;
     for (Size lane = 0; lane < LANES; ++lane) lanes[lane] = lane;
     for (Size row = 0; row < scores.rows; ++row) {

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from .tasks.embed import Embedding
     from .tasks.fill import Candidate, Filling
     from .tasks.generate import Stream
+    from .tasks.generation_task import Generation
     from .tasks.loading import load
     from .tasks.tag import Entity, Tagging
     from .tasks.task import Task
-    from .tasks.writer import Generation
-    from .training.result import Training
+    from .training.publishing.result import Training
     from .training.train import train
     from .viewing.alignment import Alignment
     from .viewing.result import View
@@ -64,9 +64,9 @@ _HOMES = {
     "Classification": "tasks.classify",
     "Embedding": "tasks.embed",
     "Filling": "tasks.fill",
-    "Generation": "tasks.writer",
+    "Generation": "tasks.generation_task",
     "Tagging": "tasks.tag",
-    "Training": "training.result",
+    "Training": "training.publishing.result",
     "train": "training.train",
     "evaluate": "evaluation.evaluate",
     "load": "tasks.loading",

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 Norm: TypeAlias = tuple[int, int, float, int]  # weight, bias, epsilon, width
 Attention: TypeAlias = tuple[int, int, float, int, int]  # heads, head width, scale, bias, reach
-# Keys, values, whether in float16, capacity, table, its width, the fresh cells, their count.
-Cells: TypeAlias = tuple[int, int, bool, int, int, int, int, int]
-Layout: TypeAlias = tuple[Sequence[int], Sequence[int], bool, Cells | None]  # queries, keys, causal
+# Keys, values, whether in float16, capacity, table, its width, the fresh slots, their count.
+Slots: TypeAlias = tuple[int, int, bool, int, int, int, int, int]
+Layout: TypeAlias = tuple[Sequence[int], Sequence[int], bool, Slots | None]  # queries, keys, causal
 
 def instruction_sets() -> list[str]: ...
 def look_up(

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from crosshead.nn import Config, EncoderDecoder, LanguageModel, Packed
 from crosshead.runtime import gradients, kernels
-from crosshead.runtime.learning_leaves import LearningAttend, speed_up
+from crosshead.runtime.training_kernels import TrainingAttend, use_training_kernels
 
 
 @pytest.fixture
@@ -38,8 +38,8 @@ def test_a_whole_models_loss_and_gradients_are_the_plain_ones(engine, lengths, s
     config = Config(37, 2 * size, 2, 1, dropout=0.0, activation="gelu", gated=True)
     plain = LanguageModel(EncoderDecoder(config), bias=True)
     fast = copy.deepcopy(plain)
-    speed_up(fast, engine)
-    assert isinstance(fast.body.decoder.layers[0].cross_attention.attend, LearningAttend)
+    use_training_kernels(fast, engine)
+    assert isinstance(fast.body.decoder.layers[0].cross_attention.attend, TrainingAttend)
     layouts = [Packed(side) for side in zip(*lengths, strict=True)]
     src, tgt, targets = (torch.randint(37, (sum(layouts[side].lengths),)) for side in (0, 1, 1))
 

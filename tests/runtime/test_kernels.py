@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from crosshead import CrossheadError
 from crosshead.nn import Cache, Config, MultiHeadAttention, Packed
-from crosshead.nn.leaves import ACTIVATIONS, Linear, Norm, Table
+from crosshead.nn.primitives import ACTIVATIONS, Embedding, Linear, Norm
 from crosshead.runtime import kernels
-from crosshead.runtime.leaves import TunedTable
-from crosshead.runtime.ranking import TunedRanker
-from crosshead.runtime.tuning import Tuner
+from crosshead.runtime.int8_primitives import QuantisedEmbedding
+from crosshead.runtime.quantise import Quantiser
+from crosshead.runtime.ranking import KernelRanker
 from crosshead.search import Ranker
 
 from ..tiny import randomise
@@ -26,8 +26,8 @@ def engine(instruction_set):
     return kernels.engine(instruction_set, 2)
 
 
-def tune(plain, engine):
-    return Tuner(engine).int8(plain)
+def quantise(plain, engine):
+    return Quantiser(engine).int8(plain)
 
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="elsewhere the plain path may be all there is")
@@ -45,11 +45,11 @@ def test_the_kernels_were_built_and_share_pytorchs_threads():
 )
 def test_linear_is_close_and_each_row_is_its_own(engine, rows, inputs, outputs, activation):
     plain = Linear(inputs, outputs, activation=activation)
-    x, tuned = torch.randn(rows, inputs), tune(plain, engine)
-    together = tuned(x)
+    x, quantised = torch.randn(rows, inputs), quantise(plain, engine)
+    together = quantised(x)
     torch.testing.assert_close(together, plain(x), atol=0.04, rtol=0)
-    assert all(torch.equal(tuned(x[row]), together[row]) for row in range(rows))
-    assert torch.equal(tuned(x.T.contiguous().T), together)
+    assert all(torch.equal(quantised(x[row]), together[row]) for row in range(rows))
+    assert torch.equal(quantised(x.T.contiguous().T), together)
 
 
 def test_rotation_keeps_small_channels_beside_a_huge_one(engine):
@@ -57,7 +57,7 @@ def test_rotation_keeps_small_channels_beside_a_huge_one(engine):
     x[:, 3] = 100
     steps = x.abs().amax(1, keepdim=True) / 127
     unrotated_error = (plain((x / steps).round() * steps) - plain(x)).std()
-    assert (tune(plain, engine)(x) - plain(x)).std() < unrotated_error / 2
+    assert (quantise(plain, engine)(x) - plain(x)).std() < unrotated_error / 2
 
 
 @given(st.integers(0, 20), st.integers(2, 100), st.sampled_from(["layer", "rms"]))
@@ -65,14 +65,14 @@ def test_add_and_norm(engine, rows, width, kind):
     plain = randomise(Norm(Config(1, width, 1, norm=kind)))
     x, update = torch.randn(2, rows, width)
     torch.testing.assert_close(
-        tune(plain, engine)(x, update), plain(x, update), atol=1e-4, rtol=1e-4
+        quantise(plain, engine)(x, update), plain(x, update), atol=1e-4, rtol=1e-4
     )
 
 
 def test_tables(engine):
-    plain, ids = Table(5000, 8), torch.randint(5000, (3, 700))
+    plain, ids = Embedding(5000, 8), torch.randint(5000, (3, 700))
     plain.weight.data[ids[0, 0]] = 0
-    torch.testing.assert_close(tune(plain, engine)(ids), plain(ids), atol=5e-5, rtol=0)
+    torch.testing.assert_close(quantise(plain, engine)(ids), plain(ids), atol=5e-5, rtol=0)
 
 
 @given(
@@ -85,7 +85,7 @@ def test_tables(engine):
 def test_attention_over_a_growing_cache(engine, steps, head_width, causal, positions):
     config = Config(1, 8, 3, head_width=head_width, positions=positions, relative_reach=20)
     plain = MultiHeadAttention(config, causal=causal).attend.eval()
-    tuned, exact, cache = tune(plain, engine), Tuner(engine).float32(plain), Cache()
+    quantised, exact, cache = quantise(plain, engine), Quantiser(engine).float32(plain), Cache()
     for counts in steps:
         grown = cache.extend(counts)
         inputs = torch.randn(sum(counts), 9 * head_width).chunk(3, dim=-1)
@@ -93,14 +93,14 @@ def test_attention_over_a_growing_cache(engine, steps, head_width, causal, posit
         for layout in (cached, Packed(counts, causal=causal)):
             expected = plain(*inputs, layout)
             torch.testing.assert_close(exact(*inputs, layout), expected)
-            torch.testing.assert_close(tuned(*inputs, layout), expected, atol=5e-3, rtol=0)
+            torch.testing.assert_close(quantised(*inputs, layout), expected, atol=5e-3, rtol=0)
 
 
 @given(st.integers(1, 5), st.integers(8, 500))
 def test_ranking(engine, rows, width):
-    logits, tuned = torch.randn(rows, width) * 30, TunedRanker(engine)
-    assert tuned.best(logits, 8) == Ranker().best(logits, 8)
-    assert tuned.normalisers(logits) == pytest.approx(Ranker().normalisers(logits), abs=1e-4)
+    logits, quantised = torch.randn(rows, width) * 30, KernelRanker(engine)
+    assert quantised.best(logits, 8) == Ranker().best(logits, 8)
+    assert quantised.normalisers(logits) == pytest.approx(Ranker().normalisers(logits), abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -109,24 +109,24 @@ def test_ranking(engine, rows, width):
 def test_tensors_that_a_kernel_would_misread_never_reach_it(engine, x):
     for plain in (Linear(8, 4), Norm(Config(1, 8))):
         with pytest.raises(CrossheadError, match="takes float32 on the CPU"):
-            tune(plain, engine)(x)
+            quantise(plain, engine)(x)
 
 
 @pytest.mark.parametrize("lengths", [[3], [9], [6, -1], [2**62, 2**62]])
 def test_a_layout_that_does_not_fit_the_tensors_is_refused(engine, lengths):
-    attend = tune(MultiHeadAttention(Config(1, 8, 2)).attend, engine)
+    attend = quantise(MultiHeadAttention(Config(1, 8, 2)).attend, engine)
     with pytest.raises(ValueError, match=r"layout|negative"):
         attend(*torch.ones(3, 5, 8), Packed(lengths))
 
 
 def test_a_tuned_leaf_is_not_copied(engine):
     with pytest.raises(CrossheadError, match="float32"):
-        copy.deepcopy(tune(Linear(8, 4), engine))
+        copy.deepcopy(quantise(Linear(8, 4), engine))
 
 
 def test_a_table_gives_the_same_rows_for_any_kind_of_ids(instruction_set):
     weight, ids = torch.randn(9, 21), torch.tensor([[8, 0, 3], [3, 1, 2]])
-    table = TunedTable(weight)
+    table = QuantisedEmbedding(weight)
     torch.testing.assert_close(table(ids), weight[ids], atol=1e-4, rtol=0)
     assert torch.equal(table(ids), table(ids.int()))
     assert torch.equal(table(ids.T), table(ids).transpose(0, 1))

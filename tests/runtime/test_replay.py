@@ -15,7 +15,7 @@ from crosshead.checkpoints.checkpoint import Checkpoint
 from crosshead.nn import Cache, DotProductAttention, LanguageModel, Packed, SequenceClassifier
 from crosshead.nn.attention import Attend
 from crosshead.runtime.decoding import generate
-from crosshead.runtime.leaves import TunedLinear
+from crosshead.runtime.int8_primitives import QuantisedLinear
 from crosshead.runtime.settings import Runtime
 from crosshead.search import Options, Request
 
@@ -29,9 +29,9 @@ def as_python():
 @pytest.fixture
 def python_calls(monkeypatch):
     """The linear layers that ran as Python."""
-    calls, forward = [], TunedLinear.forward
+    calls, forward = [], QuantisedLinear.forward
     monkeypatch.setattr(
-        TunedLinear, "forward", lambda self, x: calls.append(self) or forward(self, x)
+        QuantisedLinear, "forward", lambda self, x: calls.append(self) or forward(self, x)
     )
     return calls
 
@@ -70,7 +70,7 @@ def test_replay_gives_the_very_same_bits(tmp_path, kind, instruction_set, python
     with as_python():
         assert torch.equal(packed(model, kind), replayed[0])
         assert (writes and search(model, runtime, kind)) == replayed[1]
-    assert {one for one in model.modules() if isinstance(one, TunedLinear)} == set(python_calls)
+    assert {one for one in model.modules() if isinstance(one, QuantisedLinear)} == set(python_calls)
 
 
 class Doubled(torch.nn.Module):
@@ -170,9 +170,9 @@ def test_a_model_that_nobody_holds_is_freed_at_once(tmp_path, instruction_set):
     packed(model, "bert")
     gc.disable()
     try:
-        leaf = weakref.ref(model.body.layers[0].feed_forward.expand)
+        primitive = weakref.ref(model.body.layers[0].feed_forward.expand)
         del model
-        assert leaf() is None
+        assert primitive() is None
     finally:
         gc.enable()
 

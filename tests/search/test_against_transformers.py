@@ -12,7 +12,7 @@ from crosshead.tasks.generation_settings import GenerationSettings
 from .. import tiny
 
 # Many end tokens, so that a random model stops at all sorts of lengths.
-USUAL = {"max_length": 14, "eos_token_id": [2, *range(20, 30)]}
+DEFAULTS = {"max_length": 14, "eos_token_id": [2, *range(20, 30)]}
 SETTINGS = [
     {},
     {"min_length": 12, "no_repeat_ngram_size": 2, "repetition_penalty": 1.3},
@@ -33,7 +33,7 @@ SETTINGS = [
 @pytest.mark.parametrize("kind", ["t5", "bart", "marian", "gpt2"])
 @torch.no_grad()
 def test_the_same_tokens_and_scores(tmp_path, kind, settings):
-    settings = USUAL | settings | ({"forced_bos_token_id": 110} if kind == "bart" else {})
+    settings = DEFAULTS | settings | ({"forced_bos_token_id": 110} if kind == "bart" else {})
     if kind == "gpt2":
         settings.pop("encoder_no_repeat_ngram_size", None)
     theirs = tiny.write(tmp_path, kind)

@@ -12,8 +12,8 @@ import pytest
 
 from crosshead import CrossheadError
 from crosshead.runtime.settings import Runtime
+from crosshead.server.batchers import batcher_for
 from crosshead.server.jobs import Finished, Job
-from crosshead.server.lanes import lane_for
 from crosshead.server.limits import Limits
 from crosshead.server.metrics import Metrics
 from crosshead.server.models import aliased, load_served
@@ -69,14 +69,14 @@ def test_a_stream_stops_when_its_client_leaves(server):
 
 def run(task, texts):
     """Each text as a request of its own, all there before the first batch."""
-    lane, told, sizes = lane_for(task), {}, []
+    batcher, told, sizes = batcher_for(task), {}, []
     for text in texts:
         job = Job(task, [text], {}, Limits(), lambda event, text=text: told.update({text: event}))
         job.advance()
-        lane.jobs.append(job)
-    while lane.jobs:
-        sizes.append(lane.turn()[0])
-        for job in lane.release():
+        batcher.jobs.append(job)
+    while batcher.jobs:
+        sizes.append(batcher.turn()[0])
+        for job in batcher.release():
             job.advance()
     return told, sizes
 
@@ -139,15 +139,15 @@ def test_a_checkpoints_own_settings_and_a_texts_sentences_are_limited(translate)
 
 
 def test_a_search_whose_last_client_left_is_let_go(translate):
-    lane, job = (
-        lane_for(translate),
+    batcher, job = (
+        batcher_for(translate),
         Job(translate, ["Good morning."], {"target": "de"}, Limits(), print),
     )
     job.advance()
-    lane.jobs.append(job)
-    lane.turn()
+    batcher.jobs.append(job)
+    batcher.turn()
     job.over = True
-    assert (lane.release(), lane._search) == ([], None)
+    assert (batcher.release(), batcher._search) == ([], None)
 
 
 def test_an_unread_reply_keeps_its_place_in_the_queue(server):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from seqeval.metrics.sequence_labeling import get_entities
 
 from crosshead.text.entities import group
-from crosshead.text.placeholders import USUAL, Guarded, interleave, kept_spans, respaced
+from crosshead.text.placeholders import PLACEHOLDERS, Guarded, interleave, kept_spans, respaced
 from crosshead.text.sentences import passages, sentence_spans, short_spans
 from crosshead.text.windows import windows
 from crosshead.text.words import words_of
@@ -66,7 +66,7 @@ def test_words_are_whole_whichever_way_they_were_cut():
 @settings(max_examples=200)
 @given(texts, st.integers(2, 9))
 def test_cuts_cover_the_text_and_spare_what_is_kept(translate, text, most):
-    kept = kept_spans(text, [USUAL])
+    kept = kept_spans(text, [PLACEHOLDERS])
     for spans in (
         sentence_spans(text, "en", kept),
         short_spans(text, translate.tokenizer, most, kept),
@@ -90,7 +90,7 @@ def test_passages_hold_every_word_and_fit(translate, sentences):
 @settings(max_examples=200)
 @given(texts)
 def test_a_model_that_copies_gives_back_the_sentence(text):
-    sentence = Guarded(text, kept_spans(text, [USUAL]))
+    sentence = Guarded(text, kept_spans(text, [PLACEHOLDERS]))
     for stand_ins in sentence.stand_ins():
         restored = sentence.restore(sentence.hide(stand_ins), stand_ins)
         original = interleave(sentence.words, sentence.kept)
@@ -128,6 +128,6 @@ def test_lost_repeated_or_swapped_formats_are_not_accepted(written):
     ],
 )
 def test_what_is_kept(text, kept):
-    spans = kept_spans(text, [USUAL])
+    spans = kept_spans(text, [PLACEHOLDERS])
     assert [text[start:end] for start, end in spans] == kept
     assert all(first[1] < second[0] for first, second in pairwise(spans))

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from crosshead.training import loop, presets
+from crosshead.training.initial_model import presets
+from crosshead.training.optimisation import loop
 
 from . import toys
 

@@ -10,23 +10,23 @@ from hypothesis import strategies as st
 import crosshead
 from crosshead import CrossheadError
 from crosshead.checkpoints.checkpoint import Checkpoint
-from crosshead.training.corpus import passages
-from crosshead.training.labels import problem_of
+from crosshead.training.data.corpus import passages
+from crosshead.training.data.labels import problem_of
 from crosshead.training.objectives import OBJECTIVES
-from crosshead.training.settings import Settings
-from crosshead.training.train import studied
+from crosshead.training.run.settings import Settings
+from crosshead.training.train import read_corpus
 
 from .. import published
 from . import toys
 
 
-def study(task, path, **settings):
+def prepare(task, path, **settings):
     objective = OBJECTIVES[task](Settings(**settings))
-    return objective, studied(objective, path)
+    return objective, read_corpus(objective, path)
 
 
 def units_of(task, path, model, **settings):
-    objective, corpus = study(task, path, valid=str(path), **settings)
+    objective, corpus = prepare(task, path, valid=str(path), **settings)
     checkpoint = Checkpoint(model)
     objective.attach(checkpoint, checkpoint.tokenizer(), torch.device("cpu"))
     return objective, objective.all_units(corpus.train)
@@ -69,14 +69,14 @@ def test_where_that_is_unclear_it_asks(cells):
 def test_spellings_of_a_label_are_one_class_but_signs_count(tmp_path):
     labels = ["Spam", "spam ", "spam", "C", "C#", "C++", "NA", "null", "007"]
     rows = [(f"some text {at}", label) for at, label in enumerate(labels * 3)]
-    objective, _ = study("classify", toys.table(tmp_path / "a.csv", ("text", "label"), rows))
+    objective, _ = prepare("classify", toys.table(tmp_path / "a.csv", ("text", "label"), rows))
     assert objective.labels == ["007", "C", "C#", "C++", "NA", "null", "spam"]
 
 
 def test_rows_with_no_label_or_no_text_are_skipped_and_counted(tmp_path, caplog):
     rows = [(f"some text {at}", "ab"[at % 2]) for at in range(20)]
     rows[4:4] = [("not yet labelled", ""), (" ", "a"), ("nor this one", " ")]
-    _, corpus = study("classify", toys.table(tmp_path / "a.csv", ("text", "label"), rows))
+    _, corpus = prepare("classify", toys.table(tmp_path / "a.csv", ("text", "label"), rows))
     assert (corpus.train.skipped, len(corpus.train.examples), len(corpus.valid.examples)) == (
         3,
         18,
@@ -89,7 +89,7 @@ def test_rows_with_no_label_or_no_text_are_skipped_and_counted(tmp_path, caplog)
 def test_validation_takes_no_copy_of_a_training_text_and_no_classs_last_example(tmp_path, seed):
     rows = [(f"some text {at % 60}", f"class {min(at % 60, 20)}") for at in range(120)]
     data = toys.table(tmp_path / "a.csv", ("text", "label"), rows)
-    _, corpus = study("classify", data, seed=seed, valid_fraction=0.3)
+    _, corpus = prepare("classify", data, seed=seed, valid_fraction=0.3)
     train, valid = corpus.train.examples, corpus.valid.examples
     assert (len(train), len(valid)) == (84, 36)
     assert not {one.input for one in train} & {one.input for one in valid}
@@ -148,7 +148,7 @@ def test_a_label_seen_only_in_validation(tmp_path, task, suffix, known, new, pla
     (tmp_path / f"a.{suffix}").write_text(known)
     (tmp_path / f"b.{suffix}").write_text(new)
     with pytest.raises(CrossheadError, match=f"b.{suffix}, {place} 'new' is not in"):
-        study(task, tmp_path / f"a.{suffix}", valid=str(tmp_path / f"b.{suffix}"))
+        prepare(task, tmp_path / f"a.{suffix}", valid=str(tmp_path / f"b.{suffix}"))
 
 
 @pytest.mark.parametrize(
@@ -246,7 +246,7 @@ def test_a_model_remembers_its_columns(command, tmp_path, out):
 )
 def test_lists_as_programs_write_them_into_cells(tmp_path, cell, labels):
     rows = [(f"some text {at}", cell if at % 2 else "[]") for at in range(20)]
-    objective, _ = study("classify", toys.table(tmp_path / "a.csv", ("text", "label"), rows))
+    objective, _ = prepare("classify", toys.table(tmp_path / "a.csv", ("text", "label"), rows))
     assert (objective.problem, objective.labels) == ("multi_label", labels)
 
 
@@ -266,7 +266,7 @@ def test_a_column_for_each_label(command, tmp_path, out):
 
 def test_questions_on_one_context_stay_on_one_side(tmp_path):
     rows = [(f"who {at}?", f"it is Ada {at % 12}", "Ada") for at in range(120)]
-    _, corpus = study(
+    _, corpus = prepare(
         "answer", toys.table(tmp_path / "a.csv", ("question", "context", "answer"), rows)
     )
     train, valid = (
@@ -276,5 +276,5 @@ def test_questions_on_one_context_stay_on_one_side(tmp_path):
 
 
 def test_validating_on_the_training_texts_is_warned_of(data, caplog):
-    study("classify", data, valid=str(data))
+    prepare("classify", data, valid=str(data))
     assert "200 of the 200 validation texts are training texts" in caplog.text

@@ -14,13 +14,13 @@ import crosshead
 from crosshead.checkpoints.checkpoint import Checkpoint
 from crosshead.evaluation.examples import Example
 from crosshead.nn import LanguageModel
-from crosshead.training.batches import Batches
-from crosshead.training.learner import Learner
-from crosshead.training.linear_fit import LinearFit
+from crosshead.training.linear_probe.linear_fit import LinearFit
 from crosshead.training.objectives import OBJECTIVES
 from crosshead.training.objectives.objective import NOTHING, Unit
-from crosshead.training.processes import Processes, joined
-from crosshead.training.settings import Settings
+from crosshead.training.optimisation.batches import Batches
+from crosshead.training.optimisation.trainer import Trainer
+from crosshead.training.run.processes import Processes, joined
+from crosshead.training.run.settings import Settings
 
 from .. import tiny
 from . import toys
@@ -34,10 +34,10 @@ def gradient_of(folder, processes, pairs=PAIRS, pass_tokens=1000):
     checkpoint, objective = Checkpoint(folder), OBJECTIVES["summarize"](Settings())
     objective.attach(checkpoint, checkpoint.tokenizer(), CPU)
     units = [one for pair in pairs for one in objective.units(Example(1, *pair))]
-    learner = Learner(checkpoint.model(LanguageModel), objective, processes)
-    learner.pass_tokens = pass_tokens
-    learner.gradient(units)
-    return {name: weight.grad for name, weight in learner.weights.items()}
+    trainer = Trainer(checkpoint.model(LanguageModel), objective, processes)
+    trainer.pass_tokens = pass_tokens
+    trainer.gradient(units)
+    return {name: weight.grad for name, weight in trainer.weights.items()}
 
 
 def in_each_process(folder):

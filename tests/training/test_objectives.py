@@ -215,7 +215,7 @@ def test_summarising(tmp_path, out):
 
 
 def test_the_base_preset_is_the_papers_model(tmp_path, out, monkeypatch):
-    presets = crosshead.training.presets.PRESETS
+    presets = crosshead.training.initial_model.presets.PRESETS
     assert presets["base"][:4] == (512, 6, 8, 2048)
     monkeypatch.setitem(presets, "base", presets["base"]._replace(width=16, layers=1))
     crosshead.train(

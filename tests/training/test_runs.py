@@ -17,8 +17,10 @@ from safetensors.torch import load_file
 
 import crosshead
 from crosshead import CrossheadError
-from crosshead.training import features, learner, run_folder
-from crosshead.training.recipe import Recipe
+from crosshead.training.linear_probe import features
+from crosshead.training.optimisation import trainer
+from crosshead.training.optimisation.recipe import Recipe
+from crosshead.training.run import run_folder
 
 from .. import tiny
 from . import toys
@@ -66,7 +68,7 @@ def test_masks_and_averages_survive_a_stop_at_any_step(tmp_path, out, interrupt_
 KILLED_IN_ITS_THIRD_SAVE = """
 import os, signal, sys
 import crosshead
-from crosshead.training import run_folder
+from crosshead.training.run import run_folder
 
 real, saves = run_folder.save_file, []
 def save_file(tensors, path, metadata):
@@ -126,9 +128,9 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, data, out, monkeypatch)
 
 
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(data, out, monkeypatch):
-    steps, real = count(1), learner.Loss.forward
+    steps, real = count(1), trainer.Loss.forward
     monkeypatch.setattr(
-        learner.Loss,
+        trainer.Loss,
         "forward",
         lambda *given: real(*given) * (torch.nan if next(steps) == 6 else 1),
     )
@@ -202,14 +204,14 @@ def test_a_refused_run_does_not_block_the_next_try(tmp_path, out):
 
 def test_a_device_out_of_memory_gets_smaller_passes(tmp_path, data, out, monkeypatch):
     crosshead.train("classify", data, tmp_path / "whole", **RUN | {"dropout": 0, "steps": 1})
-    real = learner.Loss.forward
+    real = trainer.Loss.forward
 
     def forward(self, units, *rest):
         if len(units) > most:
             raise torch.OutOfMemoryError
         return real(self, units, *rest)
 
-    monkeypatch.setattr(learner.Loss, "forward", forward)
+    monkeypatch.setattr(trainer.Loss, "forward", forward)
     most = 0
     with pytest.raises(CrossheadError, match="out of memory"):
         crosshead.train("classify", data, out, **RUN)
@@ -265,7 +267,7 @@ def test_it_stops_early_and_keeps_the_best_weights(tmp_path, out):
 @pytest.mark.parametrize("slowdown", [1, 2])
 def test_minutes_fit_the_schedule_to_the_clock(data, out, monkeypatch, slowdown):
     """On a clock that only steps advance: 0.5 s each, and perhaps longer from the twentieth on."""
-    now, steps, real = [0.0], count(1), learner.Learner.update
+    now, steps, real = [0.0], count(1), trainer.Trainer.update
 
     def update(self, rate):
         now[0] += 0.5 * (slowdown if next(steps) >= 20 else 1)
@@ -277,7 +279,7 @@ def test_minutes_fit_the_schedule_to_the_clock(data, out, monkeypatch, slowdown)
         return now[0]
 
     rates = []
-    monkeypatch.setattr(learner.Learner, "update", update)
+    monkeypatch.setattr(trainer.Trainer, "update", update)
     monkeypatch.setattr("time.monotonic", monotonic)
     result = crosshead.train(
         "classify", data, out, scratch="tiny", minutes=1, patience=0, threads=1
@@ -357,15 +359,17 @@ def test_a_run_of_a_later_format_asks_for_an_upgrade(out):
 
 
 def test_from_scratch_the_last_weights_are_averaged(tmp_path, out, monkeypatch):
-    seen, real = [], learner.Learner.update
+    seen, real = [], trainer.Trainer.update
 
     def update(self, rate):
         finite = real(self, rate)
         seen.append(self.weights["body.norm.weight"].detach().clone())
         return finite
 
-    monkeypatch.setattr(learner.Learner, "update", update)
-    monkeypatch.setattr(learner.Learner, "judge", lambda *given: (learner.Verdict(1, None), 1))
+    monkeypatch.setattr(trainer.Trainer, "update", update)
+    monkeypatch.setattr(
+        trainer.Trainer, "validate", lambda *given: (trainer.Validation(1, None), 1)
+    )
     settings = RUN | {"steps": 120, "patience": 0}
     crosshead.train("generate", toys.sayings(tmp_path / "a.txt"), out, **settings)
     kept = crosshead.load_body(out)[0].norm.weight
@@ -376,13 +380,13 @@ def test_from_scratch_the_last_weights_are_averaged(tmp_path, out, monkeypatch):
 def test_the_start_is_kept_only_if_no_step_beats_it_in_loss_or_score(
     data, out, monkeypatch, loss, best_step
 ):
-    verdicts = iter([learner.Verdict(2.0, 5.0), learner.Verdict(loss, 0.0)])
-    monkeypatch.setattr(learner.Learner, "judge", lambda *given: (next(verdicts), 1))
+    verdicts = iter([trainer.Validation(2.0, 5.0), trainer.Validation(loss, 0.0)])
+    monkeypatch.setattr(trainer.Trainer, "validate", lambda *given: (next(verdicts), 1))
     result = crosshead.train("classify", data, out, **RUN | {"steps": 1})
     assert result.settings["best_step"] == best_step
 
 
 def test_with_no_terminal_progress_comes_as_lines(command, data, out, monkeypatch):
-    monkeypatch.setattr("crosshead.training.loop.LONGEST_SILENCE", 0)
+    monkeypatch.setattr("crosshead.training.optimisation.loop.LONGEST_SILENCE", 0)
     errors = command("train", "classify", data, "--out", out, "--scratch", "tiny", "--steps", 3)[2]
     assert re.search(r"Step 1 of 3: loss [\d.]+;.* [\d,]+ tokens/s, [\d:]+ left", errors)

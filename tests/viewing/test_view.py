@@ -270,12 +270,14 @@ def test_a_figure_shows_the_weights_and_keeps_tokens_as_text(tmp_path):
 
 def test_the_command_writes_each_format(command, tmp_path):
     tiny.write(tmp_path / "model", "t5")
-    usual = ("view", "Good day", "--model", "model", "--written", "Guten Tag")
-    assert command(*usual)[0] == 0
+    default = ("view", "Good day", "--model", "model", "--written", "Guten Tag")
+    assert command(*default)[0] == 0
     assert "Guten Tag" in Path("attention.html").read_text()
-    assert command(*usual, "--output", "x.png", "--attention", "encoder", "--heads", "0-1")[0] == 0
+    assert (
+        command(*default, "--output", "x.png", "--attention", "encoder", "--heads", "0-1")[0] == 0
+    )
     assert Image.open("x.png").format == "PNG"
-    status, output, _ = command(*usual, "--output", "x.npz", "--layers", "0,2", "--alignments")
+    status, output, _ = command(*default, "--output", "x.npz", "--layers", "0,2", "--alignments")
     assert [line.split("\t")[1] for line in output.splitlines()] == ["Guten", "Tag"]
     assert (status, numpy.load("x.npz")["cross"].shape) == (0, (2, 3, 10, 9))
     assert numpy.load("x.npz")["cross_layers"].tolist() == [0, 2]
@@ -284,7 +286,7 @@ def test_the_command_writes_each_format(command, tmp_path):
         (("--layers", "1..2"), "0,5-7"),
         (("--output", "no/x.html"), "cannot be written"),
     ]:
-        status, _, errors = command(*usual, *wrong)
+        status, _, errors = command(*default, *wrong)
         assert status == 1
         assert named in errors
 

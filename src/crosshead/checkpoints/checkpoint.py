@@ -59,8 +59,10 @@ class Checkpoint:
                 if (getattr(self.config, field) or 0) > limit:
                     raise ValueError(f"{field} is above the limit of {limit:,}")
             self.head = self._declared_head()
-            jobs = self.settings.get("task_specific_params") or {}
-            self.jobs = {job: dict(settings or {}) for job, settings in jobs.items()}
+            task_parameters = self.settings.get("task_specific_params") or {}
+            self.task_parameters = {
+                job: dict(settings or {}) for job, settings in task_parameters.items()
+            }
 
     def tokenizer(self) -> Tokenizer:
         with self.named_errors():

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from ..errors import CrossheadError, some_of
 from ..nn import Config
 from ..nn.heads import Head
-from ..nn.leaves import Linear, Projection
+from ..nn.primitives import Linear, Projection
 from ..nn.stacks import Body
 from ..text.json_file import json_bytes
 from ..text.loading import files_of

@@ -19,7 +19,7 @@ from ..data.table import Row, Table, as_text
 from ..data.text_file import STANDARD_INPUT
 from ..data.writers import Write
 from ..errors import CrossheadError, InputError
-from ..evaluation.remembered import Columns, remembered
+from ..evaluation.trained_columns import Columns, trained_columns
 from .options import Files, Layout, Loading
 from .plain import PLAIN
 
@@ -50,7 +50,7 @@ def predict(
     if task == "embed" and layout.pair_column:
         raise CrossheadError("embed reads one text a row. Leave out --pair-column.")
     shared = read_context(context, layout)
-    trained = remembered(loading.model, task) if shared is None else Columns()
+    trained = trained_columns(loading.model, task) if shared is None else Columns()
     table = open_input(task, texts, files, layout, trained)
     chosen = Columns(layout.column or [], layout.pair_column).completed(trained, table)
     inputs = Inputs(table, task, chosen.columns, chosen.pair_column, shared)
@@ -157,7 +157,7 @@ def open_input(
     return open_table(
         files.input or STANDARD_INPUT,
         format=layout.format,
-        usual="tsv" if columns else "text",
+        default_format="tsv" if columns else "text",
         encoding=layout.encoding,
         sheet=layout.sheet,
         header=layout.header,

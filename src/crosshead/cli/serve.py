@@ -9,7 +9,7 @@ from ..errors import CrossheadError
 from ..server.limits import Limits
 
 NEEDED = ("fastapi", "prometheus_client", "uvicorn")
-USUAL = Limits()
+DEFAULTS = Limits()
 
 
 def serve(
@@ -23,13 +23,13 @@ def serve(
         str | None,
         Option(envvar="CROSSHEAD_API_KEY", help="What clients must send as a bearer token."),
     ] = None,
-    max_queue: Annotated[int, Option(min=1, help="Requests held at once.")] = USUAL.queue,
-    max_body_bytes: Annotated[int, Option(min=1, help="Of one request.")] = USUAL.body_bytes,
-    max_inputs: Annotated[int, Option(min=1, help="Texts in one request.")] = USUAL.inputs,
+    max_queue: Annotated[int, Option(min=1, help="Requests held at once.")] = DEFAULTS.queue,
+    max_body_bytes: Annotated[int, Option(min=1, help="Of one request.")] = DEFAULTS.body_bytes,
+    max_inputs: Annotated[int, Option(min=1, help="Texts in one request.")] = DEFAULTS.inputs,
     max_new_tokens: Annotated[
         int, Option(min=1, help="That a request may ask for.")
-    ] = USUAL.new_tokens,
-    max_beams: Annotated[int, Option(min=1, help="Likewise.")] = USUAL.beams,
+    ] = DEFAULTS.new_tokens,
+    max_beams: Annotated[int, Option(min=1, help="Likewise.")] = DEFAULTS.beams,
     access_log: Annotated[
         bool, Option("--access-log", help="Log each request's route, status and time.")
     ] = False,

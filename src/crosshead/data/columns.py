@@ -73,11 +73,11 @@ def wordy(table: Table, columns: Sequence[str]) -> list[str]:
 def text_column(table: Table, taken: Collection[str], certain: Collection[str]) -> str:
     """`certain` are names that settle it. Others, such as "source", only suggest it."""
     free = lettered(table, taken)
-    usual = [column for column in named(table, column_names.TEXT) if column in free]
+    by_name = [column for column in named(table, column_names.TEXT) if column in free]
     # Where the name points to one column and the sentences to another, only the user knows.
-    either = list(dict.fromkeys([*usual, *wordy(table, free)]))
+    either = list(dict.fromkeys([*by_name, *wordy(table, free)]))
     others = [column for column in table.columns if column not in taken]
-    guesses = named(table, certain, taken), wordy(table, usual), either, free, others
+    guesses = named(table, certain, taken), wordy(table, by_name), either, free, others
     return choose(table, "text", "--column", *guesses)
 
 

@@ -123,8 +123,8 @@ def choose_delimiter(sample: Sequence[Line], format: str, known: Collection[str]
         widths = [len(row) for row in rows]
         if max(widths, default=0) < 2:
             continue
-        usual = mode(width for width in widths if width > 1)
-        top = widths.index(usual)
+        common_width = mode(width for width in widths if width > 1)
+        top = widths.index(common_width)
         following = [cell for row in rows for cell in row[1:] if cell]
         prose = delimiter != "\t" and sum(cell[0] == " " for cell in following) > 0.8 * len(
             following
@@ -134,7 +134,9 @@ def choose_delimiter(sample: Sequence[Line], format: str, known: Collection[str]
             for row in rows[: min(top, TITLE_ROWS) + 1]
         ]
         named = names[0] > 0 or max(names) > prose
-        steady = widths.count(usual) >= max(0.8 * (len(rows) - top), 2) and top <= TITLE_ROWS
+        steady = widths.count(common_width) >= max(0.8 * (len(rows) - top), 2) and top <= TITLE_ROWS
         if named or (widths[0] > 1 and not prose) or (steady and (top == 0 or not prose)):
-            ranked.append((named, widths.count(usual) / len(rows), not prose, -order, delimiter))
+            ranked.append(
+                (named, widths.count(common_width) / len(rows), not prose, -order, delimiter)
+            )
     return max(ranked)[-1] if ranked else NO_DELIMITER

@@ -80,17 +80,19 @@ def from_first_filled(records: Iterable[Record]) -> Iterator[Record]:
 def first_table_row(grid: Sequence[Sequence[str]], known: Collection[str]) -> int:
     """A title, or a line such as "Exported: today", fills fewer cells than the table does."""
     filled = [sum(map(bool, row)) for row in grid]
-    usual = mode(reversed(filled))
+    common_width = mode(reversed(filled))
     for index, row in enumerate(grid[: TITLE_ROWS + 1]):
         named = is_named(row, grid[index + 1 :], known) and not any(map(is_number, row))
         # An index column has no name, but a title stands at the left.
-        wide = filled[index] >= min(usual, 2) or not row[0]
+        wide = filled[index] >= min(common_width, 2) or not row[0]
         if named and wide and all(is_preamble(above, filled[index]) for above in grid[:index]):
             return index
         # The upper row of a two-row header groups columns, and the lower one names them.
         if index == 1 and sum(plain(cell) in known for cell in row) >= 2:
             return index
-    starts = (index for index, count in enumerate(filled[: TITLE_ROWS + 1]) if 2 * count > usual)
+    starts = (
+        index for index, count in enumerate(filled[: TITLE_ROWS + 1]) if 2 * count > common_width
+    )
     return next(starts, 0)
 
 

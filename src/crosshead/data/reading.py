@@ -27,15 +27,15 @@ def open_table(
     path: Path,
     *,
     format: str | None = None,
-    usual: str = "text",
+    default_format: str = "text",
     encoding: str | None = None,
     sheet: str | None = None,
     header: bool | None = None,
     expected: Collection[str] = (),
     whole: bool = False,
 ) -> Table:
-    """`usual` is the format of a file whose extension says nothing. Plain text gives a row for each
-    line or, with `whole`, one row for it all."""
+    """Open a file as a table. `default_format` holds where the extension says nothing. Plain text
+    gives a row for each line or, with `whole`, one row for it all."""
     if format is None and path.suffix.lower() in DOCUMENTS:
         raise CrossheadError(f"{path} is not plain text or a table. Save its text as .txt.")
     if format is not None and format.lower() not in (*FORMATS, "txt"):
@@ -44,7 +44,7 @@ def open_table(
     format = (
         FORMATS.get(format.lower(), "text")
         if format
-        else FORMATS.get(path.suffix[1:].lower(), usual)
+        else FORMATS.get(path.suffix[1:].lower(), default_format)
     )
     if sheet is not None and format != "xlsx":
         raise CrossheadError(

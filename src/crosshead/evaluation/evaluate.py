@@ -10,7 +10,7 @@ from ..errors import CrossheadError
 from . import examples
 from .examples import Choices, Read
 from .metrics import Report
-from .remembered import Columns, listed, remembered
+from .trained_columns import Columns, listed, trained_columns
 
 File = str | os.PathLike[str]
 
@@ -50,15 +50,15 @@ def evaluate(
         raise CrossheadError(f"There is no task {task!r}. Choose from: {', '.join(READERS)}.")
     if not isinstance(data, str | os.PathLike):
         raise CrossheadError(f"data is the path of a file, not {type(data).__name__}.")
-    read, usual = READERS[task]
+    read, default_format = READERS[task]
     if target_file and task not in ("translate", "summarize", "generate"):
         raise CrossheadError("--target-file is for tasks that write text. Leave it out.")
     given = Columns(listed(column), pair_column, listed(label_column))
-    trained = remembered(model, task)
+    trained = trained_columns(model, task)
     table = open_table(
         Path(data),
         format=format,
-        usual="tsv" if given.names and usual == "text" else usual,
+        default_format="tsv" if given.names and default_format == "text" else default_format,
         encoding=encoding,
         sheet=sheet,
         header=header,

@@ -14,7 +14,7 @@ from ..data.reading import open_table
 from ..data.table import Row, Table, as_text
 from ..errors import CrossheadError
 from ..text.words import Marked
-from .remembered import Columns
+from .trained_columns import Columns
 
 CORPUS_PART = 2_000_000  # characters
 MARKS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x", "✓"), True)

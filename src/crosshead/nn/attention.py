@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .config import Config
-from .leaves import Linear
 from .masks import Mask, check_mask
 from .packed import Packed
 from .positions import RelativePositions
+from .primitives import Linear
 
 
 def attention(
@@ -68,7 +68,7 @@ class Attend(nn.Module):
         if not isinstance(mask, Packed):
             check_mask(mask, len(query), query.shape[1], key.shape[1])
             return self._padded(query, key, value, mask, torch.arange(query.shape[1])[None])
-        key, value = mask.remember(self, key, value)
+        key, value = mask.update_cache(self, key, value)
         output = torch.zeros_like(query)
         for queries, keys, real, positions, visible in mask.blocks:
             visible = visible.to(query.device)

@@ -6,16 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .packed import Cells, Packed
+from .packed import Packed, Slots
 
-NO_CELL = -1
+NO_SLOT = -1
 SPARE_KEYS = 16  # in each row of the table, so that it need not grow at every step
 
 
 class Cache:
-    """Keys and values of the tokens read so far, one cell per token.
+    """Keys and values of the tokens read so far, one slot per token.
 
-    A sequence is a row of cell numbers. Beams that share a past share its cells, so forking or
+    A sequence is a row of slot numbers. Beams that share a past share its slots, so forking or
     dropping a sequence moves only those numbers, never a key or a value.
 
         cache = Cache()
@@ -49,16 +49,16 @@ class Cache:
         more_keys = max(lengths, default=0) - table.shape[1]
         if more_sequences or more_keys > 0:
             spare = max(more_keys + SPARE_KEYS, 0)
-            table = functional.pad(table, (0, spare, 0, more_sequences), value=NO_CELL)
+            table = functional.pad(table, (0, spare, 0, more_sequences), value=NO_SLOT)
         if any(counts):
             width, spans = table.shape[1], enumerate(zip(before, lengths, strict=True))
             places = [row * width + key for row, span in spans for key in range(*span)]
             table.put_(torch.tensor(places), fresh)
         self._lengths, self._table = lengths, table
-        return Packed(counts, seen=lengths, cells=Cells(self, table, fresh))
+        return Packed(counts, seen=lengths, cells=Slots(self, table, fresh))
 
     def tensors(self, owner: object, like: Tensor) -> tuple[Tensor, Tensor]:
-        """One attention's keys and values, each (cells, width)."""
+        """One attention's keys and values, each (slots, width)."""
         held = self._tensors.get(owner)
         if held is None or len(held[0]) < self._capacity:
             keys, values = (like.new_empty(self._capacity, like.shape[-1]) for _ in range(2))
@@ -69,8 +69,8 @@ class Cache:
 
     def _take(self, count: int) -> Tensor:
         if len(self._free) < count:
-            # A cell that no sequence names any more is free again.
-            used = self._table[self._table != NO_CELL].unique()
+            # A slot that no sequence names any more is free again.
+            used = self._table[self._table != NO_SLOT].unique()
             needed = len(used) + count
             if 5 * needed > 4 * self._capacity:  # keep some slack, so that sweeps stay rare
                 self._capacity = 2 * needed + SPARE_KEYS

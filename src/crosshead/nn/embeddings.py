@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from .config import Config
-from .leaves import Norm, Table
 from .masks import Mask, check_layout, positions_of, real_tokens
 from .packed import Packed
 from .positions import SinusoidalPositions
+from .primitives import Embedding, Norm
 
 
 class Embeddings(nn.Module):
@@ -16,13 +16,13 @@ class Embeddings(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
-        self.tokens = Table(config.vocab_size, config.width)
+        self.tokens = Embedding(config.vocab_size, config.width)
         self.positions: nn.Module | None = None  # relative positions act inside attention
         if config.positions == "learned":
-            self.positions = Table(config.position_offset + config.max_positions, config.width)
+            self.positions = Embedding(config.position_offset + config.max_positions, config.width)
         elif config.positions == "sinusoidal":
             self.positions = SinusoidalPositions(config)
-        self.segments = Table(config.segments, config.width) if config.segments else None
+        self.segments = Embedding(config.segments, config.width) if config.segments else None
         self.norm = Norm(config) if config.embedding_norm else nn.Identity()
         rate = config.embedding_dropout
         self.dropout = nn.Dropout(config.dropout if rate is None else rate)

@@ -6,10 +6,10 @@ from typing import Any, Literal, get_args
 from torch import Tensor, nn
 
 from .config import Activation
-from .leaves import Linear, Norm, Projection
 from .masks import Mask, positions_of, real_tokens
 from .packed import Packed
 from .pooling import Pooling, packed_rows, pool
+from .primitives import Linear, Norm, Projection
 from .stacks import Body, Decoder, Encoder, EncoderDecoder
 
 Problem = Literal["one_label", "multi_label", "regression"]  # how a classifier's logits are read

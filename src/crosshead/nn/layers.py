@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from .attention import MultiHeadAttention
 from .config import Config
-from .leaves import Linear, Norm
 from .masks import Mask, decoder_mask
+from .primitives import Linear, Norm
 
 
 class FeedForward(nn.Module):

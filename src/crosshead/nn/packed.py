@@ -14,12 +14,12 @@ class Store(Protocol):
     def tensors(self, owner: object, like: Tensor) -> tuple[Tensor, Tensor]: ...
 
 
-class Cells(NamedTuple):
+class Slots(NamedTuple):
     """Where a cache holds each sequence's keys and values."""
 
     store: Store
-    table: Tensor  # (sequences, longest): the cell of every key, old and new
-    fresh: Tensor  # (new keys,): the cells that this call fills
+    table: Tensor  # (sequences, longest): the slot of every key, old and new
+    fresh: Tensor  # (new keys,): the slots that this call fills
 
 
 class Block(NamedTuple):
@@ -43,7 +43,7 @@ class Packed:
     _: KW_ONLY
     causal: bool = False
     seen: Sequence[int] | None = None  # keys per sequence, where they are not just its own tokens
-    cells: Cells | None = None
+    cells: Slots | None = None
 
     @property
     def key_lengths(self) -> Sequence[int]:
@@ -72,7 +72,7 @@ class Packed:
             raise ValueError(f"{len(self.lengths)} sources, but {len(target.lengths)} targets")
         return replace(self, lengths=target.lengths, seen=self.key_lengths, causal=False)
 
-    def remember(self, owner: object, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+    def update_cache(self, owner: object, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """Add new keys and values to the cache, if there is one, and return all that there are."""
         if self.cells is None:
             return key, value

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from .config import Config
-from .leaves import Table
+from .primitives import Embedding
 
 
 def sinusoids(positions: int, width: int) -> Tensor:
@@ -30,7 +30,7 @@ class SinusoidalPositions(nn.Module):
         return self.weight[positions]
 
 
-class RelativePositions(Table):
+class RelativePositions(Embedding):
     """Adds a learned number to each attention score, by head and by how far away the key is."""
 
     def __init__(self, config: Config, causal: bool) -> None:

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from .config import Config
 from .embeddings import Embeddings
 from .layers import DecoderLayer, EncoderLayer
-from .leaves import Norm
 from .masks import Mask, check_layout, decoder_mask
 from .packed import Packed
+from .primitives import Norm
 
 
 class Stack(nn.Module):

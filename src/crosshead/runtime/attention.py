@@ -14,7 +14,7 @@ from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_h
 from ..nn.attention import Attend, DotProductAttention
 from ..nn.masks import Mask
 from ..nn.packed import Packed
-from .leaves import address, checked
+from .int8_primitives import address, checked
 
 if TYPE_CHECKING:
     from .._kernels import Attention, Engine, Layout
@@ -39,7 +39,7 @@ def no_rows(width: int, dtype: torch.dtype) -> Tensor:
     return torch.empty(0, width, dtype=dtype, device="cpu")
 
 
-class TunedAttend(Attend):
+class FusedAttend(Attend):
     # A step reads the whole cache, so half the bytes is half the time. The error is a twentieth
     # of what int8 has already made.
     cached_as: ClassVar[torch.dtype] = torch.float16
@@ -94,7 +94,7 @@ class TunedAttend(Attend):
             raise ValueError("the cache was laid out for other sequences")
         if keys.dtype not in (torch.float16, torch.float32) or not keys.is_cpu:
             raise ValueError(f"the cache was filled in {keys.dtype} on {keys.device}")
-        cells = (
+        slots = (
             keys.data_ptr(),
             values.data_ptr(),
             keys.dtype is torch.float16,
@@ -104,7 +104,7 @@ class TunedAttend(Attend):
             fresh.data_ptr(),
             fresh.numel(),
         )
-        return mask.lengths, mask.key_lengths, mask.causal, cells
+        return mask.lengths, mask.key_lengths, mask.causal, slots
 
     def _bias_by_distance(self) -> Tensor | None:
         if (relative := self.relative_positions) is None:
@@ -113,7 +113,7 @@ class TunedAttend(Attend):
         return relative(distances).detach().T.contiguous()
 
 
-class FloatAttend(TunedAttend):
+class Float32FusedAttend(FusedAttend):
     """The same kernel in a float32 model, for as long as that only predicts."""
 
     cached_as = torch.float32

@@ -56,14 +56,14 @@ class Decoding(Search):
     def __init__(self, model: LanguageModel, runtime: Runtime) -> None:
         super().__init__(DecodingStep(model, runtime.device), runtime.ranker)
         self._most_rows = CPU_ROWS if runtime.device.type == "cpu" else ACCELERATOR_ROWS
-        self._most_cells = CACHE_BYTES // bytes_per_cell(model)
+        self._most_slots = CACHE_BYTES // bytes_per_slot(model)
         self._budget = token_budget(runtime.device)
-        self._rows = self._cells = self._new_tokens = 0
+        self._rows = self._slots = self._new_tokens = 0
 
     def has_room(self, request: Request, share: float = 1.0) -> bool:
         """Whether it can join at the next step, within this share of the limits."""
-        rows, cells = self._rows + request.options.beams, self._cells + likely_cells(request)
-        fits = rows <= share * self._most_rows and cells <= share * self._most_cells
+        rows, slots = self._rows + request.options.beams, self._slots + likely_slots(request)
+        fits = rows <= share * self._most_rows and slots <= share * self._most_slots
         return not self._rows or (fits and self._new_tokens < self._budget)
 
     def admit(self, request: Request) -> None:
@@ -84,7 +84,7 @@ class Decoding(Search):
 
     def _count(self, request: Request, sign: int) -> None:
         self._rows += sign * request.options.beams
-        self._cells += sign * likely_cells(request)
+        self._slots += sign * likely_slots(request)
 
 
 def generate(
@@ -106,12 +106,12 @@ def input_tokens(request: Request) -> int:
     return len(request.source) + len(request.prompt)
 
 
-def likely_cells(request: Request) -> int:
+def likely_slots(request: Request) -> int:
     """Beams share most of their past, so their number hardly counts."""
     new = request.options.max_new_tokens
     return input_tokens(request) + (min(new, 2 * len(request.source)) if request.source else new)
 
 
-def bytes_per_cell(model: LanguageModel) -> int:
+def bytes_per_slot(model: LanguageModel) -> int:
     config = model.body.config.for_decoder()
     return 2 * 4 * config.layers * config.width

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd import Function
 
 from ..nn import Packed
-from .leaves import address
+from .int8_primitives import address
 
 if TYPE_CHECKING:
     from .._kernels import Engine

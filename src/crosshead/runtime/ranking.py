@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 from ..search import Ranker
-from .leaves import checked
+from .int8_primitives import checked
 
 if TYPE_CHECKING:
     from .._kernels import Engine
 
 
-class TunedRanker(Ranker):
+class KernelRanker(Ranker):
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
 

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from ..nn import FeedForward, MultiHeadAttention, Packed, Residual
 from . import kernels
-from .attention import TunedAttend, is_hooked
-from .leaves import TunedLinear, TunedNorm
+from .attention import FusedAttend, is_hooked
+from .int8_primitives import FusedNorm, QuantisedLinear
 
 if TYPE_CHECKING:
     from .._kernels import Program
@@ -24,12 +24,12 @@ class UnrecordableError(Exception):
 
 class Recording(NamedTuple):
     program: "Program"
-    attentions: list[tuple[TunedAttend, int, int]]  # with the argument that is its mask, and width
+    attentions: list[tuple[FusedAttend, int, int]]  # with the argument that is its mask, and width
     width: int  # of the output
 
 
 @dataclass(frozen=True)
-class Slot:
+class Proxy:
     """Stands for some columns of a tensor that the program will have."""
 
     recorder: "Recorder"  # a weak proxy, or the two would keep each other and the weights alive
@@ -44,23 +44,23 @@ class Slot:
     def shape(self) -> tuple[int, int]:
         return -1, self.width
 
-    def chunk(self, parts: int, dim: int) -> list["Slot"]:
+    def chunk(self, parts: int, dim: int) -> list["Proxy"]:
         require(dim == -1 and self.width % parts == 0)
         width = self.width // parts
         return [replace(self, width=width, column=self.column + n * width) for n in range(parts)]
 
-    def __add__(self, other: "Slot") -> "Slot":
+    def __add__(self, other: "Proxy") -> "Proxy":
         return self.recorder.combine("add", self, other)
 
-    def __mul__(self, other: "Slot") -> "Slot":
+    def __mul__(self, other: "Proxy") -> "Proxy":
         return self.recorder.combine("multiply", self, other)
 
 
 @dataclass
 class Call:
-    leaf: TunedLinear | TunedNorm | TunedAttend
-    inputs: list[Slot]
-    output: Slot
+    primitive: QuantisedLinear | FusedNorm | FusedAttend
+    inputs: list[Proxy]
+    output: Proxy
     combine: str = "none"
 
 
@@ -69,41 +69,43 @@ class Recorder:
     masks: Sequence[object]
     tensors: int = 0
     calls: list[Call] = field(default_factory=list)
-    attentions: list[tuple[TunedAttend, int, int]] = field(default_factory=list)
+    attentions: list[tuple[FusedAttend, int, int]] = field(default_factory=list)
 
-    def slot(self, source: int, width: int) -> Slot:
+    def proxy(self, source: int, width: int) -> Proxy:
         self.tensors += 1
-        return Slot(weakref.proxy(self), self.tensors - 1, source, width, width)
+        return Proxy(weakref.proxy(self), self.tensors - 1, source, width, width)
 
-    def linear(self, leaf: TunedLinear, x: Slot) -> Slot:
-        require(x.width == leaf.in_features)
-        return self._note(leaf, [x], leaf.out_features)
+    def linear(self, primitive: QuantisedLinear, x: Proxy) -> Proxy:
+        require(x.width == primitive.in_features)
+        return self._note(primitive, [x], primitive.out_features)
 
-    def norm(self, leaf: TunedNorm, x: Slot, update: Slot | None = None) -> Slot:
+    def norm(self, primitive: FusedNorm, x: Proxy, update: Proxy | None = None) -> Proxy:
         inputs = [x] if update is None else [x, update]
-        require(all(one.stride == one.width == leaf.width for one in inputs))
+        require(all(one.stride == one.width == primitive.width for one in inputs))
         require(inputs[-1].source == x.source)
-        return self._note(leaf, inputs, leaf.width)
+        return self._note(primitive, inputs, primitive.width)
 
-    def attend(self, leaf: TunedAttend, query: Slot, key: Slot, value: Slot, mask: object) -> Slot:
-        require(leaf.fits_kernel() and isinstance(mask, Packed) and mask in self.masks)
-        require(query.width == key.width == value.width and query.width % leaf.heads == 0)
+    def attend(
+        self, primitive: FusedAttend, query: Proxy, key: Proxy, value: Proxy, mask: object
+    ) -> Proxy:
+        require(primitive.fits_kernel() and isinstance(mask, Packed) and mask in self.masks)
+        require(query.width == key.width == value.width and query.width % primitive.heads == 0)
         require(key.source == value.source)
-        self.attentions.append((leaf, self.masks.index(mask), query.width))
-        return self._note(leaf, [query, key, value], query.width)
+        self.attentions.append((primitive, self.masks.index(mask), query.width))
+        return self._note(primitive, [query, key, value], query.width)
 
-    def combine(self, how: str, earlier: Slot, latest: Slot) -> Slot:
+    def combine(self, how: str, earlier: Proxy, latest: Proxy) -> Proxy:
         """A residual or a gate follows a linear layer, and becomes the last thing that one does."""
         call = self.calls[-1]
-        require(isinstance(call.leaf, TunedLinear) and call.output is latest)
+        require(isinstance(call.primitive, QuantisedLinear) and call.output is latest)
         require(call.combine == "none" and earlier.source == latest.source)
         require(earlier.stride == earlier.width == latest.width)
         call.inputs.append(earlier)
-        call.combine, call.output = how, self.slot(latest.source, latest.width)
+        call.combine, call.output = how, self.proxy(latest.source, latest.width)
         return call.output
 
-    def _note(self, leaf: Any, inputs: list[Slot], width: int) -> Slot:
-        self.calls.append(Call(leaf, inputs, self.slot(inputs[0].source, width)))
+    def _note(self, primitive: Any, inputs: list[Proxy], width: int) -> Proxy:
+        self.calls.append(Call(primitive, inputs, self.proxy(inputs[0].source, width)))
         return self.calls[-1].output
 
 
@@ -115,7 +117,7 @@ def require(condition: bool) -> None:
 def record(layer: nn.Module, forward: Callable[..., Any], arguments: Sequence[object]) -> Recording:
     recorder = Recorder([None if isinstance(one, Tensor) else one for one in arguments])
     stand_ins = [
-        recorder.slot(recorder.tensors, one.shape[-1]) if isinstance(one, Tensor) else one
+        recorder.proxy(recorder.tensors, one.shape[-1]) if isinstance(one, Tensor) else one
         for one in arguments
     ]
     inputs = recorder.tensors
@@ -126,16 +128,16 @@ def record(layer: nn.Module, forward: Callable[..., Any], arguments: Sequence[ob
 
 def shadow(module: nn.Module, recorder: Recorder) -> nn.Module:
     """A copy of the module whose leaves take notes. Other threads may be running the module."""
-    leaves: dict[type, Callable[..., Slot]] = {
-        TunedLinear: recorder.linear,
-        TunedNorm: recorder.norm,
-        TunedAttend: recorder.attend,
+    primitives: dict[type, Callable[..., Proxy]] = {
+        QuantisedLinear: recorder.linear,
+        FusedNorm: recorder.norm,
+        FusedAttend: recorder.attend,
     }
     children: dict[str, Any] = {}
     for name, child in module.named_children():
         require(not is_hooked(child))
-        if type(child) in leaves:
-            children[name] = partial(leaves[type(child)], child)
+        if type(child) in primitives:
+            children[name] = partial(primitives[type(child)], child)
         else:
             require(type(child) in (MultiHeadAttention, FeedForward, Residual, nn.Identity))
             children[name] = shadow(child, recorder)
@@ -150,26 +152,26 @@ def assemble(calls: Sequence[Call], inputs: int) -> "Program":
     program = extension.Program()
     buffers, program.widths = share_buffers(calls, inputs)
     for call in calls:
-        require(all(slot.tensor in buffers for slot in call.inputs))
+        require(all(proxy.tensor in buffers for proxy in call.inputs))
         output, x, *others = (
-            extension.Place(buffers[slot.tensor], slot.column, slot.stride, slot.source)
-            for slot in (call.output, *call.inputs)
+            extension.Place(buffers[proxy.tensor], proxy.column, proxy.stride, proxy.source)
+            for proxy in (call.output, *call.inputs)
         )
-        leaf, other = call.leaf, next(iter(others), None)
-        if isinstance(leaf, TunedLinear):
+        primitive, other = call.primitive, next(iter(others), None)
+        if isinstance(primitive, QuantisedLinear):
             combine = extension.Combine[call.combine]
-            program.linear(leaf.matrix, leaf.kernel_activation, x, output, combine, other)
-        elif isinstance(leaf, TunedNorm):
-            program.add_norm(leaf.settings, x, output, other)
+            program.linear(primitive.matrix, primitive.kernel_activation, x, output, combine, other)
+        elif isinstance(primitive, FusedNorm):
+            program.add_norm(primitive.settings, x, output, other)
         else:
-            program.attend(leaf.settings(call.output.width), x, *others, output)
+            program.attend(primitive.settings(call.output.width), x, *others, output)
     return program
 
 
 def share_buffers(calls: Sequence[Call], inputs: int) -> tuple[dict[int, int], list[int]]:
     """Each tensor's buffer, and the widths of those to work in: few, so they stay in the cache."""
     buffers = {tensor: tensor for tensor in range(inputs)} | {calls[-1].output.tensor: inputs}
-    last_read = {slot.tensor: at for at, call in enumerate(calls) for slot in call.inputs}
+    last_read = {proxy.tensor: at for at, call in enumerate(calls) for proxy in call.inputs}
     widths: list[int] = []
     busy_until: dict[int, int] = {}
     for at, call in enumerate(calls[:-1]):

@@ -51,7 +51,9 @@ class Replaying(nn.Module):
 
         program, attentions, width = recording
         inputs = [(x.data_ptr(), x.shape[0]) for x in arguments if isinstance(x, Tensor)]
-        layouts = [leaf.layout(arguments[mask], inner) for leaf, mask, inner in attentions]
+        layouts = [
+            primitive.layout(arguments[mask], inner) for primitive, mask, inner in attentions
+        ]
         output: Tensor = arguments[0].new_empty((inputs[0][1], width))
         program.run(self._engine, inputs, output.data_ptr(), layouts)
         return output

@@ -11,9 +11,9 @@ from torch import nn
 from ..errors import CrossheadError
 from ..search import Ranker
 from . import kernels
-from .ranking import TunedRanker
+from .quantise import Quantiser
+from .ranking import KernelRanker
 from .threads import MAX_THREADS, default_threads
-from .tuning import Tuner
 
 logger = logging.getLogger("crosshead")
 
@@ -51,15 +51,15 @@ class Runtime:
         elif precision == "auto":
             precision = "bfloat16" if self.device.type == "cuda" else "float32"
         self.precision = precision
-        self.ranker = TunedRanker(self.engine) if self.engine else Ranker()
-        self._tuner = Tuner(self.engine) if self.engine else None
+        self.ranker = KernelRanker(self.engine) if self.engine else Ranker()
+        self._quantiser = Quantiser(self.engine) if self.engine else None
 
     def convert(self, module: nn.Module) -> nn.Module:
         """Make one freshly loaded module ready to run here."""
-        if self._tuner and self.precision == "int8":
-            return self._tuner.int8(module)
-        if self._tuner and self.precision == "float32":
-            return self._tuner.float32(module)
+        if self._quantiser and self.precision == "int8":
+            return self._quantiser.int8(module)
+        if self._quantiser and self.precision == "float32":
+            return self._quantiser.float32(module)
         return module.to(self.device, getattr(torch, self.precision))
 
     @contextmanager

@@ -12,12 +12,12 @@ from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingR
 
 from ..errors import CrossheadError
 from ..tasks.classify import TEMPLATE
+from ..tasks.generation_task import Generation, GenerationTask
 from ..tasks.task import Task
-from ..tasks.writer import Generation, Writer
 from ..viewing.from_task import of_task
 from ..viewing.view import observe
 from .gate import log_failure
-from .jobs import Finished, Job, WholeJob, WritingJob, Written
+from .jobs import Finished, Job, StreamingJob, WholeJob, Written
 from .limits import VIEW_NEW_TOKENS, VIEW_TOKENS, Limits, RefusalError, client_left, require
 from .protocol import EXCHANGES, Exchange, Generating
 from .scheduler import Scheduler
@@ -85,7 +85,7 @@ class Endpoint:
         (text,), options = exchange.inputs, exchange.options
         if "labels" in options:  # an entailment model reads the text beside one claim
             text = text, options.get("template", TEMPLATE).replace("{}", options["labels"][0])
-        options = options if isinstance(self.task, Writer) else {}
+        options = options if isinstance(self.task, GenerationTask) else {}
         longest = min(VIEW_NEW_TOKENS, self.limits.new_tokens)
         try:
             subject = of_task(self.task, text, None, VIEW_TOKENS, options, longest)
@@ -105,7 +105,7 @@ def notes_of(results: list[Any]) -> dict[str, str]:
 
 
 async def token_by_token(exchange: Generating, mailbox: Mailbox) -> Response:
-    job = WritingJob(
+    job = StreamingJob(
         exchange.task, exchange.inputs, exchange.options, exchange.limits, mailbox.tell
     )
     mailbox.start(job)
@@ -155,7 +155,7 @@ async def token_by_token(exchange: Generating, mailbox: Mailbox) -> Response:
     )
 
 
-def token_of(job: WritingJob, written: Written) -> dict[str, Any]:
+def token_of(job: StreamingJob, written: Written) -> dict[str, Any]:
     special = written.token == job.task.tokenizer.special_id("eos")
     return {
         "id": written.token,

@@ -123,7 +123,7 @@ class Job:
         return replace(unit, options=replace(unit.options, max_new_tokens=most, beams=beams))
 
 
-class WritingJob(Job):
+class StreamingJob(Job):
     """Of one prompt. It also tells each token as it is chosen, but for the last, which it keeps."""
 
     task: Generator

@@ -86,10 +86,14 @@ def load_served(alias: str, name: str, runtime: Runtime) -> Served:
 
 def task_names(checkpoint: Checkpoint) -> list[str]:
     try:
-        usual = task_of(checkpoint, {}).name
+        default = task_of(checkpoint, {}).name
     except CrossheadError:
         if checkpoint.head is LanguageModel and checkpoint.family.build is EncoderDecoder:
             prompted = checkpoint.family.model_type == "t5"
             return ["translate", "summarize", "generate"] if prompted else ["summarize", "generate"]
         return ["embed"]
-    return [usual, "embed"] if usual == "fill" and checkpoint.family.build is Encoder else [usual]
+    return (
+        [default, "embed"]
+        if default == "fill" and checkpoint.family.build is Encoder
+        else [default]
+    )

@@ -60,8 +60,8 @@ def fields(
         if "$ref" in own:
             yield from fields(own, schemas, f"{path}{name}.")
         else:
-            usual = own.get("default")
-            default = "" if usual in (None, []) else f"; by default {str(usual).lower()}"
+            default = own.get("default")
+            default = "" if default in (None, []) else f"; by default {str(default).lower()}"
             yield path + name, in_words(own, schemas) + default
 
 

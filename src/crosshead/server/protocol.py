@@ -7,9 +7,9 @@ from ..tasks.answer import Answer
 from ..tasks.classify import Classification
 from ..tasks.embed import Embedding
 from ..tasks.fill import MASK, Filling
+from ..tasks.generation_task import Generation
 from ..tasks.tag import Tagging
 from ..tasks.task import Task
-from ..tasks.writer import Generation
 from . import bodies
 from .limits import MAX_LABELS, REPEATS, Limits, require
 

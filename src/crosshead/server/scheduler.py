@@ -7,20 +7,20 @@ from queue import SimpleQueue
 from typing import Any
 
 from ..tasks.task import Task
+from .batchers import Batcher, batcher_for
 from .jobs import Job
-from .lanes import Lane, lane_for
 from .metrics import Metrics
 from .models import Served
 
 
 class Scheduler:
     def __init__(self, models: Sequence[Served], metrics: Metrics) -> None:
-        self._lanes: dict[Task[Any], Lane] = {}
-        self._labels: dict[Lane, tuple[str, str]] = {}
+        self._batchers: dict[Task[Any], Batcher] = {}
+        self._labels: dict[Batcher, tuple[str, str]] = {}
         for model in models:
             for name, task in model.tasks.items():
-                self._lanes[task] = lane_for(task)
-                self._labels[self._lanes[task]] = model.alias, name
+                self._batchers[task] = batcher_for(task)
+                self._labels[self._batchers[task]] = model.alias, name
         self._metrics = metrics
         self._arrivals: SimpleQueue[Job | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
@@ -43,14 +43,14 @@ class Scheduler:
 
     def _run(self) -> None:
         while True:
-            idle = not any(lane.jobs for lane in self._lanes.values())
+            idle = not any(batcher.jobs for batcher in self._batchers.values())
             for _ in range(max(self._arrivals.qsize(), idle)):
                 if (job := self._arrivals.get()) is None:
                     return
                 self._place(job)
-            for lane in self._lanes.values():
-                if lane.jobs:
-                    self._turn(lane)
+            for batcher in self._batchers.values():
+                if batcher.jobs:
+                    self._turn(batcher)
 
     def _place(self, job: Job) -> None:
         """Into its lane, once it has units. A long text is prepared aside, and arrives again."""
@@ -60,15 +60,15 @@ class Scheduler:
                 return
             job.advance()
         if not job.over:
-            self._lanes[job.task].jobs.append(job)
+            self._batchers[job.task].jobs.append(job)
 
-    def _turn(self, lane: Lane) -> None:
+    def _turn(self, batcher: Batcher) -> None:
         try:
-            units, tokens = lane.turn()
+            units, tokens = batcher.turn()
         except Exception as error:
-            return lane.reset(error)
-        for job in lane.release():
+            return batcher.reset(error)
+        for job in batcher.release():
             self._place(job)
         if units:
-            self._metrics.batches.labels(*self._labels[lane]).observe(units)
-            self._metrics.tokens.labels(*self._labels[lane]).inc(tokens)
+            self._metrics.batches.labels(*self._labels[batcher]).observe(units)
+            self._metrics.tokens.labels(*self._labels[batcher]).inc(tokens)

@@ -16,11 +16,11 @@ from ..errors import CrossheadError
 from ..nn import Packed, SpanExtractor
 from ..text.tokenizer import parts_of
 from ..text.words import Word, words_of
+from .encoder_task import EncoderInput, EncoderTask, Numbers, by_unit, numbers, softmax, wanted_rows
 from .framing import ANSWER_OVERLAP, question_windows
 from .notes import Notes, Result
 from .options import flag, whole_number
 from .plans import Plan
-from .reader import Numbers, Reader, Reading, by_unit, numbers, softmax, wanted_rows
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Answer(Result):
     candidates: list[Span]  # the best spans, none overlapping another
 
 
-class Answerer(Reader[Answer]):
+class Answerer(EncoderTask[Answer]):
     name = "answer"
     options = ("top_k", "max_answer_tokens", "allow_no_answer")
     model: SpanExtractor
@@ -101,7 +101,7 @@ class Answerer(Reader[Answer]):
         placed = question_windows(self.tokenizer, self._limit, question, ids, notes)
         # Models point at the first token to say that a window holds no answer.
         outputs = yield [
-            Reading(tokens, [0, *(at + shift for at in window.owned)])
+            EncoderInput(tokens, [0, *(at + shift for at in window.owned)])
             for tokens, window, shift in placed
         ]
 
@@ -122,7 +122,7 @@ class Answerer(Reader[Answer]):
         return Answer(**vars(best), candidates=found, **notes.fields())
 
     def _read(
-        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]
+        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Numbers]:
         logits = torch.stack(self.model(ids, layout, segments), dim=-1)
         return by_unit(numbers(logits[wanted_rows(layout, units)]), units)

@@ -11,11 +11,11 @@ from torch import Tensor
 from ..errors import CrossheadError, some_of
 from ..nn import Packed, SequenceClassifier
 from ..text.tokenizer import Text, checked, parts_of
+from .encoder_task import EncoderInput, EncoderTask, Numbers, numbers, sigmoid, softmax
 from .framing import text_windows
 from .notes import Notes, Result
 from .options import flag
 from .plans import Plan
-from .reader import Numbers, Reader, Reading, numbers, sigmoid, softmax
 
 ENTAILMENT_MODEL = "facebook/bart-large-mnli"
 TEMPLATE = "This example is {}."
@@ -31,7 +31,7 @@ class Classification(Result):
     value: float | None = None  # of a model with one output: that output as it is
 
 
-class Classifier(Reader[Classification]):
+class Classifier(EncoderTask[Classification]):
     name = "classify"
     options = ("labels", "template", "multi_label")
     model: SequenceClassifier
@@ -105,11 +105,11 @@ class Classifier(Reader[Classification]):
             )
         return yes[0], no[0]
 
-    def _windows(self, texts: list[list[int]], notes: Notes) -> list[Reading]:
-        return list(map(Reading, text_windows(self.tokenizer, self._limit, texts, notes)))
+    def _windows(self, texts: list[list[int]], notes: Notes) -> list[EncoderInput]:
+        return list(map(EncoderInput, text_windows(self.tokenizer, self._limit, texts, notes)))
 
     def _read(
-        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]
+        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Numbers]:
         return list(numbers(self.model(ids, layout, segments)))
 

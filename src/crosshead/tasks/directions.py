@@ -39,8 +39,8 @@ class Directions:
         # FLAN-T5 lists T5's three directions, but was taught to follow any such prompt.
         self.instructed = self.prompted and checkpoint.config.gated
         self.declared: dict[tuple[Language, Language], Direction] = {}
-        specific = checkpoint.jobs
-        self.usual = direction(specific.get("translation", {}), checkpoint)
+        specific = checkpoint.task_parameters
+        self.default = direction(specific.get("translation", {}), checkpoint)
         for key, settings in specific.items():
             if pair := re.fullmatch(r"translation_([A-Za-z_+-]{2,}?)_to_([A-Za-z_+-]{2,})", key):
                 self.declared[language(pair[1]), language(pair[2])] = direction(
@@ -58,15 +58,15 @@ class Directions:
             self.instructed and end and (start or ENGLISH, end) not in self.declared
         ):
             return self._declared(start, end)
-        if self.prompted and end and not self.usual.prefix:
-            return self.usual._replace(prefix=f"translate {start or ENGLISH} to {end}: ")
+        if self.prompted and end and not self.default.prefix:
+            return self.default._replace(prefix=f"translate {start or ENGLISH} to {end}: ")
         self._check("from", start, self.own[0])
         if self.targets:
-            return self.usual._replace(prefix=f">>{self._target_token(target, end)}<< ")
+            return self.default._replace(prefix=f">>{self._target_token(target, end)}<< ")
         self._check("into", end, self.own[1])
-        return self.usual
+        return self.default
 
-    def usual_source(self) -> str:
+    def default_source(self) -> str:
         """The language whose rules divide a text into sentences when the caller names none."""
         declared = next((pair[0] for pair in self.declared), ENGLISH)
         return KNOWN.get(str(self.own[0]).lower(), declared).code
@@ -116,7 +116,7 @@ def direction(settings: Mapping[str, Any], checkpoint: Checkpoint) -> Direction:
 
 def summary_direction(checkpoint: Checkpoint) -> Direction:
     """T5 was taught with an instruction, unless its config says that it takes none."""
-    settings = checkpoint.jobs.get("summarization", {})
+    settings = checkpoint.task_parameters.get("summarization", {})
     found = direction(settings, checkpoint)
     if checkpoint.family.model_type == "t5" and not found.prefix and settings.get("prefix") != "":
         return found._replace(prefix="summarize: ")

@@ -11,11 +11,11 @@ from torch import Tensor
 from ..nn import Decoder, EncoderDecoder, Packed
 from ..nn.stacks import Body
 from ..text.tokenizer import checked
+from .encoder_task import EncoderInput, EncoderTask, Numbers, numbers
 from .framing import filled
 from .notes import Notes, Result
 from .options import flag
 from .plans import Plan
-from .reader import Numbers, Reader, Reading, numbers
 
 POOLINGS: dict[str, Callable[[Numbers], Numbers]] = {  # of (tokens, width)
     "cls": lambda states: states[0],
@@ -32,7 +32,7 @@ class Embedding(Result):
     vector: list[float]
 
 
-class Embedder(Reader[Embedding]):
+class Embedder(EncoderTask[Embedding]):
     name = "embed"
     options = ("normalize",)
     model: Body
@@ -59,7 +59,7 @@ class Embedder(Reader[Embedding]):
         ids = self._split(text.lower() if self._modules.lower_case else text, notes).ids
         room = self._limit - self.tokenizer.frame_size(1)
         notes.cut(len(ids), room, "the text")
-        (vector,) = yield [Reading(filled(self.tokenizer, self.tokenizer.frame(ids[:room])))]
+        (vector,) = yield [EncoderInput(filled(self.tokenizer, self.tokenizer.frame(ids[:room])))]
         for dense in steps:
             if dense is None:
                 vector = vector / max(numpy.square(vector).sum() ** 0.5, 1e-12)
@@ -70,7 +70,7 @@ class Embedder(Reader[Embedding]):
         return Embedding(vector=vector.astype(numpy.float32).tolist(), **notes.fields())
 
     def _read(
-        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]
+        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Numbers]:
         body = self.model.encoder if isinstance(self.model, EncoderDecoder) else self.model
         hidden = body(ids, tgt_mask=layout) if isinstance(body, Decoder) else body(ids, layout)

@@ -14,10 +14,10 @@ from ..errors import CrossheadError
 from ..nn import Decoder, LanguageModel, Packed
 from ..text.tokenizer import checked
 from ..text.windows import windows
+from .encoder_task import EncoderInput, EncoderTask, by_unit, numbers, wanted_rows
 from .notes import Notes, Result
 from .options import whole_number
 from .plans import Plan
-from .reader import Reader, Reading, by_unit, numbers, wanted_rows
 
 MASK = re.compile(r"\[MASK\]|<mask>", re.IGNORECASE)
 SPARE = 8  # candidates fetched beyond those asked for, since special tokens are left out
@@ -35,7 +35,7 @@ class Filling(Result):
     masks: list[list[Candidate]]  # for each mask, likeliest first
 
 
-class Filler(Reader[Filling]):
+class Filler(EncoderTask[Filling]):
     name = "fill"
     options = ("top_k",)
     model: LanguageModel
@@ -69,7 +69,7 @@ class Filler(Reader[Filling]):
             own = places[bisect_left(places, owned.start) : bisect_left(places, owned.stop)]
             if own:
                 framed = self.tokenizer.frame(ids[read.start : read.stop])
-                units.append(Reading(framed, [opening + at - read.start for at in own], count))
+                units.append(EncoderInput(framed, [opening + at - read.start for at in own], count))
         masks = []
         for output in (yield units):
             for best in output:
@@ -81,7 +81,7 @@ class Filler(Reader[Filling]):
         return Filling(masks=masks, **notes.fields())
 
     def _read(
-        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]
+        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Any]:
         """For each mask, the likeliest tokens and their probabilities."""
         hidden = self.model.hidden_states(ids, layout, segments)[wanted_rows(layout, units)]

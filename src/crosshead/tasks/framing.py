@@ -8,7 +8,7 @@ from ..text.windows import Window, windows
 from .notes import Notes
 
 # Tokens read at once by a model whose positions have no limit, unless its tokenizer states more.
-USUAL_LIMIT = 512
+DEFAULT_LIMIT = 512
 HIGHEST_LIMIT = 8192
 # Taggers are trained on sentences, and miss more names in a window of 512 tokens than in this one.
 TAG_WINDOW = 128
@@ -23,7 +23,7 @@ def reading_limit(config: Config, tokenizer: Tokenizer) -> int:
     stated = tokenizer.settings.get("model_max_length")
     stated = stated if isinstance(stated, int) and 8 < stated <= HIGHEST_LIMIT else None
     if config.positions == "relative":
-        return stated or USUAL_LIMIT
+        return stated or DEFAULT_LIMIT
     return min(stated or config.max_positions, config.max_positions)
 
 

@@ -12,11 +12,11 @@ from ..search import Request
 from ..search.options import Ids
 from ..text.tokenizer import checked
 from .generation_settings import SAMPLING_OPTIONS, SEARCH_OPTIONS, GenerationSettings
+from .generation_task import Generation, GenerationTask, generation
 from .notes import Notes
 from .plans import Plan
-from .writer import Generation, Writer, generation
 
-USUAL_LENGTH = 256  # tokens, where neither the caller nor the checkpoint sets a limit
+DEFAULT_NEW_TOKENS = 256  # tokens, where neither the caller nor the checkpoint sets a limit
 MAX_STOPS = 100
 
 
@@ -35,7 +35,7 @@ class Stream(Iterator[str]):
         return piece
 
 
-class Generator(Writer):
+class Generator(GenerationTask):
     name = "generate"
     options = ("stop", *SAMPLING_OPTIONS, *SEARCH_OPTIONS)
 
@@ -88,7 +88,7 @@ class Generator(Writer):
         return text[: len(text) - max(begun, default=0)]
 
     def _planner(self, **options: Any) -> Callable[[str], Plan[Generation]]:
-        specific = dict(self._checkpoint.jobs.get("text-generation", {}))
+        specific = dict(self._checkpoint.task_parameters.get("text-generation", {}))
         if "max_length" in specific:  # GPT-2's 50 would leave a longer prompt with nothing
             specific.setdefault("max_new_tokens", specific.pop("max_length"))
         settings = GenerationSettings(self._checkpoint, specific, options, may_sample=True)
@@ -99,9 +99,11 @@ class Generator(Writer):
     ) -> Plan[Generation]:
         notes = Notes()
         if isinstance(self.model.body, EncoderDecoder):
-            request = settings.request(self._source(text, notes), settings.start(), USUAL_LENGTH)
+            request = settings.request(
+                self._source(text, notes), settings.start(), DEFAULT_NEW_TOKENS
+            )
         else:
-            request = settings.request((), self._prompt(settings, text, notes), USUAL_LENGTH)
+            request = settings.request((), self._prompt(settings, text, notes), DEFAULT_NEW_TOKENS)
         if stops:
             request = replace(request, stop=partial(self._reaches, stops))
         (output,) = yield [request]
@@ -114,7 +116,7 @@ class Generator(Writer):
         opening = self.tokenizer.frame([]).ids[: self.tokenizer.opening_size()]
         room = self._limit - len(opening)
         if len(ids) > room:  # the end of a prompt matters most
-            wanted = settings.request((), (0,), USUAL_LENGTH).options.max_new_tokens
+            wanted = settings.request((), (0,), DEFAULT_NEW_TOKENS).options.max_new_tokens
             ids = ids[-max(room - wanted, room // 2) :]
             notes.truncated = True
             notes.warn(f"Only the last {len(ids)} tokens of the prompt were read. Shorten it.")

@@ -70,11 +70,11 @@ class GenerationSettings:
         if may_sample:
             self.options = self._with_sampling(arguments)
 
-    def request(self, source: Ids, prompt: Ids, usual_length: int) -> Request:
-        """`usual_length` caps the output where nobody has. It must depend on this input alone."""
+    def request(self, source: Ids, prompt: Ids, default_length: int) -> Request:
+        """`default_length` caps the output where nobody has. It must depend on this input alone."""
         least, most = (self._new_tokens(end, len(prompt)) for end in ("min", "max"))
         least = least or 0
-        most = max(usual_length, least) if most is None else max(most, 1)
+        most = max(default_length, least) if most is None else max(most, 1)
         if self.config.positions != "relative":  # the last token written is never read
             most = min(most, self.config.max_positions - len(prompt) + 1)
         return Request(
@@ -102,8 +102,8 @@ class GenerationSettings:
         asked = sampled.temperature > 0 and arguments.keys() & {"temperature", "top_k", "top_p"}
         if asked and arguments.get("beams", 1) > 1:
             raise CrossheadError(f"Beam search does not sample. Leave out beams or {min(asked)}.")
-        usual = get("do_sample") and sampled.temperature > 0 and "beams" not in arguments
-        if not asked and not usual:
+        default = get("do_sample") and sampled.temperature > 0 and "beams" not in arguments
+        if not asked and not default:
             return self.options
         for key, neutral in SAMPLING_NOT_IMPLEMENTED.items():
             if get(key, neutral) != neutral:

@@ -10,9 +10,9 @@ from torch import Tensor
 from ..errors import CrossheadError
 from ..nn import Decoder, EncoderDecoder, LanguageModel, Packed
 from ..text.windows import windows
+from .encoder_task import EncoderInput, EncoderTask, by_unit, numbers, wanted_rows
 from .notes import Notes, Result
 from .plans import Plan
-from .reader import Reader, Reading, by_unit, numbers, wanted_rows
 
 MASK_EVERY = 7  # about the 15% that masked models are trained on
 PROJECTED_ROWS = 128  # at a time, since each is as long as the vocabulary
@@ -24,7 +24,7 @@ class Likelihood(Result):
     tokens: int
 
 
-class Scorer(Reader[Likelihood]):
+class Scorer(EncoderTask[Likelihood]):
     """A decoder predicts each token from those before it; an encoder, from those around it."""
 
     name = "perplexity"
@@ -52,7 +52,7 @@ class Scorer(Reader[Likelihood]):
         scores = [score for output in outputs for score in output]
         return Likelihood(log_probability=math.fsum(scores), tokens=len(scores), **notes.fields())
 
-    def _next_tokens(self, ids: list[int]) -> list[Reading]:
+    def _next_tokens(self, ids: list[int]) -> list[EncoderInput]:
         """Windows advance by half, so every token but the first few has half a window behind it."""
         units, scored, opening = [], 1, self.tokenizer.opening_size()
         size = self._limit - self.tokenizer.frame_size(1)
@@ -60,11 +60,13 @@ class Scorer(Reader[Likelihood]):
             start = max(scored - size // 2, 0)
             end = min(start + size, len(ids))
             wanted = range(opening + scored - 1 - start, opening + end - 1 - start)
-            units.append(Reading(self.tokenizer.frame(ids[start:end]), wanted, ids[scored:end]))
+            units.append(
+                EncoderInput(self.tokenizer.frame(ids[start:end]), wanted, ids[scored:end])
+            )
             scored = end
         return units
 
-    def _masked_tokens(self, ids: list[int]) -> list[Reading]:
+    def _masked_tokens(self, ids: list[int]) -> list[EncoderInput]:
         units, opening = [], self.tokenizer.opening_size()
         for read, owned in windows(len(ids), self._limit - self.tokenizer.frame_size(1)):
             for hidden in (
@@ -73,12 +75,12 @@ class Scorer(Reader[Likelihood]):
                 shown = [self._mask or 0 if at in hidden else ids[at] for at in read]
                 wanted = [opening + at - read.start for at in hidden]
                 units.append(
-                    Reading(self.tokenizer.frame(shown), wanted, [ids[at] for at in hidden])
+                    EncoderInput(self.tokenizer.frame(shown), wanted, [ids[at] for at in hidden])
                 )
         return units
 
     def _read(
-        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]
+        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[list[float]]:
         hidden = self.model.hidden_states(ids, layout, segments)[wanted_rows(layout, units)]
         targets = ids.new_tensor([token for unit in units for token in unit.detail])

@@ -71,10 +71,14 @@ def task_of(checkpoint: Checkpoint, options: Mapping[str, Any]) -> type[Task[Any
         return by_head[head]
     if head is LanguageModel and build is not EncoderDecoder:
         return Filler if build is Encoder else Generator
-    jobs = {job.partition("_")[0] for job in checkpoint.jobs}
-    if checkpoint.family.model_type == "marian" or "target" in options or jobs == {"translation"}:
+    task_parameters = {job.partition("_")[0] for job in checkpoint.task_parameters}
+    if (
+        checkpoint.family.model_type == "marian"
+        or "target" in options
+        or task_parameters == {"translation"}
+    ):
         return Translator
-    if head is LanguageModel and jobs == {"summarization"}:
+    if head is LanguageModel and task_parameters == {"summarization"}:
         return Summarizer
     raise CrossheadError(
         f"{checkpoint.name} does not say which task it is for: {checkpoint.describe_head()}. "

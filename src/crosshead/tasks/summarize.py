@@ -9,14 +9,14 @@ from ..text.sentences import passages
 from ..text.tokenizer import checked
 from .directions import summary_direction
 from .generation_settings import SEARCH_OPTIONS, GenerationSettings
+from .generation_task import Generation, GenerationTask, generation
 from .notes import Notes
 from .plans import Plan
-from .writer import Generation, Writer, generation
 
-USUAL_LENGTH = 256  # tokens, where neither the caller nor the checkpoint sets a limit
+DEFAULT_NEW_TOKENS = 256  # tokens, where neither the caller nor the checkpoint sets a limit
 
 
-class Summarizer(Writer):
+class Summarizer(GenerationTask):
     """A long document is summarised passage by passage, a paragraph for each. While those together
     are longer than the model can read, or than `max_new_tokens`, they are summarised in turn."""
 
@@ -51,7 +51,9 @@ class Summarizer(Writer):
                 [text] if length <= room else passages(text, self.tokenizer, max(room * 9 // 10, 2))
             )
             sources = [self._source(prefix + part, notes) for part in parts]
-            requests = [settings.request(one, settings.start(), USUAL_LENGTH) for one in sources]
+            requests = [
+                settings.request(one, settings.start(), DEFAULT_NEW_TOKENS) for one in sources
+            ]
             if length < requests[0].options.min_new_tokens:
                 notes.warn(
                     "The text is shorter than this model's shortest summary, so it may invent. "

@@ -11,10 +11,10 @@ from torch import Tensor
 from ..nn import Packed, TokenClassifier
 from ..text.entities import group, marks_entities
 from ..text.words import Marked, Word, given_words, words_of
+from .encoder_task import EncoderInput, EncoderTask, by_unit, numbers, softmax, wanted_rows
 from .framing import tag_windows
 from .notes import Notes, Result
 from .plans import Plan
-from .reader import Reader, Reading, by_unit, numbers, softmax, wanted_rows
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Tagging(Result):
     entities: list[Entity]
 
 
-class Tagger(Reader[Tagging]):
+class Tagger(EncoderTask[Tagging]):
     name = "tag"
     model: TokenClassifier
 
@@ -55,7 +55,7 @@ class Tagger(Reader[Tagging]):
             return Tagging(entities=[], **notes.fields())
 
         units = [
-            Reading(tokens, [at + shift for at in window.owned])
+            EncoderInput(tokens, [at + shift for at in window.owned])
             for tokens, window, shift in tag_windows(self.tokenizer, self._limit, ids)
         ]
         # Taggers are trained on each word's first token, so that one speaks for the word.
@@ -71,7 +71,7 @@ class Tagger(Reader[Tagging]):
         return Tagging(entities=entities, **notes.fields())
 
     def _read(
-        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[Reading]
+        self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Any]:
         """For each wanted token, its likeliest tag and that tag's probability."""
         logits = numbers(self.model(ids, layout, segments)[wanted_rows(layout, units)])

@@ -17,11 +17,11 @@ from ..text.tokenizer import checked
 from ..text.words import UNSPACED
 from . import directions
 from .generation_settings import SEARCH_OPTIONS, GenerationSettings
+from .generation_task import Generation, GenerationTask, generation
 from .languages import language
 from .notes import Notes
 from .options import flag
 from .plans import Plan, together
-from .writer import Generation, Writer, generation
 
 LONGEST_SENTENCE = 200  # tokens; models begin to skip clauses well before their own limit
 
@@ -37,7 +37,7 @@ class Call:
     split: bool
 
 
-class Translator(Writer):
+class Translator(GenerationTask):
     name = "translate"
     options = ("source", "target", "prefix", "keep", "split_sentences", *SEARCH_OPTIONS)
 
@@ -58,13 +58,13 @@ class Translator(Writer):
     def _planner(self, **options: Any) -> Callable[[str], Plan[Generation]]:
         source = options.get("source")
         if "prefix" in options:
-            prefix, specific = checked(options["prefix"]), self._directions.usual.settings
+            prefix, specific = checked(options["prefix"]), self._directions.default.settings
         else:
             prefix, specific = self._directions.find(source, options.get("target"))
         call = Call(
             prefix,
             GenerationSettings(self._checkpoint, specific, options),
-            language(source).code if source else self._directions.usual_source(),
+            language(source).code if source else self._directions.default_source(),
             placeholders.patterns(options.get("keep", [])),
             flag("split_sentences", options.get("split_sentences", True)),
         )

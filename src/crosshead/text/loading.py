@@ -52,9 +52,9 @@ def load_tokenizer(folder: Path, model_settings: Mapping[str, Any]) -> Tokenizer
             "SentencePiece model). Save the tokenizer into the same folder."
         )
     written = read_json(folder / "tokenizer_config.json", optional=True)
-    usual = model_settings.get("tokenizer_class") or CLASSES.get(model_settings["model_type"])
-    if usual and not written.get("tokenizer_class"):
-        written["tokenizer_class"] = usual  # so that it can be saved beside any body
+    default = model_settings.get("tokenizer_class") or CLASSES.get(model_settings["model_type"])
+    if default and not written.get("tokenizer_class"):
+        written["tokenizer_class"] = default  # so that it can be saved beside any body
     added = read_json(folder / "added_tokens.json", optional=True)
     settings = {
         "added_tokens_decoder": {index: {"content": token} for token, index in added.items()},

@@ -8,7 +8,7 @@ import tokenizers
 from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
 from torch import Tensor
 
-from .tokenizer import Pieces, Slot, Tokenizer, id_list
+from .tokenizer import FramePart, Pieces, Tokenizer, id_list
 
 ADDED_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 # What `clean_up_tokenization_spaces` joins to the word before it.
@@ -52,18 +52,18 @@ class PipelineTokenizer(Tokenizer):
         return self._pipeline.get_vocab()
 
 
-def frame_of(pipeline: tokenizers.Tokenizer, texts: int) -> list[Slot]:
+def frame_of(pipeline: tokenizers.Tokenizer, texts: int) -> list[FramePart]:
     """Find where the special tokens go by framing a sample."""
     probe = tokenizers.Tokenizer(models.WordLevel({"text": 0}, unk_token="text"))
     if pipeline.post_processor is not None:
         probe.post_processor = pipeline.post_processor
     sample = probe.encode("text", "text" if texts == 2 else None)
     marks = zip(sample.ids, sample.type_ids, sample.special_tokens_mask, strict=True)
-    return [Slot(token if special else None, segment) for token, segment, special in marks]
+    return [FramePart(token if special else None, segment) for token, segment, special in marks]
 
 
-def spelled(settings: Mapping[str, Any], role: str, usual: str) -> str:
-    named = settings.get(f"{role}_token") or usual
+def spelled(settings: Mapping[str, Any], role: str, default: str) -> str:
+    named = settings.get(f"{role}_token") or default
     return named["content"] if isinstance(named, dict) else named
 
 
@@ -116,8 +116,8 @@ def byte_pairs(folder: Path, settings: Mapping[str, Any], framed: bool) -> token
     if not framed:
         add_tokens(pipeline, settings, [spelled(settings, "eos", "<|endoftext|>")])
         return pipeline
-    usual = {"cls": "<s>", "pad": "<pad>", "sep": "</s>", "unk": "<unk>", "mask": "<mask>"}
-    special = {role: spelled(settings, role, token) for role, token in usual.items()}
+    default = {"cls": "<s>", "pad": "<pad>", "sep": "</s>", "unk": "<unk>", "mask": "<mask>"}
+    special = {role: spelled(settings, role, token) for role, token in default.items()}
     add_tokens(pipeline, settings, list(special.values()))
     # The mask stands for a word together with the space before it.
     pipeline.add_special_tokens([tokenizers.AddedToken(special["mask"], lstrip=True, special=True)])

@@ -14,7 +14,7 @@ from ..errors import CrossheadError
 from .sentences import Span
 
 # Every repetition is bounded, or else ends where the next match would begin: time stays linear.
-USUAL = re.compile(
+PLACEHOLDERS = re.compile(
     r"""
     ```(?s:.*?)``` | ``[^\n]{1,2000}?`` | `[^`\n]+`                  # code
     | <(?P<element>code|script|style)\b[^<>]*>(?s:.{0,50000}?)</(?P=element)>
@@ -51,7 +51,7 @@ def patterns(keep: Any) -> list[re.Pattern[str]]:
         compiled = [re.compile(pattern) for pattern in listed]
         for pattern in compiled:
             pattern.search("")  # one for bytes fails here
-        return [*compiled, USUAL]
+        return [*compiled, PLACEHOLDERS]
     except (re.error, TypeError) as error:
         raise CrossheadError(
             f"keep takes regular expressions, and {keep!r} is none: {error}."
@@ -68,7 +68,7 @@ def kept_spans(
         found.span()
         for pattern in wanted
         for found in pattern.finditer(text)
-        if found[0] and not (pattern is USUAL and found[0] in learned)
+        if found[0] and not (pattern is PLACEHOLDERS and found[0] in learned)
     )
     for start, end in sorted(matches):
         if spans and start <= spans[-1][1]:

@@ -10,7 +10,7 @@ from sentencepiece import SentencePieceProcessor
 from torch import Tensor
 
 from .json_file import read_json
-from .tokenizer import Pieces, Slot, Tokenizer, id_list
+from .tokenizer import FramePart, Pieces, Tokenizer, id_list
 
 Files = Mapping[str, bytes]
 Settings = Mapping[str, Any]
@@ -26,8 +26,8 @@ class SentencePieceTokenizer(Tokenizer):
         processor: SentencePieceProcessor,
         ids: Mapping[str, int],
         special: Collection[str],
-        single: Sequence[Slot],
-        pair: Sequence[Slot],
+        single: Sequence[FramePart],
+        pair: Sequence[FramePart],
         output_ids: Mapping[str, int] | None = None,
     ) -> None:
         super().__init__(files, settings, single, pair)
@@ -94,7 +94,7 @@ def marian(folder: Path, files: Files, settings: Settings) -> Tokenizer:
     )
     languages = [piece for piece in ids if piece.startswith(">>") and piece.endswith("<<")]
     special = [token for token in ("</s>", "<unk>", "<pad>", *languages) if token in ids]
-    text, end = Slot(None), Slot(ids["</s>"])
+    text, end = FramePart(None), FramePart(ids["</s>"])
     return TwoSidedTokenizer(
         files, settings, processor, ids, special, [text, end], [text, text, end], output_ids
     )
@@ -106,7 +106,7 @@ def t5(folder: Path, files: Files, settings: Settings) -> Tokenizer:
     sentinels = {f"<extra_id_{n}>": len(processor) + count - 1 - n for n in range(count)}
     ids = own_ids(processor) | sentinels
     special = ["<pad>", "</s>", "<unk>", *sentinels]
-    single = [Slot(None), Slot(ids["</s>"])]
+    single = [FramePart(None), FramePart(ids["</s>"])]
     return SentencePieceTokenizer(files, settings, processor, ids, special, single, single * 2)
 
 
@@ -114,6 +114,6 @@ def xlm_roberta(folder: Path, files: Files, settings: Settings) -> Tokenizer:
     processor = SentencePieceProcessor(model_proto=files["sentencepiece.bpe.model"])
     special = {"<s>": 0, "<pad>": 1, "</s>": 2, "<unk>": 3, "<mask>": len(processor) + 1}
     ids = own_ids(processor, offset=1) | special
-    single = [Slot(0), Slot(None), Slot(2)]
-    pair = [*single, Slot(2), Slot(None), Slot(2)]
+    single = [FramePart(0), FramePart(None), FramePart(2)]
+    pair = [*single, FramePart(2), FramePart(None), FramePart(2)]
     return SentencePieceTokenizer(files, settings, processor, ids, special, single, pair)

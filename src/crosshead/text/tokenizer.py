@@ -38,7 +38,7 @@ class Pieces(NamedTuple):
     spans: list[tuple[int, int]]  # each token's place in the text, in code points
 
 
-class Slot(NamedTuple):
+class FramePart(NamedTuple):
     """Part of the frame that a model wants round its text."""
 
     token: int | None  # None: the next text goes here
@@ -54,8 +54,8 @@ class Tokenizer(ABC):
         self,
         files: Mapping[str, bytes],
         settings: Mapping[str, Any],
-        single: Sequence[Slot],
-        pair: Sequence[Slot],
+        single: Sequence[FramePart],
+        pair: Sequence[FramePart],
     ) -> None:
         self.files = files  # as they were read, to be saved beside a model
         self.settings = settings
@@ -110,8 +110,8 @@ class Tokenizer(ABC):
 
     def opening_size(self, *earlier: int) -> int:
         """How many tokens come before a text; for the second of a pair, give the first's length."""
-        slots = self._frames[len(earlier) + 1]
-        last = max(index for index, slot in enumerate(slots) if slot.token is None)
+        parts = self._frames[len(earlier) + 1]
+        last = max(index for index, part in enumerate(parts) if part.token is None)
         return last - len(earlier) + sum(earlier)
 
     def unknown_characters(self, text: str, pieces: Pieces) -> list[str]:
@@ -146,8 +146,8 @@ class Tokenizer(ABC):
     def special_token(self, role: str) -> str | None:
         """How the token for a role ("pad", "mask", "unk", ...) is spelled, if there is one."""
         named = self.settings.get(f"{role}_token")
-        usual = ("</s>", "<|endoftext|>") if role == "eos" else (f"[{role.upper()}]", f"<{role}>")
-        spellings = [named["content"] if isinstance(named, dict) else named] if named else usual
+        default = ("</s>", "<|endoftext|>") if role == "eos" else (f"[{role.upper()}]", f"<{role}>")
+        spellings = [named["content"] if isinstance(named, dict) else named] if named else default
         return next((one for one in spellings if self.token_id(one) is not None), None)
 
     def special_id(self, role: str) -> int | None:

@@ -13,16 +13,17 @@ import torch
 from ..errors import CrossheadError
 from ..runtime.memory import reusing_memory
 from ..runtime.settings import Runtime, usable_device
-from .corpus import Corpus, fingerprint, read_files
-from .frozen import train_head
-from .holding_out import divided, hold_out, mention_overlap
-from .job import Job
-from .loop import Diverged
+from .data.corpus import Corpus, fingerprint, read_files
+from .data.split import divided, hold_out, mention_overlap
+from .linear_probe.stage import train_head
 from .objectives import OBJECTIVES, Objective
-from .processes import joined
-from .result import Training, read_training
-from .run_folder import RunFolder
-from .settings import (
+from .optimisation.loop import Diverged
+from .optimisation.stage import train_in_steps
+from .publishing.result import Training, read_training
+from .run.job import Job
+from .run.processes import joined
+from .run.run_folder import RunFolder
+from .run.settings import (
     FILES,
     STEP_SETTINGS,
     checked,
@@ -31,7 +32,6 @@ from .settings import (
     resumed,
     spelled,
 )
-from .stepped import train_in_steps
 
 logger = logging.getLogger("crosshead")
 
@@ -74,7 +74,7 @@ def train(
         runtime = Runtime(chosen.precision, processes.device, threads)
         processes.by_first(lambda: stack.enter_context(folder.claimed()))
         objective = OBJECTIVES[task](chosen)
-        corpus = studied(objective, Path(data), earlier)
+        corpus = read_corpus(objective, Path(data), earlier)
 
         stack.enter_context(runtime.turn())
         stack.enter_context(torch.enable_grad())
@@ -115,7 +115,9 @@ def freezes(task: str, given: Mapping[str, Any], device: torch.device) -> bool:
     return task == "classify" and device.type == "cpu" and not stepping
 
 
-def studied(objective: Objective, data: Path, earlier: Mapping[str, Any] | None = None) -> Corpus:
+def read_corpus(
+    objective: Objective, data: Path, earlier: Mapping[str, Any] | None = None
+) -> Corpus:
     """`earlier` describes the run that is being resumed."""
     examples, valid = read_files(objective.name, data, objective.settings)
     digest = fingerprint(examples, valid)
@@ -125,7 +127,7 @@ def studied(objective: Objective, data: Path, earlier: Mapping[str, Any] | None 
             "The examples are not those that the run began with. Give the same files, or start "
             "afresh with --overwrite."
         )
-    classes = objective.study(examples, valid)
+    classes = objective.prepare(examples, valid)
     if valid is None:
         settings = objective.settings
         held = (

@@ -73,8 +73,8 @@ def of_module(
     check_length(max(len(ids), len(subject.decoder_ids)), limit)
     if isinstance(model, LanguageModel) and subject.prompt and written is None:
         end = configs[-1].end_token
-        usual = len(ids) if end is None else 2 * len(ids) + CONTINUATION
-        count = options.get("max_new_tokens", usual if two_sided else CONTINUATION)
+        default = len(ids) if end is None else 2 * len(ids) + CONTINUATION
+        count = options.get("max_new_tokens", default if two_sided else CONTINUATION)
         count = min(
             whole_number("max_new_tokens", count, 1, MAX_TOKENS), limit - len(subject.prompt) + 1
         )

@@ -9,11 +9,11 @@ from ..nn import EncoderDecoder, LanguageModel
 from ..tasks.embed import Embedder
 from ..tasks.fill import MASK
 from ..tasks.generate import Generator
+from ..tasks.generation_task import GenerationTask
 from ..tasks.loading import load, task_of
 from ..tasks.notes import Notes
 from ..tasks.task import Task
 from ..tasks.translate import Translator
-from ..tasks.writer import Writer
 from ..text.tokenizer import parts_of
 from .subject import CONTINUATION, MAX_TOKENS, Subject, check_length, search
 from .tokens import Names
@@ -53,7 +53,7 @@ def of_task(
         parts = [MASK.sub(lambda _: mask, part) for part in parts]
     pieces = [task._split(part, notes) for part in parts]
     if most is not None:  # no more than there is room for
-        instruction = INSTRUCTION_TOKENS if isinstance(task, Writer) else 0
+        instruction = INSTRUCTION_TOKENS if isinstance(task, GenerationTask) else 0
         room = min(task._limit, MAX_TOKENS) - tokenizer.frame_size(len(parts)) - instruction
         most = max(min(most, room), 1)
     if most is not None and len(parts) == 1 and len(pieces[0].ids) > most:
@@ -69,7 +69,7 @@ def of_task(
         model = model.encoder
     subject = Subject(model, task._checkpoint.name, Names(tokenizer), tokens.ids)
     subject.warnings = notes.fields()["warnings"]
-    if isinstance(task, Writer):
+    if isinstance(task, GenerationTask):
         write(subject, task, parts, written, options, longest)
         return subject
     task._chosen(options)
@@ -83,7 +83,7 @@ def of_task(
 
 def write(
     subject: Subject,
-    task: Writer,
+    task: GenerationTask,
     parts: list[str],
     written: str | None,
     options: dict[str, Any],

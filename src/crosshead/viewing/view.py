@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..errors import CrossheadError
 from ..nn import Decoder, SequenceClassifier
-from ..runtime.leaves import Tuned
+from ..runtime.int8_primitives import Quantised
 from ..runtime.settings import evaluating
 from ..tasks.options import whole_number
 from ..tasks.task import Task
@@ -116,7 +116,7 @@ def observe(
         "text": " ‖ ".join(map(str, texts))[:2000],
         "given": subject.given,
         "stacks": stacks(model, attentions),
-        "int8": any(isinstance(one, Tuned) for one in model.modules()),
+        "int8": any(isinstance(one, Quantised) for one in model.modules()),
     }
     return View(subject, decoder_ids, attentions, prediction(subject, output, given), facts)
 

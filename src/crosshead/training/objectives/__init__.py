@@ -1,4 +1,4 @@
-"""What each task asks of a model: its head, its examples as tokens, and its loss."""
+"""Stage 2: each task's objective chooses the head, tokenises the examples and defines the loss."""
 
 from .answer import Answering
 from .classify import Classifying

@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from ...evaluation.examples import Example
 from ...nn import SpanExtractor
 from ...tasks.framing import question_windows
-from ..corpus import Part
+from ..data.corpus import Part
 from .objective import Objective, Unit, unit
 
 logger = logging.getLogger("crosshead")
@@ -29,7 +29,7 @@ class Answering(Objective):
     def default_model(self) -> str:
         return "distilbert/distilbert-base-cased-distilled-squad"
 
-    def study(self, train: Part, valid: Part | None) -> list[set[str]]:
+    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
         for part in filter(None, (train, valid)):
             for at, example in enumerate(part.examples):
                 place = None
@@ -44,7 +44,7 @@ class Answering(Objective):
             raise train.fault(train.examples[0], "no question has an answer. Check --label-column.")
         if train.skipped:
             logger.warning("To teach that a question has no answer, write [] as its answer.")
-        return super().study(train, valid)
+        return super().prepare(train, valid)
 
     def units(self, example: Example) -> Iterator[Unit]:
         question, (ids, spans) = self.split(example.input[0]).ids, self.split(example.input[1])

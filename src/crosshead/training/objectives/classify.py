@@ -16,8 +16,8 @@ from ...evaluation.examples import Example
 from ...evaluation.labels import as_number, is_list, parts
 from ...nn import SequenceClassifier
 from ...tasks.framing import text_windows
-from ..corpus import Part, texts_of
-from ..labels import problem_of, same, spellings
+from ..data.corpus import Part, texts_of
+from ..data.labels import problem_of, same, spellings
 from .objective import Objective, Unit, unit
 
 logger = logging.getLogger("crosshead")
@@ -35,15 +35,15 @@ class Classifying(Objective):
     def default_model(self) -> str:
         return "sentence-transformers/all-MiniLM-L6-v2"
 
-    def study(self, train: Part, valid: Part | None) -> list[set[str]]:
+    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
         cells = [example.expected for example in train.examples]
         self.problem = self.settings.problem or problem_of(cells, train.table.name)
         self.measure = MEASURES[self.problem]
         self._answers: list[Any] = []
         both = [train, *filter(None, [valid])]
         if self.problem == "regression":
-            self._study_numbers(both)
-            return super().study(train, valid)
+            self._prepare_numbers(both)
+            return super().prepare(train, valid)
 
         written = [[self._labels_of(part, one) for one in part.examples] for part in both]
         spelled = spellings(label for own in written[0] for label in own)
@@ -89,7 +89,7 @@ class Classifying(Objective):
         if lone:
             logger.warning("%s has just one example of %s. A slip?", name, some_of(map(repr, lone)))
 
-    def _study_numbers(self, both: Sequence[Part]) -> None:
+    def _prepare_numbers(self, both: Sequence[Part]) -> None:
         for part in both:
             for example in part.examples:
                 try:
@@ -144,9 +144,9 @@ class Classifying(Objective):
             logits.float(), targets, reduction="sum"
         )
 
-    def hits(self, logits: Tensor, targets: Tensor) -> tuple[int, int]:
+    def count_correct(self, logits: Tensor, targets: Tensor) -> tuple[int, int]:
         if self.problem == "one_label":
-            return super().hits(logits, targets)
+            return super().count_correct(logits, targets)
         given, right = logits > 0, targets > 0
         return 2 * int((given & right).sum()), int(given.sum() + right.sum())
 

@@ -13,11 +13,13 @@ from ...evaluation.examples import Example
 from ...nn import Encoder, EncoderDecoder, LanguageModel
 from ...text.tokenizer import Tokenizer, Tokens, checked
 from ...text.windows import windows
-from ..corpus import GOES_ON, Part
+from ..data.corpus import GOES_ON, Part
 from .objective import Objective, Unit, unit
 from .rewrite import Rewriting
 
-USUAL_TOKENS = 256  # attention costs little at this length, and most text needs no more behind it
+DEFAULT_SEQUENCE_LENGTH = (
+    256  # attention costs little at this length, and most text needs no more behind it
+)
 MASKED = 0.15
 
 
@@ -36,7 +38,7 @@ class Filling(Objective):
         if mask is None or checkpoint.family.build not in (Encoder, EncoderDecoder):
             raise self.unfit("reads no masks", "a BERT, RoBERTa or BART checkpoint")
         self._mask = mask
-        self.limit = min(self.limit, self.settings.max_tokens or USUAL_TOKENS)
+        self.limit = min(self.limit, self.settings.max_tokens or DEFAULT_SEQUENCE_LENGTH)
 
     def units(self, example: Example) -> Iterator[Unit]:
         ids, opening = self.split(example.input).ids, self.tokenizer.opening_size()
@@ -45,7 +47,7 @@ class Filling(Objective):
                 tokens = self.tokenizer.frame(ids[read.start : read.stop])
                 yield unit(tokens, (), range(opening, opening + len(read)))
 
-    def varied(self, one: Unit, random: numpy.random.Generator) -> Unit:
+    def augmented(self, one: Unit, random: numpy.random.Generator) -> Unit:
         chosen = random.choice(one.wanted, max(round(MASKED * len(one.wanted)), 1), replace=False)
         ids, draws = one.ids.copy(), random.random(len(chosen))
         ids[chosen[draws < 0.8]] = self._mask
@@ -68,9 +70,9 @@ class Continuing(Rewriting):
     def default_model(self) -> str:
         return "distilbert/distilgpt2"
 
-    def study(self, train: Part, valid: Part | None) -> list[set[str]]:
+    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
         self._prompted = bool(train.examples[0].expected)
-        return super().study(train, valid)
+        return super().prepare(train, valid)
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         Objective.attach(self, checkpoint, tokenizer, device)
@@ -81,7 +83,7 @@ class Continuing(Rewriting):
         if self._two_stacks:
             super().attach(checkpoint, tokenizer, device)
         elif not self._prompted:
-            self.limit = min(self.limit, self.settings.max_tokens or USUAL_TOKENS)
+            self.limit = min(self.limit, self.settings.max_tokens or DEFAULT_SEQUENCE_LENGTH)
         self._end = self.end_token()
 
     def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:

@@ -18,12 +18,12 @@ from ...evaluation.examples import Example
 from ...nn import Packed
 from ...nn.heads import Head
 from ...runtime.gradients import cross_entropy
-from ...runtime.learning_leaves import suits
+from ...runtime.training_kernels import suits
 from ...tasks.framing import reading_limit
 from ...tasks.notes import Notes
 from ...text.tokenizer import Pieces, Tokenizer, Tokens, checked
-from ..corpus import Part, rows_counted
-from ..settings import Settings
+from ..data.corpus import Part, rows_counted
+from ..run.settings import Settings
 
 if TYPE_CHECKING:
     from ..._kernels import Engine
@@ -62,7 +62,7 @@ class Objective(ABC):
     name: ClassVar[str]
     head: ClassVar[type[Head]]
     scratch_body: str = "encoder"
-    measure: str | None = None  # what `hits` adds up to; with None, the loss alone judges
+    measure: str | None = None  # what `count_correct` adds up to; with None, the loss alone judges
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -73,7 +73,7 @@ class Objective(ABC):
     @abstractmethod
     def default_model(self) -> str: ...
 
-    def study(self, train: Part, valid: Part | None) -> list[set[str]]:
+    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
         """Check and tidy the examples, in place. Returns each training example's classes."""
         return [set()] * len(train.examples)
 
@@ -85,7 +85,7 @@ class Objective(ABC):
         """The `task_specific_params` that the trained model needs."""
         return {}
 
-    def remembered(self) -> dict[str, Any]:
+    def manifest_entries(self) -> dict[str, Any]:
         """What the trained model's manifest should say besides."""
         return {}
 
@@ -132,7 +132,7 @@ class Objective(ABC):
             )
         return pieces
 
-    def varied(self, one: Unit, random: numpy.random.Generator) -> Unit:
+    def augmented(self, one: Unit, random: numpy.random.Generator) -> Unit:
         """The unit as one step sees it."""
         return one
 
@@ -151,7 +151,7 @@ class Objective(ABC):
             logits.float(), targets, reduction="sum", label_smoothing=smoothing
         )
 
-    def hits(self, logits: Tensor, targets: Tensor) -> tuple[int, int]:
+    def count_correct(self, logits: Tensor, targets: Tensor) -> tuple[int, int]:
         """A numerator and a denominator, which add up over batches."""
         return int((logits.argmax(dim=-1) == targets).sum()), len(targets)
 

@@ -16,9 +16,9 @@ from ...nn import EncoderDecoder, LanguageModel, Packed
 from ...tasks import directions
 from ...tasks.generation_settings import GenerationSettings
 from ...tasks.languages import KNOWN, language, with_file_languages
-from ...text.placeholders import USUAL
+from ...text.placeholders import PLACEHOLDERS
 from ...text.tokenizer import Tokenizer, checked
-from ..corpus import Part
+from ..data.corpus import Part
 from .objective import Objective, Unit, unit
 
 logger = logging.getLogger("crosshead")
@@ -66,7 +66,7 @@ class Translating(Rewriting):
     name = "translate"
     may_cut = False
 
-    def study(self, train: Part, valid: Part | None) -> list[set[str]]:
+    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
         given = {"source": self.settings.source, "target": self.settings.target}
         names = train.columns.names
         if self.settings.target_file:
@@ -77,12 +77,12 @@ class Translating(Rewriting):
         self._source, self._target = given.get("source"), given.get("target")
         self._pair = [language(one) if one else None for one in (self._source, self._target)]
         found = Counter(
-            one[0] for example in train.examples for one in USUAL.finditer(example.input)
+            one[0] for example in train.examples for one in PLACEHOLDERS.finditer(example.input)
         )
         self._markup = sorted(
             one for one, count in found.most_common(MOST_MARKUP) if count >= OFTEN
         )
-        return super().study(train, valid)
+        return super().prepare(train, valid)
 
     def default_model(self) -> str:
         return directions.default_model(self._source, self._target)
@@ -102,7 +102,7 @@ class Translating(Rewriting):
         except CrossheadError:  # a direction that is new to the model
             if offered.targets and self.settings.prefix is None:
                 raise
-            self._searching = next(iter(offered.declared.values()), offered.usual).settings
+            self._searching = next(iter(offered.declared.values()), offered.default).settings
         if offered.prompted and not self.prefix:
             self.prefix = f"translate {start} to {end}: " if start and end else "translate: "
         self.prefix = self.prefix if self.settings.prefix is None else self.settings.prefix
@@ -112,7 +112,7 @@ class Translating(Rewriting):
             logger.info("The model does not know its languages. --from and --to would name them.")
         return {self._key: {**self._searching, "prefix": self.prefix, "min_length": 0}}
 
-    def remembered(self) -> dict[str, Any]:
+    def manifest_entries(self) -> dict[str, Any]:
         return {"learned_markup": self._markup}
 
 
@@ -124,11 +124,11 @@ class Summarizing(Rewriting):
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
-        usual = directions.summary_direction(checkpoint).prefix
-        self.prefix = usual if self.settings.prefix is None else self.settings.prefix
+        default = directions.summary_direction(checkpoint).prefix
+        self.prefix = default if self.settings.prefix is None else self.settings.prefix
 
     def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
         # How long a summary should be is now for the examples to say.
         own = {"prefix": self.prefix, "min_length": 0, "max_length": self.limit + 1}
-        usual = checkpoint.jobs.get("summarization", {})
-        return {"summarization": {**usual, **own, "length_penalty": 1.0}}
+        default = checkpoint.task_parameters.get("summarization", {})
+        return {"summarization": {**default, **own, "length_penalty": 1.0}}

@@ -11,7 +11,7 @@ from ...nn import TokenClassifier
 from ...tasks.framing import tag_windows
 from ...text.entities import OUTSIDE, group, marks_entities
 from ...text.words import given_words
-from ..corpus import Part
+from ..data.corpus import Part
 from .classify import MAX_CLASSES
 from .objective import Objective, Unit, unit
 
@@ -23,7 +23,7 @@ class Tagging(Objective):
     def default_model(self) -> str:
         return "distilbert/distilbert-base-uncased"
 
-    def study(self, train: Part, valid: Part | None) -> list[set[str]]:
+    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
         tags = {tag for example in train.examples for tag in example.expected}
         if not 2 <= len(tags) <= MAX_CLASSES:
             raise train.fault(
@@ -69,7 +69,7 @@ class Tagging(Objective):
         ids, layout, segments = self.packed(units)
         return model(ids, layout, segments)[self.wanted_rows(units, layout)]
 
-    def hits(self, logits: Tensor, targets: Tensor) -> tuple[int, int]:
+    def count_correct(self, logits: Tensor, targets: Tensor) -> tuple[int, int]:
         given = logits.argmax(dim=-1)
         inside = targets != self._outside
         right = int(((given == targets) & inside).sum())

@@ -1,0 +1,144 @@
+"""The tuned leaves. Each stands in for a plain one, and takes and gives float32 tensors.
+
+The kernels get bare addresses, so whatever reaches them is checked here first.
+"""
+
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import CrossheadError
+from ..nn.primitives import Linear, Norm, Projection
+from . import kernels
+
+if TYPE_CHECKING:
+    from .._kernels import Engine
+
+RESCORED = 32  # tokens of each row
+INT16_MAX = 32767
+CHUNK_ROWS = 512  # rows rounded at a time, to keep the temporary copies small
+
+
+def checked(x: Tensor, width: int) -> Tensor:
+    if x.dtype is not torch.float32 or not x.is_cpu or x.shape[-1] != width:
+        raise CrossheadError(
+            f"An int8 layer takes float32 on the CPU, {width} wide, and got {x.dtype} on {x.device}"
+            f' of shape {tuple(x.shape)}. For anything else, load with precision="float32".'
+        )
+    return x
+
+
+def address(tensor: Tensor | None) -> int:
+    return 0 if tensor is None else tensor.data_ptr()
+
+
+class Quantised(nn.Module):
+    """The weights are rounded and the kernels have no gradients, so this only predicts."""
+
+    def train(self, mode: bool = True) -> Self:
+        return self._refuse("train") if mode else super().train(False)
+
+    def state_dict(self, *arguments: Any, **named: Any) -> NoReturn:
+        self._refuse("be saved")
+
+    def __getstate__(self) -> NoReturn:
+        self._refuse("be saved or copied")
+
+    def _refuse(self, action: str) -> NoReturn:
+        raise CrossheadError(f'An int8 model cannot {action}. Load it with precision="float32".')
+
+
+class QuantisedEmbedding(Quantised):
+    """16-bit rows: half the memory of float32, with an error far below that of the int8 layers."""
+
+    def __init__(self, table: Tensor) -> None:
+        super().__init__()
+        self._look_up = kernels.extension().look_up
+        self.rows = torch.empty(table.shape, dtype=torch.int16, device="cpu")
+        self.steps = torch.empty(len(table), 1, dtype=torch.float32, device="cpu")
+        parts = (part.split(CHUNK_ROWS) for part in (table.data, self.rows, self.steps))
+        for weight, rows, steps in zip(*parts, strict=True):
+            steps.copy_(weight.abs().amax(dim=1, keepdim=True).clamp(min=1e-30) / INT16_MAX)
+            rows.copy_((weight / steps).round_())
+
+    def forward(self, ids: Tensor) -> Tensor:
+        if ids.dtype is not torch.long or not ids.is_cpu or not ids.is_contiguous():
+            return torch.embedding(self.rows, ids) * torch.embedding(self.steps, ids)
+        rows, width = self.rows.shape
+        output = self.steps.new_empty((*ids.shape, width))
+        table = self.rows.data_ptr(), self.steps.data_ptr(), rows, width
+        self._look_up(*table, ids.data_ptr(), ids.numel(), output.data_ptr())
+        return output
+
+
+class QuantisedLinear(Quantised):
+    def __init__(self, plain: Linear, engine: "Engine") -> None:
+        super().__init__()
+        self.in_features, self.out_features = plain.in_features, plain.out_features
+        self.activation = plain.activation
+        self._activations = kernels.extension().Activation.__members__
+        self._engine = engine
+        weight = checked(plain.weight, self.in_features).contiguous()
+        bias = None if plain.bias is None else checked(plain.bias, len(weight)).contiguous()
+        self.matrix = engine.pack(weight.data_ptr(), address(bias), *weight.shape)
+
+    @property
+    def kernel_activation(self) -> Any:
+        return self._activations[self.activation or "none"]
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = checked(x, self.in_features).contiguous()
+        output = x.new_empty((*x.shape[:-1], self.out_features))
+        rows = x.numel() // self.in_features
+        self._engine.linear(
+            self.matrix, self.kernel_activation, x.data_ptr(), rows, output.data_ptr()
+        )
+        return output
+
+    def extra_repr(self) -> str:
+        return f"{self.in_features} to {self.out_features}, activation={self.activation}"
+
+
+class QuantisedProjection(QuantisedLinear):
+    """Scores all tokens in int8, then the best few again from 16-bit weights. GPT-2's logits are
+    small differences between large sums, and int8 alone would often put them in the wrong order."""
+
+    def __init__(self, plain: Projection, table: QuantisedEmbedding, engine: "Engine") -> None:
+        super().__init__(plain, engine)
+        self.table = table
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.contiguous()
+        logits, table = super().forward(x), self.table
+        self._engine.rescore(
+            self.matrix,
+            table.rows.data_ptr(),
+            table.steps.data_ptr(),
+            x.data_ptr(),
+            x.numel() // self.in_features,
+            min(RESCORED, self.out_features),
+            logits.data_ptr(),
+        )
+        return logits
+
+
+class FusedNorm(Quantised):
+    def __init__(self, plain: Norm, engine: "Engine") -> None:
+        super().__init__()
+        self._engine = engine
+        self.width = len(plain.weight)
+        self._weight = checked(plain.weight.data, self.width)
+        self._bias = None if plain.bias is None else checked(plain.bias.data, self.width)
+        self.settings = self._weight.data_ptr(), address(self._bias), plain.epsilon, self.width
+
+    def forward(self, x: Tensor, update: Tensor | None = None) -> Tensor:
+        width = self.width
+        if update is not None and update.shape != x.shape:
+            x, update = torch.broadcast_tensors(x, update)
+        x = checked(x, width).contiguous()
+        update = None if update is None else checked(update, width).contiguous()
+        output = torch.empty_like(x)
+        rows = x.numel() // width
+        self._engine.add_norm(self.settings, x.data_ptr(), address(update), rows, output.data_ptr())
+        return output

@@ -1,0 +1,50 @@
+"""Which tuned module stands in for which plain one. Any other module, a subclass too, stays."""
+
+from typing import TYPE_CHECKING
+
+from torch import Tensor, nn
+from torch.utils.weak import WeakIdKeyDictionary
+
+from ..nn import DecoderLayer, EncoderLayer
+from ..nn.attention import Attend
+from ..nn.primitives import Embedding, Linear, Norm, Projection
+from .attention import Float32FusedAttend, FusedAttend
+from .int8_primitives import FusedNorm, QuantisedEmbedding, QuantisedLinear, QuantisedProjection
+from .replay import replaying
+
+if TYPE_CHECKING:
+    from .._kernels import Engine
+
+
+class Quantiser:
+    """Is given each module of a model after that module's children."""
+
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+        self._tables = WeakIdKeyDictionary()  # so that tied weights stay one
+
+    def int8(self, module: nn.Module) -> nn.Module:
+        if type(module) is Linear:
+            return QuantisedLinear(module, self._engine)
+        if type(module) is Projection:
+            return QuantisedProjection(module, self._table(module.weight), self._engine)
+        if type(module) is Norm:
+            return FusedNorm(module, self._engine)
+        if type(module) is Attend:
+            return FusedAttend(module, self._engine)
+        if type(module) is Embedding:
+            return self._table(module.weight)
+        if type(module) is nn.Dropout:
+            return nn.Identity()
+        if type(module) is EncoderLayer or type(module) is DecoderLayer:
+            return replaying(module, self._engine)
+        return module
+
+    def float32(self, module: nn.Module) -> nn.Module:
+        """The model keeps its parameters, and still trains, saves and moves to another device."""
+        return Float32FusedAttend(module, self._engine) if type(module) is Attend else module
+
+    def _table(self, weight: Tensor) -> QuantisedEmbedding:
+        if weight not in self._tables:
+            self._tables[weight] = QuantisedEmbedding(weight)
+        return self._tables[weight]

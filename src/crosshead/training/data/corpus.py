@@ -1,0 +1,176 @@
+"""A user's files as examples to learn from and examples to validate on."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...data.reading import open_table
+from ...data.table import Table
+from ...errors import CrossheadError
+from ...evaluation import examples
+from ...evaluation.evaluate import READERS
+from ...evaluation.examples import Choices, Example, Read
+from ...evaluation.trained_columns import Columns
+from ..run.settings import Settings
+
+logger = logging.getLogger("crosshead")
+
+FEWEST_EXAMPLES = 8
+MAX_EXAMPLES = 5_000_000  # all are held in memory
+MAX_CHARACTERS = 1_000_000_000
+PASSAGE = 4000  # characters of a long text that are held out together
+GOES_ON = "goes on"  # the detail of a passage that is not its text's last
+
+
+@dataclass(frozen=True)
+class Part:
+    table: Table
+    examples: list[Example]
+    columns: Columns
+    skipped: int = 0
+
+    def fault(self, example: Example, problem: str) -> CrossheadError:
+        return CrossheadError(f"{self.table.place(example.number)}: {problem}")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    train: Part
+    valid: Part
+    fingerprint: str  # of the examples as they were read
+    held_out: list[int]  # which of them were split off for validation
+
+
+def fingerprint(*parts: Part | None) -> str:
+    digest = hashlib.sha256()
+    for part in filter(None, parts):
+        for example in part.examples:
+            digest.update(ascii((text_of(example), example.expected, example.detail)).encode())
+        digest.update(b"|")
+    return digest.hexdigest()
+
+
+def text_of(example: Example) -> Any:
+    """A text, or a pair of them."""
+    return getattr(example.input, "text", example.input)
+
+
+def texts_of(example: Example) -> tuple[str, ...]:
+    return text if isinstance(text := text_of(example), tuple) else (text,)
+
+
+def read_files(task: str, data: Path, settings: Settings) -> tuple[Part, Part | None]:
+    train = read_part(task, data, settings.target_file, settings, Columns())
+    if len(train.examples) < FEWEST_EXAMPLES:
+        raise CrossheadError(
+            f"{train.table.name} has too few rows to learn from: {len(train.examples)} usable, "
+            f"where {FEWEST_EXAMPLES} is the least. Add more."
+        )
+    if settings.valid is None:
+        return train, None
+    path = Path(settings.valid)
+    return train, read_part(task, path, settings.valid_target_file, settings, train.columns)
+
+
+def read_part(
+    task: str, path: Path, target_file: str | None, settings: Settings, earlier: Columns
+) -> Part:
+    given = Columns(settings.column or [], settings.pair_column, settings.label_column or [])
+    read, default_format = READERS[task]
+    table = open_table(
+        path,
+        format=settings.format,
+        default_format="tsv" if given.names and default_format == "text" else default_format,
+        encoding=settings.encoding,
+        sheet=settings.sheet,
+        header=settings.header,
+        expected=[*given.names, *earlier.names],
+    )
+    choices = Choices(
+        **vars(given.completed(earlier, table)),
+        target_file=Path(target_file) if target_file else None,
+        encoding=settings.encoding,
+    )
+    if task == "generate" and examples.has_completions(table, choices):
+        read = examples.parallel
+    elif read is examples.unlabelled:
+        read = running_text(settings.whole)
+    return usable(table, read(table, choices), task, choices.chosen)
+
+
+def usable(table: Table, rows: Iterator[Example], task: str, columns: Columns) -> Part:
+    kept: list[Example] = []
+    skipped: dict[str, list[int]] = {}
+    characters = 0
+    for example in rows:
+        if example.expected is None or (task == "answer" and example.detail is None):
+            skipped.setdefault("no label", []).append(example.number)
+        elif not all(text.strip() for text in texts_of(example)):
+            skipped.setdefault("no text", []).append(example.number)
+        else:
+            kept.append(example)
+            characters += sum(map(len, texts_of(example)))
+        if len(kept) > MAX_EXAMPLES or characters > MAX_CHARACTERS:
+            raise CrossheadError(
+                f"{table.name} is past the limit of {MAX_EXAMPLES:,} examples or "
+                f"{MAX_CHARACTERS:,} characters. Train on a part of it."
+            )
+    for reason, numbers in skipped.items():
+        logger.warning(
+            "%s: skipped %s with %s, the first at %s %d.",
+            *(table.name, rows_counted(len(numbers)), reason, table.unit, numbers[0]),
+        )
+    if not kept:
+        raise CrossheadError(
+            f"No row of {table.name} has both a text and a label. Check its columns."
+        )
+    return Part(table, kept, columns, sum(map(len, skipped.values())))
+
+
+def rows_counted(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
+def running_text(whole: bool | None) -> Read:
+    """For language models. A table's rows are texts that end; so are the lines of a plain file,
+    unless blank lines show it to be one text in paragraphs."""
+
+    def read(table: Table, choices: Choices) -> Iterator[Example]:
+        inputs = choices.inputs(table, "generate")
+        choices.note(inputs.columns, None)
+        texts = [(row.number, str(inputs(row))) for row in table.rows]
+        size = sum(len(text) for _, text in texts)
+        if table.format == "text":
+            filled = [number for number, text in texts if text.strip()]
+            gaps = filled[-1] - filled[0] + 1 - len(filled) if filled else 0
+            one = 50 * gaps > len(filled) if whole is None else whole
+            if whole is None:
+                way = "as one text; --lines" if one else "a text a line; --whole"
+                logger.info("Reading %s %s says otherwise.", table.name, way)
+            if one:
+                texts = [(1, "\n".join(text for _, text in texts))]
+        longest = min(max(size // 40, 200), PASSAGE) if len(texts) < 40 else PASSAGE
+        for number, text in texts:
+            *most, last = passages(text, longest)
+            yield from (Example(number, passage, (), GOES_ON) for passage in most)
+            yield Example(number, last, ())
+
+    return read
+
+
+def passages(text: str, longest: int) -> Iterator[str]:
+    """Cut where a paragraph or a line begins, or else before a space."""
+    start = 0
+    while len(text) - start > longest:
+        half, end = start + longest // 2, start + longest
+        for pattern in (r"(?<=\n\n)(?=\S)", r"(?<=\n)(?=\S)", r"(?= )"):
+            if places := [found.start() for found in re.compile(pattern).finditer(text, half, end)]:
+                end = places[-1]
+                break
+        yield text[start:end]
+        start = end
+    yield text[start:]

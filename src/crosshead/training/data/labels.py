@@ -1,0 +1,97 @@
+"""What a column of labels means: one class a row, several, or a number."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from ...data.table import is_number
+from ...errors import CrossheadError, some_of
+from ...evaluation.labels import as_number, is_list, parts
+
+logger = logging.getLogger("crosshead")
+
+Cell = str | list[str]
+MOST_RATINGS = (
+    20  # whole numbers of more kinds than this are amounts, unless they count from 0 or 1
+)
+MEANINGS = {
+    "one_label": "one label a row",
+    "multi_label": "several labels a row",
+    "regression": "a number to predict",
+}
+
+
+def same(label: str) -> str:
+    """Alike for spellings that people mean as one. Signs count: C, C# and C++ are three labels."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(label.casefold().split()))
+
+
+def number_in(cell: Cell) -> float | None:
+    try:
+        return as_number(cell)
+    except CrossheadError:
+        return None
+
+
+def problem_of(cells: Sequence[Cell], name: str) -> str:
+    """Says what it decides, unless that is the usual, and asks where it cannot tell."""
+    if any(isinstance(cell, list) for cell in cells) or 2 * sum(map(is_list, cells)) > len(cells):
+        return "multi_label" if any(len(parts(cell)) != 1 for cell in cells) else "one_label"
+    kinds = set(map(str, cells))
+    numbers = [number for cell in kinds if (number := number_in(cell)) is not None]
+    compound = [parts(cell) for cell in kinds if len(parts(cell)) > 1]
+    amounts = sorted(cell for cell in kinds if is_number(cell) and number_in(cell) is None)
+    amounts = [cell for cell in amounts if re.search(r"[$€£%]|^\d+(,\d{3})+(\.\d+)?$", cell)]
+    if 2 * len(amounts) > len(kinds):
+        raise CrossheadError(
+            f"{name}: {amounts[0]!r} looks like an amount. To predict it, write the numbers with "
+            "no unit and no mark between thousands. To take them as labels, give --problem."
+        )
+    alone = {same(cell) for cell in kinds}
+    pieces = Counter(same(part) for cell in compound for part in cell)
+
+    if compound and len(numbers) == len(kinds):  # 4,27 may be two classes or one number
+        classes = all(piece in alone for piece in pieces) and "0" not in {p[1][0] for p in compound}
+        if classes or len(kinds) <= MOST_RATINGS:
+            raise unclear(name, ",".join(min(compound)), "several labels", "a decimal number")
+        problem = "regression"
+    elif compound and 2 * sum(piece in alone for piece in pieces) > len(pieces):
+        problem = "multi_label"
+    elif compound and 2 * sum(count > 1 for count in pieces.values()) > len(pieces):
+        raise unclear(
+            name, min(one for one in kinds if len(parts(one)) > 1), "several labels", "one"
+        )
+    elif len(numbers) >= 0.9 * len(kinds):  # a stray word among numbers is then reported
+        whole = all(number.is_integer() for number in numbers)
+        counting = min(numbers) in (0, 1) and max(numbers) < 1.1 * len(kinds) <= len(cells) / 2
+        codes = len(cells) >= 20 * len(kinds) and max(numbers) - min(numbers) > 10 * len(kinds)
+        classes = whole and (len(kinds) <= min(MOST_RATINGS, len(cells) / 2) or counting or codes)
+        problem = "one_label" if classes else "regression"
+        if classes and len(kinds) == 2:
+            return problem
+    else:
+        return "one_label"
+    logger.info("%s: taking this for %s; --problem says otherwise.", name, MEANINGS[problem])
+    return problem
+
+
+def unclear(name: str, example: str, first: str, second: str) -> CrossheadError:
+    return CrossheadError(
+        f"{name}: {example!r} may be {first} or {second}. Say which with --problem "
+        f"{', '.join(MEANINGS)}."
+    )
+
+
+def spellings(labels: Iterable[str]) -> dict[str, str]:
+    """Each label's commonest spelling, under its `same` form. Numbers come in order of size."""
+    chosen: dict[str, str] = {}
+    merged = []
+    for label, _ in Counter(labels).most_common():
+        tidy = same(label) if number_in(label) is not None else label  # 1, and not 1.0
+        if chosen.setdefault(same(label), tidy) != label:
+            merged.append(f"{label!r} as {chosen[same(label)]!r}")
+    if merged:
+        logger.info("Taking the label %s.", some_of(merged))
+    ordered = sorted(chosen, key=lambda key: (number_in(key) is None, number_in(key) or 0, key))
+    return {key: chosen[key] for key in ordered}

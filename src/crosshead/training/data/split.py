@@ -1,0 +1,74 @@
+"""Chooses the examples to validate on, so that validation does not flatter."""
+
+import logging
+import random
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from ...errors import CrossheadError
+from ..run.settings import Settings
+from .corpus import Part, text_of, texts_of
+
+logger = logging.getLogger("crosshead")
+
+VALID_FRACTION, MOST_VALID = 0.1, 1000
+FEWEST_GROUPS = 10  # with fewer different texts, the model can spare none of them
+
+
+def hold_out(whole: Part, classes: Sequence[set[str]], task: str, settings: Settings) -> list[int]:
+    """A random share. Copies of a text, and questions on one context, stay together."""
+    count = len(whole.examples)
+    wanted = min(VALID_FRACTION * count, MOST_VALID)
+    wanted = settings.valid_fraction * count if settings.valid_fraction else wanted
+    by_text: dict[object, list[int]] = {}
+    for index, example in enumerate(whole.examples):
+        key = texts_of(example)[-1] if task == "answer" else text_of(example)
+        by_text.setdefault(key, []).append(index)
+    groups = list(by_text.values()) if len(by_text) >= FEWEST_GROUPS else []
+    held = drawn(groups, classes, wanted, settings.seed)
+    held = held or drawn([[index] for index in range(count)], classes, wanted, settings.seed)
+    if not held:
+        raise CrossheadError(
+            f"{whole.table.name} has too few rows of each kind to hold any out for validation. "
+            "Add more, or give --valid."
+        )
+    return held
+
+
+def drawn(
+    groups: list[list[int]], classes: Sequence[set[str]], wanted: float, seed: int
+) -> list[int]:
+    """Whole groups, but never a class's last examples."""
+    random.Random(seed).shuffle(groups)
+    left, held = counted(classes), []
+    for group in groups:
+        own = counted(classes[index] for index in group)
+        if len(group) <= max(2 * wanted, 1) and all(own[name] < left[name] for name in own):
+            held += group
+            left.subtract(own)
+        if len(held) >= wanted:
+            break
+    return held
+
+
+def counted(classes: Iterable[set[str]]) -> Counter[str]:
+    return Counter(name for own in classes for name in own)
+
+
+def divided(whole: Part, held: Sequence[int]) -> tuple[Part, Part]:
+    rest = sorted(set(range(len(whole.examples))) - set(held))
+    return (
+        replace(whole, examples=[whole.examples[index] for index in rest]),
+        replace(whole, examples=[whole.examples[index] for index in held], skipped=0),
+    )
+
+
+def mention_overlap(train: Part, valid: Part) -> None:
+    known = set(map(text_of, train.examples))
+    seen = sum(text_of(example) in known for example in valid.examples)
+    if 5 * seen > len(valid.examples):
+        logger.warning(
+            "%d of the %d validation texts are training texts too, so its scores will flatter.",
+            *(seen, len(valid.examples)),
+        )

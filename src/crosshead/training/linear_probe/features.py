@@ -1,0 +1,68 @@
+"""Runs a frozen body once over the examples, on the path that predicts."""
+
+import math
+import time
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ...checkpoints.checkpoint import Checkpoint
+from ...errors import CrossheadError
+from ...nn import SequenceClassifier
+from ...nn.heads import Head
+from ...progress import progress_bar
+from ...runtime.batching import batches, token_budget
+from ...runtime.settings import Runtime
+from ..objectives import Objective
+from ..objectives.objective import Unit
+
+MAX_BYTES = 8 * 2**30
+GROUP = 256  # units that are sorted by length together; work can stop between groups
+
+
+def headless(checkpoint: Checkpoint, model: Head, runtime: Runtime) -> Head:
+    """A model like this one that gives what its head would be given."""
+    body = checkpoint.body(runtime.convert)
+    options = {"pooling": model.pooling} if isinstance(model, SequenceClassifier) else {}
+    kind: Any = type(model)
+    reader = kind(body, 1, **options)
+    reader.output = nn.Identity()
+    return reader.eval()
+
+
+def check_size(model: Any, units: Sequence[Unit]) -> None:
+    # The fit holds a few copies of the features and of the logits.
+    row = 4 * model.body.config.width + 2 * model.output.out_features
+    if (size := 4 * row * sum(len(one.targets) for one in units)) > MAX_BYTES:
+        raise CrossheadError(
+            f"Fitting this head alone would take {size / 2**30:.0f} GiB, past the limit of "
+            f"{MAX_BYTES // 2**30}. Train on a part of the data, or with --no-freeze."
+        )
+
+
+def extract(
+    reader: Head, objective: Objective, units: Sequence[Unit], deadline: float = math.inf
+) -> Iterator[Tensor]:
+    """A row for each target, a group of units at a time, until the deadline has passed."""
+    with progress_bar("reading", len(units), None) as advance:
+        for start in range(0, len(units), GROUP):
+            group = units[start : start + GROUP]
+            rows: dict[int, Tensor] = {}
+            for batch in batches([len(one.ids) for one in group], token_budget(objective.device)):
+                with torch.no_grad():
+                    outputs = objective.outputs(reader, [group[at] for at in batch]).float().cpu()
+                counts = [len(group[at].targets) for at in batch]
+                rows |= dict(zip(batch, outputs.split(counts), strict=True))
+            advance(len(group))
+            yield torch.cat([rows[at] for at in range(len(group))])
+            if time.monotonic() > deadline:
+                return
+
+
+def covered(units: Sequence[Unit], features: Tensor) -> Sequence[Unit]:
+    """The first units, as many as these rows are for."""
+    return units[: bisect_right(list(accumulate(len(one.targets) for one in units)), len(features))]

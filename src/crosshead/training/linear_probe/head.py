@@ -1,0 +1,106 @@
+"""Fits the head alone, on what a frozen body makes of the examples."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...errors import CrossheadError
+from ...nn import SequenceClassifier
+from ...nn.heads import Head
+from ...nn.primitives import Linear
+from ..objectives import Objective
+from ..objectives.objective import Unit
+from ..optimisation.state import point_at
+from ..optimisation.trainer import Validation
+from .linear_fit import LinearFit
+
+
+class Rows(NamedTuple):
+    features: Tensor
+    targets: Tensor
+
+
+@dataclass
+class Fitted:
+    validation: Validation
+    penalty: float
+    logits: Tensor  # of the validation rows, from before any refit
+    targets: Tensor
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+
+def fit_head(
+    model: Any,
+    objective: Objective,
+    features: Tensor,
+    units: Sequence[Unit],
+    held: int,
+    refit: bool,
+) -> Fitted:
+    """`features` are those of `units`, of which the first `held` are for validation.
+
+    The penalty is chosen on those. With `refit`, the head then learns from them too.
+    """
+    if not features.isfinite().all():
+        raise CrossheadError("The model's output is not finite. Download or train it again.")
+    if isinstance(model, SequenceClassifier) and isinstance(model.pooler, Linear):
+        pass_through(model.pooler, features)
+        features = model.pooler(features).detach()
+        if model.pooler.activation == "relu":  # dropping so shifted a feature would drown the rest
+            model.dropout.p = 0.0
+    border = sum(len(one.targets) for one in units[:held])
+    valid = rows_of(model, objective, features[:border], units[:held])
+    train = rows_of(model, objective, features[border:], units[held:])
+
+    output = model.output
+    fit = LinearFit(objective, train.features, output.out_features, output.bias is not None)
+    best, history = None, []
+    for step, penalty in enumerate(fit.path(*train), start=1):
+        logits = functional.linear(valid.features, *fit.layer())
+        validation = validated(objective, logits.clone(), valid.targets)
+        own = validated(objective, functional.linear(train.features, *fit.layer()), train.targets)
+        history.append(point_at(step, own.loss, validation))
+        if best and validation.loss >= best.validation.loss:
+            break
+        best, layer = Fitted(validation, penalty, logits, valid.targets, history), fit.layer()
+    assert best is not None
+    if refit:
+        features, targets = map(torch.cat, zip(train, valid, strict=True))
+        fit.settle(features, targets, best.penalty)
+        layer = fit.layer()
+    for parameter, value in zip(output.parameters(), layer, strict=False):
+        parameter.data = value
+    return best
+
+
+def rows_of(model: Head, objective: Objective, features: Tensor, units: Sequence[Unit]) -> Rows:
+    if not isinstance(model, SequenceClassifier):
+        return Rows(features, objective.targets(units).cpu())
+    # Prediction averages the logits of a long text's windows, which comes to averaging these.
+    each = {one.example: one for one in units}
+    row_of = {example: row for row, example in enumerate(each)}
+    rows = torch.tensor([row_of[one.example] for one in units])
+    sums = features.new_zeros(len(each), features.shape[1]).index_add(0, rows, features)
+    return Rows(sums / rows.bincount()[:, None], objective.targets(list(each.values())).cpu())
+
+
+def pass_through(pooler: Linear, features: Tensor) -> None:
+    """A family's classifier may have a layer before the last. Set it to carry each feature through
+    the straight part of its activation: the fit stays linear, and transformers opens the result."""
+    gain = 0.25 / features.std(dim=0).clamp(min=1e-6)
+    shift = 0.75 if pooler.activation == "relu" else 0.0
+    pooler.weight = nn.Parameter(gain.diag())
+    pooler.bias = nn.Parameter(shift - features.mean(dim=0) * gain)
+
+
+def validated(objective: Objective, logits: Tensor, targets: Tensor) -> Validation:
+    right, possible = (
+        objective.count_correct(logits, targets) if objective.measure else (math.nan, 1)
+    )
+    loss = objective.loss(logits, targets, 0.0, 1 / len(targets)).item()
+    return Validation(loss, 100 * right / max(possible, 1) if objective.measure else None)

@@ -1,0 +1,97 @@
+"""Fits one linear layer to fixed features, to the optimum, by L-BFGS."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from ..objectives import Objective
+
+# Penalties on the squared weights, for features scaled to variance 1, from the strongest down.
+PENALTIES = [10 ** (power / 2) for power in range(7, -5, -1)]
+TOLERANCE = 3e-4  # of the cost, below which a gain is not worth another step
+ITERATIONS = 30  # for each penalty, starting from the last one's weights
+
+
+class LinearFit:
+    def __init__(self, objective: Objective, sample: Tensor, outputs: int, bias: bool) -> None:
+        """The search runs along the principal axes of `sample`, where it needs few steps."""
+        self.objective, self.has_bias = objective, bias
+        self._centre = sample.mean(dim=0) * bias
+        centred = sample - self._centre
+        variances, axes = torch.linalg.eigh((centred.T @ centred).double() / len(sample))
+        scale = variances.mean().clamp(min=1e-12)
+        self._variances = (variances / scale).clamp(min=0).float()
+        self._axes = (axes / scale.sqrt()).float()
+        self._weight, self._bias = torch.zeros(len(axes), outputs), torch.zeros(outputs)
+
+    def path(self, features: Tensor, targets: Tensor) -> Iterator[float]:
+        """Fits under each penalty in turn, and yields it."""
+        turned = (features - self._centre) @ self._axes
+        for penalty in PENALTIES:
+            self._fit(turned, targets, penalty)
+            yield penalty
+
+    def settle(self, features: Tensor, targets: Tensor, penalty: float) -> None:
+        self._fit((features - self._centre) @ self._axes, targets, penalty)
+
+    def layer(self) -> tuple[Tensor, Tensor]:
+        """Weight and bias, for the features as they were given."""
+        weight = self._axes @ self._weight
+        return weight.T.contiguous(), self._bias - self._centre @ weight
+
+    def _fit(self, turned: Tensor, targets: Tensor, penalty: float) -> None:
+        rows, outputs = len(turned), len(self._bias)
+        # About the loss's curvature along each axis. Dividing it out makes the bowl round.
+        sharpness = 0.2 / outputs
+        stretch = (sharpness * self._variances + penalty / rows).rsqrt()
+        stretch = torch.cat([stretch, stretch.new_tensor([sharpness**-0.5])])[:, None]
+
+        def cost(point: Tensor) -> Tensor:
+            weight, bias = (point * stretch).split(len(point) - 1)
+            logits = torch.addmm(bias * self.has_bias, turned, weight)
+            loss = self.objective.loss(logits, targets, 0.0, 1 / rows)
+            return loss + weight.square().sum() * (penalty / rows / 2)
+
+        start = torch.cat([self._weight, self._bias[None]]) / stretch
+        found = minimise(cost, start) * stretch
+        self._weight, self._bias = found[:-1], found[-1]
+
+
+def minimise(cost: Callable[[Tensor], Tensor], point: Tensor) -> Tensor:
+    """L-BFGS for a convex cost. PyTorch's own takes longer to import than this takes to run."""
+
+    def at(point: Tensor) -> tuple[float, Tensor]:
+        point = point.detach().requires_grad_()
+        value = cost(point)
+        return value.item(), torch.autograd.grad(value, point)[0]
+
+    def dot(first: Tensor, second: Tensor) -> float:
+        return float(first.flatten() @ second.flatten())
+
+    value, slope = at(point)
+    past: deque[tuple[Tensor, Tensor, float]] = deque(maxlen=10)  # moves, and their effect
+    for _ in range(ITERATIONS):
+        direction, shares = -slope, []
+        for move, change, bend in reversed(past):
+            shares.append(dot(move, direction) / bend)
+            direction = direction - shares[-1] * change
+        if past:
+            direction = direction * (past[-1][2] / dot(past[-1][1], past[-1][1]))
+        for (move, change, bend), share in zip(past, reversed(shares), strict=True):
+            direction = direction + (share - dot(change, direction) / bend) * move
+        for _ in range(20):
+            new_value, new_slope = at(point + direction)
+            if new_value < value + 1e-4 * dot(slope, direction):
+                break
+            direction = direction / 4
+        else:
+            return point
+        gain, change = value - new_value, new_slope - slope
+        if (bend := dot(direction, change)) > 1e-12:
+            past.append((direction, change, bend))
+        point, value, slope = point + direction, new_value, new_slope
+        if gain < TOLERANCE * value and len(past) > 1:
+            break
+    return point

@@ -1,0 +1,46 @@
+"""Each step's batch follows from the seed and the step's number, so a run needs no other state."""
+
+from collections.abc import Sequence
+
+import numpy
+
+from ..objectives import Objective
+from ..objectives.objective import Unit
+
+ORDER, VARIATION, DROPOUT, VALIDATION = range(4)  # separate streams of random numbers
+
+
+def generator(seed: int, stream: int, *place: int) -> numpy.random.Generator:
+    return numpy.random.default_rng([stream, *place, seed])
+
+
+class Batches:
+    """Every pass shuffles the units and cuts them into `count` batches of nearly equal tokens."""
+
+    def __init__(self, objective: Objective, units: Sequence[Unit], count: int, seed: int) -> None:
+        self.objective, self.units, self.count, self.seed = objective, units, count, seed
+        self._sizes = numpy.array([one.size for one in units])
+        self._pass = -1
+
+    def __getitem__(self, step: int) -> list[Unit]:
+        number, index = divmod(step, self.count)
+        if number != self._pass:
+            self._shuffle(number)
+        random = generator(self.seed, VARIATION, step)
+        chosen = self._order[self._cuts[index] : self._cuts[index + 1]]
+        return [self.objective.augmented(self.units[at], random) for at in chosen]
+
+    def _shuffle(self, number: int) -> None:
+        self._pass = number
+        self._order = generator(self.seed, ORDER, number).permutation(len(self.units))
+        totals, places = self._sizes[self._order].cumsum(), numpy.arange(self.count + 1)
+        cuts = totals.searchsorted(totals[-1] * places // self.count, side="right")
+        # However long some units are, every batch gets at least one.
+        spare = numpy.maximum.accumulate(cuts - places).clip(max=len(self.units) - self.count)
+        self._cuts = spare + places
+
+
+def for_validation(objective: Objective, units: Sequence[Unit], seed: int) -> list[Unit]:
+    """Shuffled, so that any first part is a fair sample, and with masks that never change."""
+    random = generator(seed, VALIDATION)
+    return [objective.augmented(units[at], random) for at in random.permutation(len(units))]

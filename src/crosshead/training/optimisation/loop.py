@@ -1,0 +1,166 @@
+"""The one loop: step, validate, keep the best, save, and stop in good time."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from tqdm import tqdm
+
+from ...errors import CrossheadError
+from ...progress import step_bar
+from ..objectives.objective import Unit
+from ..run.interruptions import deferred_interrupts
+from ..run.run_folder import RunFolder
+from ..run.settings import Settings
+from .batches import DROPOUT, Batches, generator
+from .state import State, copied, point_at, put, stored
+from .trainer import Trainer, Validation
+
+logger = logging.getLogger("crosshead")
+
+LONGEST_SILENCE = 60  # seconds between lines of progress, where there is no bar
+LATE = 0.02  # of the time left, by which a run in minutes may lag before it is shortened
+
+
+class Diverged(CrossheadError):
+    """The loss is not finite."""
+
+
+@dataclass
+class Loop:
+    trainer: Trainer
+    state: State
+    batches: Batches
+    valid: Sequence[Unit]
+    folder: RunFolder
+    settings: Settings
+    began: float  # when the run would have begun, had it never been stopped
+    deadline: float | None = None  # None for a resumed run too, which keeps to its stored steps
+
+    def run(self) -> None:
+        state, processes = self.state, self.trainer.processes
+        saved = self._loop_began = self._reported = time.monotonic()
+        self._first_step, self._first_tokens = state.step, state.tokens
+        with (
+            deferred_interrupts() as interrupt,
+            step_bar(state.step, state.recipe.steps, processes.is_first) as bar,
+        ):
+            while not self._is_done():
+                loss = self._step()
+                due = time.monotonic() - saved >= 60 * self.settings.save_every
+                loss, stopping, saving = processes.total([loss, interrupt.is_set(), due])
+                state.recent_losses += loss
+                if state.recipe.is_averaged(state.step):
+                    state.add_to_average(self.trainer.weights)
+                if state.step % state.recipe.check_every == 0 or state.step == state.recipe.steps:
+                    self._check()
+                    self._keep_time()
+                bar.total = state.recipe.steps
+                bar.set_postfix_str(f"loss {loss:.3f}, {self._speed():,.0f} tokens/s", False)
+                bar.update()
+                if bar.disable and time.monotonic() - self._reported > LONGEST_SILENCE:
+                    self._report(f"loss {loss:.3f}")
+                if stopping or saving or self._is_done():
+                    self._save()
+                    saved = time.monotonic()
+                if stopping:
+                    logger.error(
+                        "Stopped after step %d, and saved. Go on with --resume.", state.step
+                    )
+                    raise KeyboardInterrupt
+
+    def finish(self) -> tuple[Validation, str]:
+        """Leave the best weights in the model. Returns their verdict, and which they are."""
+        state, weights = self.state, self.trainer.weights
+        best = state.validation_at(state.best_step)
+        if state.averaged > 1:
+            put(state.average, weights)
+            mean, _ = self.trainer.validate(self.valid)
+            if mean.loss <= best.loss or mean.rank >= best.rank:
+                return mean, "average"
+        put(state.best, weights)
+        if not state.best_step:
+            logger.warning(
+                "No step did better on validation than the start, so that is kept. Try more data, "
+                "more time or another --learning-rate."
+            )
+        return best, "best"
+
+    def _is_done(self) -> bool:
+        recipe = self.state.recipe
+        return self.state.step >= recipe.steps or 0 < recipe.patience <= self.state.stale_checks
+
+    def _step(self) -> float:
+        state, trainer, recipe = self.state, self.trainer, self.state.recipe
+        random = generator(self.settings.seed, DROPOUT, state.step, trainer.processes.rank)
+        torch.manual_seed(random.integers(2**63))
+        batch = self.batches[state.step]
+        loss = trainer.gradient(batch, recipe.label_smoothing)
+        if not trainer.update(recipe.learning_rate * recipe.share_of_peak(state.step)):
+            raise self._diverged()
+        state.step, state.tokens = state.step + 1, state.tokens + sum(one.size for one in batch)
+        return loss
+
+    def _check(self) -> None:
+        state = self.state
+        validation, _ = self.trainer.validate(self.valid)
+        if not math.isfinite(validation.loss + state.recent_losses):
+            raise self._diverged()
+        # The start does not count here: a fine-tune often dips below it before it gains.
+        earlier = [state.validation_at(point["step"]) for point in state.history[1:]]
+        gained = all(validation.loss < one.loss for one in earlier)
+        gained |= all(validation.rank > one.rank for one in earlier)
+        state.stale_checks = 0 if gained else state.stale_checks + 1
+        best = state.validation_at(state.best_step)
+        # An untrained head can score by luck, so a lower loss is enough to displace the start.
+        if validation.rank > best.rank or (state.best_step == 0 and validation.loss < best.loss):
+            state.best_step, state.best = state.step, copied(self.trainer.weights)
+        loss = state.recent_losses / (state.step - state.history[-1]["step"])
+        state.history.append(point_at(state.step, loss, validation))
+        state.recent_losses = 0.0
+
+        measure = self.trainer.objective.measure
+        score = "" if validation.score is None else f", {measure} {validation.score:.2f}"
+        self._report(f"loss {loss:.3f}; validation loss {validation.loss:.3f}{score}")
+        if self._is_done() and state.step < state.recipe.steps:
+            logger.info("Stopping early: %d checks brought no gain.", state.stale_checks)
+
+    def _report(self, news: str) -> None:
+        step, steps = self.state.step, self.state.recipe.steps
+        left = tqdm.format_interval((steps - step) * self._seconds_a_step())
+        speed = f"{self._speed():,.0f} tokens/s"
+        logger.info(f"Step {step:,} of {steps:,}: {news}; {speed}, {left} left.")
+        self._reported = time.monotonic()
+
+    def _keep_time(self) -> None:
+        """If the machine has slowed since it was timed, end the decay sooner."""
+        state, deadline = self.state, self.deadline
+        if deadline is None or not state.recipe.warmup_steps <= state.step < state.recipe.steps:
+            return
+        possible = self.trainer.processes.by_first(
+            lambda: (deadline - time.monotonic()) / self._seconds_a_step()
+        )
+        if state.recipe.steps - state.step > max(possible * (1 + LATE), 1):
+            state.recipe = state.recipe.shortened(state.step, state.step + max(int(possible), 1))
+
+    def _seconds_a_step(self) -> float:
+        return (time.monotonic() - self._loop_began) / (self.state.step - self._first_step)
+
+    def _speed(self) -> float:
+        return (self.state.tokens - self._first_tokens) / (time.monotonic() - self._loop_began)
+
+    def _save(self) -> None:
+        if not all(weight.isfinite().all() for weight in self.trainer.weights.values()):
+            raise self._diverged()
+        self.state.seconds = time.monotonic() - self.began
+        self.trainer.processes.by_first(lambda: self.folder.save(*stored(self.state, self.trainer)))
+
+    def _diverged(self) -> Diverged:
+        return Diverged(
+            f"The loss is no longer finite after step {self.state.step:,}. The last good "
+            f"checkpoint is kept in {self.folder.path}: go on from it with --resume and a "
+            f"--learning-rate below {self.state.recipe.learning_rate:g}."
+        )

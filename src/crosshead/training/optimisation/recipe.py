@@ -1,0 +1,155 @@
+"""Every number that a run goes by, and where the ones that nobody gave come from."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ...checkpoints.checkpoint import Checkpoint
+from ..initial_model.presets import PRESETS
+from ..objectives.objective import Unit
+from ..run.settings import Settings
+
+BATCH_EXAMPLES = 32
+FINE_TUNING_TOKENS = 2048  # in a batch, at most
+FEWEST_TOKENS = 256
+FEWEST_STEPS = 300  # a run in minutes prefers smaller batches to fewer steps than this
+MOST_CHECKS = 20
+CHECKING_SHARE = 0.05  # of the work, at most
+BACKWARD_COST = 3  # of learning from a token, against only reading it
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int
+    batch_tokens: int
+    learning_rate: float  # at its peak
+    head_rate: float  # times that, for the head
+    warmup_steps: int
+    decay: str  # "linear", to zero, or "inverse_square_root"
+    second_moment: float  # Adam's beta 2
+    weight_decay: float
+    dropout: float | None  # None: the checkpoint's own
+    label_smoothing: float
+    clip: float  # 0: none
+    check_every: int  # steps
+    checked_units: int  # how many of the validation units each check reads
+    patience: int  # checks without a gain before it stops; 0: never
+    averaged: int  # how many sets of weights, from the end of the run
+    # Set when a run in minutes falls behind: from this step and share of the peak, down to zero.
+    turn: tuple[int, float] | None = None
+
+    def share_of_peak(self, step: int) -> float:
+        """For the step that has `step` before it."""
+        if step < self.warmup_steps:
+            return (step + 1) / self.warmup_steps
+        if self.decay != "linear":
+            return math.sqrt(max(self.warmup_steps, 1) / (step + 1))
+        start, share = self.turn or (self.warmup_steps, 1.0)
+        return share * (self.steps - step) / (self.steps - start)
+
+    def is_averaged(self, step: int) -> bool:
+        """Evenly spaced over the last twelfth of the run or so, the last step among them."""
+        gap, left = max(self.steps // 120, 1), self.steps - step
+        return left % gap == 0 and left < min(gap * self.averaged, self.steps / 10)
+
+    def shortened(self, step: int, steps: int) -> "Recipe":
+        return replace(self, steps=steps, turn=(step, self.share_of_peak(step)))
+
+
+class Planner:
+    def __init__(
+        self,
+        settings: Settings,
+        checkpoint: Checkpoint,
+        units: Sequence[Unit],
+        published: bool,
+        new_head: bool,
+    ) -> None:
+        self.settings, self.checkpoint = settings, checkpoint
+        self.published, self.new_head = published, new_head
+        self.preset = PRESETS[settings.scratch] if settings.scratch else None
+        self.count, self.tokens = len(units), sum(one.size for one in units)
+        self.rewrites = hasattr(checkpoint.family.build, "encode")
+
+    def batch_tokens(self, affordable: float = math.inf) -> int:
+        """`affordable` is about how many tokens there is time to learn from."""
+        if self.settings.batch_tokens:
+            return self.settings.batch_tokens
+        if self.preset and self.published:
+            return self.preset.batch_tokens
+        if self.preset:
+            default = min(self.preset.short_batch_tokens, max(self.tokens / 16, FEWEST_TOKENS))
+        else:
+            examples = min(BATCH_EXAMPLES, max(self.count / 16, 4))
+            default = min(examples * self.tokens / self.count, FINE_TUNING_TOKENS)
+        return round(min(default, max(affordable / FEWEST_STEPS, FEWEST_TOKENS)))
+
+    def batches(self, batch_tokens: int) -> int:
+        """In one pass over the data."""
+        return min(max(round(self.tokens / batch_tokens), 1), self.count)
+
+    def wanted_steps(self, batch_tokens: int) -> int:
+        """Under --minutes, the most that are worth taking."""
+        settings, batches = self.settings, self.batches(batch_tokens)
+        if settings.steps or settings.epochs:
+            return settings.steps or math.ceil((settings.epochs or 0) * batches)
+        if self.preset and self.published:
+            return self.preset.steps
+        if self.preset:
+            passes = 300 if settings.minutes else 60 if self.rewrites else 15
+            return max(passes * batches, 3000 if settings.minutes else 1000)
+        if settings.minutes:
+            return max(20 * batches, 1000)
+        return min(max(3 * batches, FEWEST_STEPS), 20 * batches)
+
+    def recipe(self, steps: int, batch_tokens: int, checked: Sequence[Unit]) -> Recipe:
+        settings, preset = self.settings, self.preset
+        published = preset if self.published else None
+        allowed = CHECKING_SHARE * BACKWARD_COST * steps * batch_tokens
+        checks = min(max(allowed // sum(one.size for one in checked), 1), MOST_CHECKS)
+        warmup = round(max(0.1 * steps, min(0.2 * steps, 200) if preset else 0))
+        warmup = published.warmup_steps if published else warmup
+        default = Recipe(
+            steps=steps,
+            batch_tokens=batch_tokens,
+            learning_rate=self._learning_rate(),
+            head_rate=10.0 if self.new_head and not preset else 1.0,
+            warmup_steps=warmup if settings.warmup is None else round(settings.warmup * steps),
+            decay="inverse_square_root" if published else "linear",
+            second_moment=0.98 if preset else 0.999,
+            weight_decay=0.0 if published else 0.05 if preset else 0.01,
+            dropout=self._dropout(steps / self.batches(batch_tokens)),
+            label_smoothing=0.1 if preset else 0.0,
+            clip=1.0,
+            check_every=math.ceil(steps / checks),
+            checked_units=len(checked),
+            patience=5,
+            averaged=preset.averaged if preset else 0,
+        )
+        return overridden(default, settings)
+
+    def _learning_rate(self) -> float:
+        if self.preset:  # the other shapes cannot stand a translator's rate
+            return (
+                self.preset.learning_rate
+                if self.rewrites
+                else min(self.preset.learning_rate, 0.002)
+            )
+        if self.checkpoint.family.model_type == "t5":
+            return 3e-4
+        # Narrow models need larger steps: 5e-5 at BERT's width, and 1.4e-4 at half of it.
+        return float(f"{min(5e-5 * (768 / self.checkpoint.config.width) ** 1.5, 1e-3):.2g}")
+
+    def _dropout(self, passes: float) -> float | None:
+        """The more often a model meets each example, the more it needs: 0.1 up to a dozen passes,
+        rising to the preset's own at the 150 for which that was published."""
+        if self.preset is None or self.published:
+            return self.preset.dropout if self.preset else None
+        way = min(max(math.log(passes / 12) / math.log(150 / 12), 0), 1)
+        return round(0.1 + way * (self.preset.dropout - 0.1), 2)
+
+
+def overridden(recipe: Recipe, settings: Settings) -> Recipe:
+    names = ("learning_rate", "weight_decay", "dropout", "label_smoothing", "clip", "patience")
+    given = {name: value for name in names if (value := getattr(settings, name)) is not None}
+    return replace(recipe, **given)

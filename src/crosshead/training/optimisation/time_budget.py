@@ -1,0 +1,54 @@
+"""Turns --minutes into a number of steps, by timing a few that change nothing."""
+
+import time
+from collections.abc import Sequence
+
+from ..objectives.objective import Unit
+from .batches import Batches
+from .recipe import BACKWARD_COST, Planner, Recipe
+from .trainer import Trainer, Validation
+
+CHECK_SHARE = 0.03  # of the time, for any one validation
+TRIAL_SHARE, LONGEST_TRIAL = 0.015, 20  # the second in seconds
+MARGIN = 0.98
+
+
+def plan(
+    trainer: Trainer,
+    planner: Planner,
+    units: Sequence[Unit],
+    valid: Sequence[Unit],
+    deadline: float | None,
+) -> tuple[Recipe, Validation]:
+    """The recipe, and the verdict before any step."""
+    processes, began = trainer.processes, time.monotonic()
+    if deadline is None:
+        validation, _ = trainer.validate(valid)
+        tokens = planner.batch_tokens()
+        return planner.recipe(planner.wanted_steps(tokens), tokens, valid), validation
+
+    def agreed(seconds: float) -> float:
+        return processes.total([seconds])[0] / processes.count
+
+    left = agreed(deadline - began)
+    validation, read = trainer.validate(valid, began + CHECK_SHARE * left)
+    checked, check = valid[:read], agreed(time.monotonic() - began)
+    pace = sum(one.size for one in checked) / check / BACKWARD_COST
+    tokens = planner.batch_tokens(pace * left)
+    most = planner.wanted_steps(tokens)
+
+    trainer.follow(planner.recipe(most, tokens, checked))
+    batches = Batches(trainer.objective, units, planner.batches(tokens), planner.settings.seed)
+    times: list[float] = []
+    while len(times) < 2 or sum(times) < min(TRIAL_SHARE * left, LONGEST_TRIAL):
+        began = time.monotonic()
+        trainer.gradient(batches[len(times)])
+        trainer.update(0.0)
+        times.append(agreed(time.monotonic() - began))
+    warm = times[max(len(times) // 4, 1) :]  # the first ones wait for fresh memory
+    step = sum(warm) / len(warm)
+
+    left = MARGIN * agreed(deadline - time.monotonic())
+    guess = planner.recipe(max(int(left / step), 1), tokens, checked)
+    left -= check * (guess.steps // guess.check_every + 1)
+    return planner.recipe(min(max(int(left / step), 1), most), tokens, checked), validation

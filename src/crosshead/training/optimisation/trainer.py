@@ -1,0 +1,173 @@
+"""One step: a batch's gradient, however it is divided, and the update. And one validation."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from ...errors import CrossheadError
+from ...nn import DotProductAttention, Embeddings, FeedForward, Residual
+from ...nn.heads import Head
+from ..objectives import Objective
+from ..objectives.objective import Unit
+from ..run.processes import Processes
+from .recipe import Recipe
+
+# The most tokens that go through the model at once. A larger batch adds up several passes.
+CPU_TOKENS = 2560
+ACCELERATOR_TOKENS = 8192
+
+
+class Validation(NamedTuple):
+    loss: float  # for each target, without smoothing
+    score: float | None  # from 0 to 100, by the objective's measure
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        return self.score or 0.0, -self.loss
+
+
+class Loss(nn.Module):
+    """All that a pass computes, as one module for DistributedDataParallel to wrap."""
+
+    def __init__(self, model: Head, objective: Objective) -> None:
+        super().__init__()
+        self.model, self.objective = model, objective
+
+    def forward(self, units: Sequence[Unit], smoothing: float, scale: float) -> Tensor:
+        logits = self.objective.outputs(self.model, units)
+        return self.objective.loss(logits, self.objective.targets(units), smoothing, scale)
+
+
+class Trainer:
+    def __init__(
+        self, model: Head, objective: Objective, processes: Processes, bfloat16: bool = False
+    ) -> None:
+        self.model, self.objective, self.processes = model, objective, processes
+        self.weights: dict[str, Tensor] = {
+            name: one for name, one in model.named_parameters() if one.requires_grad
+        }
+        device = processes.device
+        self.pass_tokens = CPU_TOKENS if device.type == "cpu" else ACCELERATOR_TOKENS
+        # The weights and the optimiser stay in float32.
+        self._precision = partial(torch.autocast, device.type, torch.bfloat16, enabled=bfloat16)
+        self._loss: Any = Loss(model, objective)
+        if processes.count > 1:
+            self._loss = DistributedDataParallel(self._loss, broadcast_buffers=False)
+
+    def follow(self, recipe: Recipe) -> None:
+        """Begin afresh, with an optimiser that has seen nothing."""
+        self.recipe = recipe
+        groups: dict[tuple[float, float], list[Tensor]] = {}
+        for name, weight in self.weights.items():
+            rate = 1.0 if name.startswith("body.") else recipe.head_rate
+            decay = recipe.weight_decay if weight.dim() > 1 else 0.0  # not biases or norms
+            groups.setdefault((rate, decay), []).append(weight)
+        self.optimiser = torch.optim.AdamW(
+            [
+                {"params": weights, "rate": rate, "weight_decay": decay}
+                for (rate, decay), weights in groups.items()
+            ],
+            betas=(0.9, recipe.second_moment),
+            fused=True,
+        )
+        if recipe.dropout is not None:
+            set_dropout(self.model, recipe.dropout)
+
+    def gradient(self, batch: Sequence[Unit], smoothing: float = 0.0) -> float:
+        """Of the mean loss over all of the batch's targets. Returns this process's part of it."""
+        while True:
+            try:
+                return self._gradient(batch, smoothing)
+            except torch.OutOfMemoryError as error:
+                # Other processes may already be waiting for this one's part.
+                if self.processes.count > 1 or self.pass_tokens <= max(one.size for one in batch):
+                    raise CrossheadError(
+                        f"{self.processes.device} is out of memory. Start afresh with lower "
+                        "--batch-tokens or --max-tokens, or with a smaller --model."
+                    ) from error
+            self.pass_tokens //= 2
+            self.model.zero_grad()
+
+    def _gradient(self, batch: Sequence[Unit], smoothing: float) -> float:
+        count = self.processes.count
+        own = batch[self.processes.rank :: count]
+        # The processes' gradients are averaged. One with no share must still take part.
+        scale = count / sum(len(one.targets) for one in batch) if own else 0.0
+        passes, total = list(self._passes(own or batch[:1])), 0.0
+        self.model.train()
+        for units in passes:
+            with self._loss.no_sync() if count > 1 and units is not passes[-1] else nullcontext():
+                with self._precision():
+                    loss = self._loss(units, smoothing, scale)
+                loss.backward()
+            total += loss.item()
+        return total / count
+
+    def update(self, learning_rate: float) -> bool:
+        """False, with the weights untouched, if the gradient is not finite."""
+        weights = list(self.weights.values())
+        size = torch.nn.utils.get_total_norm([one.grad for one in weights if one.grad is not None])
+        if finite := bool(size.isfinite()):
+            if 0 < self.recipe.clip < size:
+                torch.nn.utils.clip_grads_with_norm_(weights, self.recipe.clip, size)
+            for group in self.optimiser.param_groups:
+                group["lr"] = learning_rate * group["rate"]
+            self.optimiser.step()
+        self.optimiser.zero_grad()
+        return finite
+
+    def validate(self, units: Sequence[Unit], deadline: float = math.inf) -> tuple[Validation, int]:
+        """The verdict, and on how many of the first units there was time to reach it."""
+        sums, objective, processes = [0.0] * 4, self.objective, self.processes
+        self.model.eval()
+        read, budget = 0, self.pass_tokens * processes.count // 4
+        for shared in self._passes(units, budget):
+            if own := shared[processes.rank :: processes.count]:
+                with torch.no_grad(), self._precision():
+                    logits, targets = objective.outputs(self.model, own), objective.targets(own)
+                    count_correct = (
+                        objective.count_correct(logits, targets) if objective.measure else (0, 0)
+                    )
+                    found = (
+                        objective.loss(logits, targets, 0.0, 1.0).item(),
+                        len(targets),
+                        *count_correct,
+                    )
+                sums = [total + part for total, part in zip(sums, found, strict=True)]
+            read += len(shared)
+            if deadline < math.inf and processes.total([time.monotonic() > deadline])[0]:
+                break
+        loss, count, right, possible = processes.total(sums)
+        score = 100 * right / max(possible, 1) if objective.measure else None
+        return Validation(loss / count, score), read
+
+    def _passes(self, units: Sequence[Unit], budget: int | None = None) -> Iterator[list[Unit]]:
+        together: list[Unit] = []
+        tokens = 0
+        for one in units:
+            if together and tokens + one.size > (budget or self.pass_tokens):
+                yield together
+                together, tokens = [], 0
+            together.append(one)
+            tokens += one.size
+        yield together
+
+
+def set_dropout(model: Head, rate: float) -> None:
+    """On embeddings and sublayers, and wherever else the model has any."""
+    for module in model.modules():
+        if isinstance(module, Embeddings | Residual):
+            module.dropout.p = rate
+        elif isinstance(module, DotProductAttention) and module.dropout:
+            module.dropout = rate
+        elif isinstance(module, FeedForward | Head):
+            dropout = getattr(module, "dropout", None)
+            if dropout is not None and dropout.p:
+                dropout.p = rate

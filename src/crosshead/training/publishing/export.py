@@ -1,0 +1,72 @@
+"""The finished folder: the model, its scores on the validation examples, and its card."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ...checkpoints.manifest import MANIFEST
+from ...errors import CrossheadError
+from ...evaluation import measures
+from ...evaluation.metrics import Report
+from ...runtime.settings import Runtime
+from ...tasks.loading import load
+from ...text.json_file import json_bytes, read_json
+from ..data.corpus import Part
+from ..run.run_folder import CARD, CURVE, RECORD
+from ..run.settings import WRITING
+from .card import model_card
+from .curve import learning_curve
+from .result import RECORD_FORMAT_VERSION, Training
+
+logger = logging.getLogger("crosshead")
+
+TRIAL_EXAMPLES = 8  # that are timed, where a deadline may leave no room for all
+
+
+def add_to_manifest(folder: Path, facts: Mapping[str, Any]) -> None:
+    (folder / MANIFEST).write_bytes(json_bytes({**read_json(folder / MANIFEST), **facts}))
+
+
+def predicted_scores(
+    folder: Path, task: str, valid: Part, loss: float, runtime: Runtime, deadline: float
+) -> Report:
+    """From the saved model, by the code that `evaluate` runs."""
+    if task in ("fill", "generate") and not valid.examples[0].expected:
+        return {"perplexity": math.exp(min(loss, 700))}
+
+    def score() -> Report:
+        loaded = load(folder, task, device=runtime.device, threads=runtime.threads)
+        examples = valid.examples
+        if deadline < math.inf and task in WRITING:
+            began, trial = time.monotonic(), examples[:TRIAL_EXAMPLES]
+            loaded([example.input for example in trial])
+            each = (time.monotonic() - began) / len(trial)
+            examples = examples[: max(int((deadline - time.monotonic()) / each), len(trial))]
+        scores = getattr(measures, task)(measures.Trial(loaded, valid.table, examples, {}))
+        return {"examples": len(examples), **scores}
+
+    return if_possible(score)
+
+
+def if_possible(score: Callable[[], Report]) -> Report:
+    """A metric that cannot be worked out is no reason to lose the model."""
+    try:
+        return score()
+    except CrossheadError as error:
+        logger.warning("The model is saved without its usual scores. %s", error)
+        return {}
+
+
+def describe(folder: Path, training: Training) -> None:
+    manifest = read_json(folder / MANIFEST)
+    architecture = None if "head_file" in manifest else manifest["architectures"][0]
+    record = {"format_version": RECORD_FORMAT_VERSION, **asdict(training)}
+    del record["folder"]
+    across = "steps" if training.steps else "fits, from the strongest penalty to weaker ones"
+    (folder / RECORD).write_bytes(json_bytes(record))
+    (folder / CURVE).write_bytes(learning_curve(training.history, across).encode())
+    (folder / CARD).write_bytes(model_card(training, architecture).encode())

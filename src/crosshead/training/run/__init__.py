@@ -1,0 +1,1 @@
+"""What every stage shares: the run's settings, folder, processes and handling of Ctrl-C."""

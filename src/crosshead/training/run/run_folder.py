@@ -1,0 +1,183 @@
+"""What a run keeps on disk until it is done.
+
+    unfinished-run/run.json             the task, the settings, the data's fingerprint and split
+    unfinished-run/start/               the model before the first step
+    unfinished-run/state.safetensors    the last checkpoint: tensors, and JSON in the metadata
+
+Each appears whole or not at all, so a run that is killed at any moment can go on.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from ...checkpoints.folder import MODEL_FILES, replacing
+from ...checkpoints.manifest import RUN_FOLDER
+from ...checkpoints.weights import WEIGHT_FILES
+from ...errors import CrossheadError, some_of
+from ...text.json_file import json_bytes, read_json
+
+RUN_FORMAT_VERSION = 1
+RECORD, CARD, CURVE = "training.json", "README.md", "learning-curve.svg"
+PUBLISHED = {RECORD, CARD, CURVE, *MODEL_FILES}  # the names that a finished run writes or removes
+
+
+class RunFolder:
+    def __init__(self, out: Path) -> None:
+        self.out, self.path = out, out / RUN_FOLDER
+        self.start, self.final = self.path / "start", self.path / "final"
+        self._description, self._state = self.path / "run.json", self.path / "state.safetensors"
+
+    def description(self, resume: bool, overwrite: bool) -> dict[str, Any] | None:
+        """Of the run to go on with, or None for a new one. Raises if the folder is not free."""
+        if resume and overwrite:
+            raise CrossheadError("Give --resume or --overwrite, not both.")
+        if self.out.exists() and not self.out.is_dir():
+            raise CrossheadError(f"{self.out} is a file. Give --out the name of a folder.")
+        begun = self._description.exists()
+        if resume and not begun:
+            raise CrossheadError(
+                f"{self.out} holds no run to resume. Check --out, or leave out --resume."
+            )
+        if resume:
+            return read_versioned(self._description, RUN_FORMAT_VERSION)
+        if begun and not overwrite:
+            raise CrossheadError(
+                f"{self.out} holds an unfinished run. Go on with --resume, or start afresh with "
+                "--overwrite."
+            )
+        held = set(os.listdir(self.out)) - {RUN_FOLDER} if self.out.exists() else set()
+        if held & PUBLISHED and not held.intersection(WEIGHT_FILES):
+            raise CrossheadError(
+                f"{self.out} holds no model, and training would replace its "
+                f"{some_of(sorted(held & PUBLISHED))}. Choose another --out."
+            )
+        if held and not overwrite:
+            raise CrossheadError(
+                f"{self.out} is not empty. Choose another --out, or add --overwrite."
+            )
+        return None
+
+    def spare(self, inputs: Iterable[str | os.PathLike[str]]) -> None:
+        for path in (Path(one).resolve() for one in inputs):
+            replaced = path.parent == self.out.resolve() and path.name in PUBLISHED
+            if replaced or path.is_relative_to(self.path.resolve()):
+                raise CrossheadError(f"Training would replace {path}. Choose another --out.")
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.out / RECORD).exists() and not self._description.exists()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """For this process alone. Unless a run has begun, nothing of it is left behind."""
+        existed = self.out.exists()
+        lock = FileLock(self.path / "lock", blocking=False)
+        with self.writing():
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except Timeout as error:
+                raise CrossheadError(
+                    f"Another run is writing to {self.out}. Stop it, or choose another --out."
+                ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+            if not self._description.exists():
+                shutil.rmtree(self.path, ignore_errors=True)
+                if not existed:
+                    with suppress(OSError):  # it holds the finished model
+                        self.out.rmdir()
+
+    def clear(self) -> None:
+        with self.writing():
+            self._description.unlink(missing_ok=True)
+            self._state.unlink(missing_ok=True)
+            shutil.rmtree(self.start, ignore_errors=True)
+
+    def describe(self, description: Mapping[str, Any]) -> None:
+        with self.writing(), self._atomically(self._description) as draft:
+            draft.write_bytes(json_bytes({"format_version": RUN_FORMAT_VERSION, **description}))
+
+    @property
+    def has_start(self) -> bool:
+        return (self.start / "config.json").exists()
+
+    @property
+    def has_state(self) -> bool:
+        return self._state.exists()
+
+    def save(self, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+        stored = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+        with self.writing(), self._atomically(self._state) as draft:
+            save_file(stored, draft, metadata={"facts": json.dumps(facts)})
+
+    def load(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        try:
+            with safe_open(self._state, "pt") as file:
+                tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
+                return tensors, json.loads(file.metadata()["facts"])
+        except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise CrossheadError(
+                f"{self._state} is damaged ({error}). Restore it, or start afresh with --overwrite."
+            ) from error
+
+    def publish(self) -> None:
+        """The finished model takes the place of any other, and the run is over."""
+        with self.writing():
+            for file in self.final.iterdir():
+                settle(file)
+            with replacing(self.out, overwrite=True) as draft:
+                for file in self.final.iterdir():
+                    file.replace(draft / file.name)
+            self._description.unlink()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, SafetensorError) as error:
+            cure = "Choose another place."
+            if self.has_state:
+                cure = "The last checkpoint is kept: make room, and go on with --resume."
+            reason = getattr(error, "strerror", None) or error
+            raise CrossheadError(f"{self.out} cannot be written ({reason}). {cure}") from error
+
+    @contextmanager
+    def _atomically(self, path: Path) -> Iterator[Path]:
+        drafts = self.path / "draft"  # a folder, since safetensors makes temporary files of its own
+        shutil.rmtree(drafts, ignore_errors=True)
+        drafts.mkdir()
+        try:
+            yield drafts / path.name
+            settle(drafts / path.name)
+            (drafts / path.name).replace(path)
+        finally:
+            shutil.rmtree(drafts, ignore_errors=True)
+
+
+def settle(path: Path) -> None:
+    """Onto the disk, so that a power cut cannot leave a name without its content."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def read_versioned(path: Path, latest: int) -> dict[str, Any]:
+    content = read_json(path)
+    if content.get("format_version") not in range(1, latest + 1):
+        raise CrossheadError(
+            f"{path} has format_version {content.get('format_version')!r}, and this Crosshead "
+            f"reads up to {latest}. Upgrade Crosshead."
+        )
+    return content
