@@ -36,7 +36,7 @@ def load(workload: Workload, setting: Setting) -> Runner:
         return [answer(result) for result in task(texts)]
 
     def profile() -> dict[str, float]:
-        totals = task._runtime.engine.profile()
+        totals = task.runtime.engine.profile()
         return {name: getattr(totals, name) for name in PROFILE}
 
     if setting.precision != "int8":

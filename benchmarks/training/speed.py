@@ -41,6 +41,7 @@ def steps_of_ours(size, *arguments, **settings) -> dict[str, float]:
 
 
 def our_fine_tune(folder: Path) -> dict[str, float]:
+    from crosshead.training.linear_probe import stage
 
     stage.WARM_START_UNITS = 100  # it precedes the steps, and is not timed
     return steps_of_ours(len, "classify", folder / "banking77" / "train.csv", model=peers.MINILM)

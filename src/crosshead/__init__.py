@@ -1,8 +1,17 @@
-"""One Transformer that reads like the textbook, loads real checkpoints and is fast on a CPU."""
+"""One Transformer that reads like the textbook, loads real checkpoints and is fast on a CPU.
+
+Start with `load`, which gives a task to call with texts, or with `train`, `evaluate` or `view`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .declarations.answer import Answer, Span
+from .declarations.classify import Classification
+from .declarations.embed import Embedding
+from .declarations.fill import Candidate, Filling
+from .declarations.generation import Generation
+from .declarations.tag import Entity, Tagging
 from .errors import CrossheadError
 
 if TYPE_CHECKING:
@@ -10,15 +19,16 @@ if TYPE_CHECKING:
     from .checkpoints.loading import load_body, load_model
     from .checkpoints.saving import save
     from .evaluation.evaluate import evaluate
-    from .tasks.answer import Answer, Span
-    from .tasks.classify import Classification
-    from .tasks.embed import Embedding
-    from .tasks.fill import Candidate, Filling
-    from .tasks.generate import Stream
-    from .tasks.generation_task import Generation
+    from .tasks.answer import Answerer
+    from .tasks.classify import Classifier
+    from .tasks.embed import Embedder
+    from .tasks.fill import Filler
+    from .tasks.generate import Generator, Stream
     from .tasks.loading import load
-    from .tasks.tag import Entity, Tagging
+    from .tasks.summarize import Summarizer
+    from .tasks.tag import Tagger
     from .tasks.task import Task
+    from .tasks.translate import Translator
     from .training.publishing.result import Training
     from .training.train import train
     from .viewing.alignment import Alignment
@@ -27,49 +37,19 @@ if TYPE_CHECKING:
     from .viewing.view import view
 
 __all__ = [
-    "Alignment",
-    "Answer",
-    "Candidate",
-    "Classification",
-    "CrossheadError",
-    "Embedding",
-    "Entity",
-    "Filling",
-    "Generation",
-    "Span",
-    "Stream",
-    "Tagging",
-    "Task",
-    "Training",
-    "View",
-    "evaluate",
-    "heads_off",
-    "load",
-    "load_body",
-    "load_model",
-    "nn",
-    "save",
-    "train",
-    "view",
-]
+    "Alignment", "Answer", "Answerer", "Candidate", "Classification", "Classifier",
+    "CrossheadError", "Embedder", "Embedding", "Entity", "Filler", "Filling", "Generation",
+    "Generator", "Span", "Stream", "Summarizer", "Tagger", "Tagging", "Task", "Training",
+    "Translator", "View", "evaluate", "heads_off", "load", "load_body", "load_model", "nn", "save",
+    "train", "view",
+]  # fmt: skip
 
 # Imported on first use, so that `crosshead --help` does not wait for PyTorch.
 _HOMES = {
-    "Task": "tasks.task",
     "Stream": "tasks.generate",
-    "Span": "tasks.answer",
-    "Entity": "tasks.tag",
-    "Candidate": "tasks.fill",
-    "Answer": "tasks.answer",
-    "Classification": "tasks.classify",
-    "Embedding": "tasks.embed",
-    "Filling": "tasks.fill",
-    "Generation": "tasks.generation_task",
-    "Tagging": "tasks.tag",
     "Training": "training.publishing.result",
     "train": "training.train",
     "evaluate": "evaluation.evaluate",
-    "load": "tasks.loading",
     "load_body": "checkpoints.loading",
     "load_model": "checkpoints.loading",
     "save": "checkpoints.saving",
@@ -85,9 +65,10 @@ def __getattr__(name: str) -> Any:
         return import_module(".nn", __name__)
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    home = _HOMES.get(name, "tasks.loading")  # `load`, and the class of every task
+    return getattr(import_module(f".{home}", __name__), name)
 
 
 def __dir__() -> list[str]:

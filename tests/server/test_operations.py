@@ -75,7 +75,7 @@ def run(task, texts):
         job.advance()
         batcher.jobs.append(job)
     while batcher.jobs:
-        sizes.append(batcher.turn()[0])
+        sizes.append(batcher.step()[0])
         for job in batcher.release():
             job.advance()
     return told, sizes
@@ -99,14 +99,14 @@ def test_requests_share_a_batch_and_one_that_fails_spares_the_others(tiny_classi
 def test_preparing_a_long_text_holds_nobody_up_and_ends_if_its_client_leaves(folders, monkeypatch):
     served = load_served("tiny", str(folders["rewrites"]), Runtime())
     task, scheduler, told = served.tasks["translate"], Scheduler([served], Metrics()), SimpleQueue()
-    go_on, prepared, split = threading.Event(), [], task._split
+    go_on, prepared, split = threading.Event(), [], task.tokenize
 
     def held_up(text, notes):
         if "Long" in text:
             prepared.append(go_on.wait(60))
         return split(text, notes)
 
-    monkeypatch.setattr(task, "_split", held_up)
+    monkeypatch.setattr(task, "tokenize", held_up)
     options = {"prefix": "", "max_new_tokens": 2}
     long, short = (
         Job(task, [text], options, Limits(), told.put) for text in ("Long.\n" * 2000, "Hi.")
@@ -145,7 +145,7 @@ def test_a_search_whose_last_client_left_is_let_go(translate):
     )
     job.advance()
     batcher.jobs.append(job)
-    batcher.turn()
+    batcher.step()
     job.over = True
     assert (batcher.release(), batcher._search) == ([], None)
 

@@ -49,7 +49,7 @@ def test_a_name_after_2000_tokens_is_found(tag):
 
 
 def test_a_name_sliding_across_a_windows_edge_is_found_once(tag, monkeypatch):
-    monkeypatch.setattr(tag, "_limit", 64)
+    monkeypatch.setattr(tag, "max_tokens", 64)
     words = ("it was a quiet day and " * 16).split()
     texts = [
         " ".join([*words[:at], "then Ada Lovelace came and", *words[at:]])

@@ -9,6 +9,7 @@ import transformers
 from huggingface_hub import hf_hub_download, list_repo_files
 
 from crosshead import CrossheadError
+from crosshead.checkpoints.families import FAMILIES
 from crosshead.text.loading import SETTINGS_FILES, load_tokenizer
 
 from .. import published, tiny
@@ -39,7 +40,7 @@ reference = cache(transformers.AutoTokenizer.from_pretrained)
 def from_files(folder, name, family, files):
     for file in [*files, *set(SETTINGS_FILES) & set(list_repo_files(name))]:
         shutil.copy(hf_hub_download(name, file), folder / file)
-    return load_tokenizer(folder, {"model_type": family})
+    return load_tokenizer(folder, FAMILIES[family].tokenizer_class)
 
 
 @pytest.mark.parametrize(("name", "family", "files"), CASES)
@@ -67,16 +68,16 @@ def test_tokens_and_settings_that_fine_tuning_added(tmp_path, file):
     tiny.edit(tmp_path / "tokenizer_config.json", **changes)
     text = "covid19 [unused1] 日本"
     expected = transformers.BertTokenizer.from_pretrained(tmp_path)(text).input_ids
-    assert load_tokenizer(tmp_path, {"model_type": "bert"}).encode(text).ids == expected
+    assert load_tokenizer(tmp_path, "BertTokenizer").encode(text).ids == expected
     tiny.edit(tmp_path / "added_tokens.json", covid19=40000)
     with pytest.raises(CrossheadError, match="stated id"):
-        load_tokenizer(tmp_path, {"model_type": "bert"})
+        load_tokenizer(tmp_path, "BertTokenizer")
 
 
 @pytest.mark.filterwarnings("ignore:Recommended")
 def test_marian(tmp_path):
     tiny.write_marian_tokenizer(tmp_path, targets=["fra", "spa"])
-    ours = load_tokenizer(tmp_path, {"model_type": "marian"})
+    ours = load_tokenizer(tmp_path, "MarianTokenizer")
     theirs = transformers.MarianTokenizer.from_pretrained(tmp_path)
     for text in [*TEXTS, ">>spa<< Good morning."]:
         assert ours.encode(text).ids == theirs(text).input_ids
@@ -88,4 +89,4 @@ def test_a_vocabulary_for_a_tokenizer_that_we_lack_is_refused(tmp_path):
     (tmp_path / "vocab.txt").write_text("[UNK]\n[CLS]\n[SEP]\n")
     tiny.edit(tmp_path / "tokenizer_config.json", tokenizer_class="BertJapaneseTokenizer")
     with pytest.raises(CrossheadError, match="BertJapaneseTokenizer"):
-        load_tokenizer(tmp_path, {"model_type": "bert"})
+        load_tokenizer(tmp_path, "BertTokenizer")

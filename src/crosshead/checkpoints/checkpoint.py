@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from ..errors import CrossheadError
+from ..errors import CrossheadError, OptionError
 from ..nn import Config, EncoderDecoder, LanguageModel
 from ..nn.heads import Head
 from ..nn.stacks import Body
@@ -43,11 +43,11 @@ class Checkpoint:
         self.name = os.fspath(model)
         with self.named_errors():
             if not (self.folder / "config.json").exists():
-                raise CrossheadError(
-                    "its training has not finished. Repeat that command with --resume."
-                    if (self.folder / RUN_FOLDER).exists()
-                    else "there is no config.json. Give the folder of a saved model."
-                )
+                if (self.folder / RUN_FOLDER).exists():
+                    raise OptionError(
+                        "its training has not finished. Repeat it with {resume:True}."
+                    )
+                raise CrossheadError("there is no config.json. Give the folder of a saved model.")
             written = read_json(self.folder / "config.json")
             self.family = family_of(written)
             self.settings = self.family.complete(written)
@@ -66,7 +66,8 @@ class Checkpoint:
 
     def tokenizer(self) -> Tokenizer:
         with self.named_errors():
-            return load_tokenizer(self.folder, self.settings)
+            named = self.settings.get("tokenizer_class")
+            return load_tokenizer(self.folder, named or self.family.tokenizer_class)
 
     def sentence_modules(self) -> SentenceModules:
         with self.named_errors():
@@ -93,7 +94,7 @@ class Checkpoint:
             return
         # With no class named, the tensors decide. A bare body is still a whole language model if
         # its family's head has no weights of its own.
-        weightless = self.family.model_type in ("gpt2", "bart") or self.config.scale_output
+        weightless = self.family.body_is_language_model or self.config.scale_output
         architectures = self.settings.get("architectures")
         bare = architectures == [self.family.architecture] and weightless and not self.manifest
         if head in self.family.heads and (not architectures or (bare and head is LanguageModel)):
@@ -158,7 +159,7 @@ class Checkpoint:
         try:
             yield
         except CrossheadError as error:
-            raise CrossheadError(f"{self.name}: {error}") from error
+            raise error.at(self.name) from error
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise CrossheadError(
                 f"{self.name}: its settings are not valid ({type(error).__name__}: {error}). "

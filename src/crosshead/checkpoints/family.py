@@ -61,6 +61,14 @@ class Family:
     transposed: tuple[str, ...] = ()  # endings of the matrices stored as (inputs, outputs)
     frozen_bias: str | None = None  # optional, stored as (1, vocabulary), and never trained
     strays: str = r"position_ids|token_type_ids"  # in the body's part of a file, but not needed
+    tokenizer_class: str | None = None  # for tokenizer files that name none
+    body_is_language_model: bool = False  # its vocabulary head has no weights of its own
+    always_claims_tying: bool = False  # so config.json is no guide to which tensors are tied
+    saved_with_head: Callable[[Config], Settings] = lambda config: {}  # more keys of config.json
+    task_prefixes: bool = False  # a prefix on the input, such as "summarize: ", names the task
+    translates_only: bool = False
+    target_tokens: bool = False  # a token such as >>de<< names the language to write
+    learning_rate: float | None = None  # for fine-tuning, where the width is no guide
 
     def complete(self, settings: Settings) -> Settings:
         return {**self.defaults, **settings}

@@ -46,12 +46,8 @@ class Filler:
                 # Whatever the config says of tying, tensors that differ are not one tensor.
                 own = self._find(name) or held[0]
                 self.standing_for[name] = held[0] if self._equal(own, held[0]) else own
-                # transformers 5 calls every T5 tied, so there it is no sign of trouble.
-                if (
-                    self.standing_for[name] != held[0]
-                    and family.model_type != "t5"
-                    and "lm_head" in own
-                ):
+                differs = self.standing_for[name] != held[0]
+                if differs and "lm_head" in own and not family.always_claims_tying:
                     logger.warning(
                         "config.json ties %s to %s, but they differ; using both.", own, held[0]
                     )

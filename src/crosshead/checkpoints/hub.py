@@ -67,7 +67,7 @@ def download(name: str, revision: str | None) -> Path:
         settings = read_json(config)
         family_of(settings).read_config(settings)
     except CrossheadError as error:
-        raise CrossheadError(f"{name}: {error}") from error
+        raise error.at(name) from error
 
     def fetch(files: Collection[str]) -> None:
         for file in files:  # by commit, so that all come from the same version

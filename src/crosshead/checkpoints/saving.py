@@ -20,7 +20,7 @@ from ..nn.primitives import Linear, Projection
 from ..nn.stacks import Body
 from ..text.json_file import json_bytes
 from ..text.loading import files_of
-from .families import FAMILIES
+from .families import family_of
 from .families.native import NATIVE
 from .family import Family, HeadLayout, Settings, translate
 from .filling import all_tensors
@@ -72,8 +72,7 @@ def save(
             tensors |= {translate(ours, layout.names): one for ours, one in outside.items()}
             if "tied" in options:
                 settings["tie_word_embeddings"] = options["tied"]
-            if family.model_type == "t5":  # where that key alone would also decide the scale
-                settings["scale_decoder_outputs"] = body.config.scale_output
+            settings |= family.saved_with_head(body.config)
         else:
             manifest["head_file"] = HEAD_FILE
             if options.get("tied"):
@@ -130,7 +129,7 @@ def choose_family(body: Body) -> tuple[Family, dict[str, Any]]:
     """The family that the body came from, if it still describes it exactly; otherwise our own."""
     config = body.config
     original = config.origin.get("config.json", {})
-    candidates = [FAMILIES[original["model_type"]]] if original else []
+    candidates = [family_of(original)] if original else []
     differences = []
     for family in (*candidates, *NATIVE):
         if family in NATIVE:

@@ -8,8 +8,9 @@ import sys
 
 from tqdm import tqdm
 
-from ..errors import CrossheadError
-from .commands import app
+from ..errors import CrossheadError, Message
+from .commands import application
+from .flags import spell
 
 MAX_WARNINGS = 20
 
@@ -22,10 +23,12 @@ class Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self.warnings += record.levelno == logging.WARNING
         if record.levelno != logging.WARNING or self.warnings <= MAX_WARNINGS:
-            tqdm.write(f"crosshead: {record.getMessage()}", file=sys.stderr)
+            text = record.msg.spelled(spell) if isinstance(record.msg, Message) else None
+            tqdm.write(f"crosshead: {text or record.getMessage()}", file=sys.stderr)
 
 
 def main() -> None:
+    """Run the command that `sys.argv` gives, and exit."""
     # Importing PyTorch makes so many objects that looking for cycles would take a tenth of it.
     gc.set_threshold(100_000)
     # Whatever the locale or pipe claims, any text can be written as UTF-8.
@@ -38,9 +41,9 @@ def main() -> None:
     logger.propagate = False
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
     try:
-        app(prog_name="crosshead")
+        application()(prog_name="crosshead")
     except CrossheadError as error:
-        sys.exit(f"crosshead: {error}")
+        sys.exit(f"crosshead: {error.message.spelled(spell)}")
     finally:
         if (hidden := notices.warnings - MAX_WARNINGS) > 0:
             logger.info("%d more warnings. --json and table output carry each row's own.", hidden)

@@ -4,10 +4,12 @@ import logging
 import os
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypedDict
+
+from typer import Argument
 
 import crosshead
 
@@ -18,47 +20,79 @@ from ..data.reading import of_texts, open_table, read_whole, rough_count
 from ..data.table import Row, Table, as_text
 from ..data.text_file import STANDARD_INPUT
 from ..data.writers import Write
-from ..errors import CrossheadError, InputError
+from ..declarations.declaration import Declaration
+from ..declarations.shared import ModelOptions, PlainTextOptions, RuntimeOptions, TableOptions
+from ..errors import CrossheadError, InputError, OptionError
 from ..evaluation.trained_columns import Columns, trained_columns
-from .options import Files, Layout, Loading
-from .plain import PLAIN
+from ..options import File, Option, take_options
+from .flags import with_flags
 
 logger = logging.getLogger("crosshead")
 
-MARKUP = (".md", ".markdown", ".html", ".htm", ".xml")  # their code blocks span lines
 # Rows wait here for their results, with all their other columns.
 HELD_CHARACTERS = 5_000_000
 CELL_OVERHEAD = 100
 
-Context = tuple[str | None, Path | None]  # as text, or in a file
+Texts = Annotated[list[str] | None, Argument(metavar="TEXT", help="Or use --input, or a pipe.")]
+
+
+class ContextOptions(TypedDict, total=False):
+    context: Annotated[str | None, Option("The text that holds the answer.")]
+    context_file: Annotated[File | None, Option("The same, from a file.")]
+
+
+class InputOutputOptions(TypedDict, total=False):
+    input: Annotated[File | None, Option("Text, CSV, TSV, JSON, JSON Lines, xlsx or Parquet.")]
+    output: Annotated[File | None, Option("A file to write, in the format of its extension.")]
+    json: Annotated[bool | None, Option("Write JSON Lines, one object per input.", flag="--json")]
+
+
+class FileOptions(ContextOptions, InputOutputOptions, PlainTextOptions, TableOptions): ...
+
+
+def task_command(task: Declaration) -> Callable[..., None]:
+    """The task's subcommand. A task that streams shows a single text's result as it is written."""
+    no_context = () if task.inputs.context else ContextOptions.__annotations__
+
+    @with_flags(task.options, FileOptions, ModelOptions, RuntimeOptions, without=no_context)
+    def command(texts: Texts = None, **options: Any) -> None:
+        files = take_options(FileOptions, options)
+        if task.streams and len(texts or ()) == 1 and all(one is None for one in files.values()):
+            return stream_text(crosshead.load(task=task.name, **options), *texts or ())
+        paths = ("input", "output", "context_file")
+        predict(
+            task,
+            texts,
+            files | {name: Path(files[name]) for name in paths if files[name] is not None},
+            options,
+        )
+
+    return command
 
 
 def predict(
-    task: str,
-    texts: list[str] | None,
-    files: Files,
-    layout: Layout,
-    loading: Loading,
-    context: Context = (None, None),
-    **options: Any,
+    task: Declaration, texts: list[str] | None, files: dict[str, Any], options: dict[str, Any]
 ) -> None:
     """All that can be found wrong with the files is found before the model is loaded."""
-    format = output_format(files.output, task, files.json)
-    for read in (files.input, context[1]):
-        if read and files.output and is_same(read, files.output):
-            raise CrossheadError(f"{files.output} is also the input. Write to another file.")
-    if task == "embed" and layout.pair_column:
-        raise CrossheadError("embed reads one text a row. Leave out --pair-column.")
-    shared = read_context(context, layout)
-    trained = trained_columns(loading.model, task) if shared is None else Columns()
-    table = open_input(task, texts, files, layout, trained)
-    chosen = Columns(layout.column or [], layout.pair_column).completed(trained, table)
-    inputs = Inputs(table, task, chosen.columns, chosen.pair_column, shared)
-    draft = Draft(files.output) if files.output else None
+    output, context, context_file = files["output"], files["context"], files["context_file"]
+    format = output_format(
+        output, task.name, files["json"], "vector" in task.result.__annotations__
+    )
+    for read in (files["input"], context_file):
+        refuse_to_overwrite(read, output)
+    if context is not None and context_file:
+        raise OptionError("Give {context} or {context_file}, not both.")
+    context = read_whole(context_file, files["encoding"]) if context_file else context
+    trained = trained_columns(options["model"], task.name) if context is None else Columns()
+    given = Columns(files["column"] or [], files["pair_column"])
+    table = open_input(task, texts, files, given, trained)
+    chosen = given.completed(trained, table)
+    inputs = Inputs(table, task.inputs, chosen.columns, chosen.pair_column, context)
+    draft = Draft(output) if output else None
     run = Run(inputs)
     try:
-        with writing(draft.path if draft else None, format, table, PLAIN[task]) as write:
-            model = crosshead.load(task=task, **vars(loading), **options)
+        with writing(draft.path if draft else None, format, table, task.plain) as write:
+            model = crosshead.load(task=task.name, **options)
             stopped = run.write_all(model, write)
         run.intact = True  # the writer has closed, so what it wrote can be opened
         if stopped:
@@ -68,12 +102,12 @@ def predict(
     except BrokenPipeError:
         raise
     except OSError as error:
-        problem = f"{error.strerror or error}, while writing {files.output or 'the output'}."
+        problem = f"{error.strerror or error}, while writing {output or 'the output'}."
         raise CrossheadError(f"{problem} {run.how_far(draft)}") from error
     except CrossheadError as error:
-        raise CrossheadError(
-            f"{error} {run.how_far(draft)}" if run.done or (run.started and draft) else str(error)
-        ) from error
+        if run.done or (run.started and draft):
+            raise OptionError("{} {}", error, run.how_far(draft)) from error
+        raise
     except KeyboardInterrupt:
         logger.error("Interrupted. %s", run.how_far(draft))
         raise
@@ -124,7 +158,7 @@ class Run:
                 yield row, fields_of(result), empty
         except InputError as error:
             row, _ = waiting[error.index - self.done]
-            raise CrossheadError(f"{self.table.place(row.number)}: {error.problem}") from error
+            raise error.problem.at(self.table.place(row.number)) from error
 
     def how_far(self, draft: Draft | None) -> str:
         if not self.done:
@@ -141,44 +175,38 @@ def fields_of(result: Any) -> dict[str, Any]:
 
 
 def open_input(
-    task: str, texts: list[str] | None, files: Files, layout: Layout, trained: Columns
+    task: Declaration,
+    texts: list[str] | None,
+    files: dict[str, Any],
+    given: Columns,
+    trained: Columns,
 ) -> Table:
-    if texts and files.input:
+    if texts and files["input"]:
         raise CrossheadError("Give the text as arguments or with --input, not both.")
     if texts:
         for text in texts:
             if "." in text and os.path.isfile(text):
                 logger.warning("%s is taken as text. To read that file, use --input.", text)
         return of_texts(Path("the command"), texts, unit="text")
-    if not files.input and (sys.stdin is None or sys.stdin.isatty()):
+    if not files["input"] and (sys.stdin is None or sys.stdin.isatty()):
         raise CrossheadError("There is no text. Give it as arguments, with --input, or in a pipe.")
-    columns = [*(layout.column or ()), *filter(None, [layout.pair_column])]
-    marked_up = task == "translate" and files.input and files.input.suffix.lower() in MARKUP
+    path, whole = files["input"] or STANDARD_INPUT, files["whole"]
     return open_table(
-        files.input or STANDARD_INPUT,
-        format=layout.format,
-        default_format="tsv" if columns else "text",
-        encoding=layout.encoding,
-        sheet=layout.sheet,
-        header=layout.header,
-        expected=[*columns, *trained.inputs],
-        whole=(task == "summarize" or bool(marked_up)) if files.whole is None else files.whole,
+        path,
+        **{name: files[name] for name in ("format", "encoding", "sheet", "header")},
+        default_format="tsv" if given.inputs else "text",
+        expected=[*given.inputs, *trained.inputs],
+        whole=path.suffix.lower().endswith(task.inputs.whole) if whole is None else whole,
     )
 
 
-def read_context(context: Context, layout: Layout) -> str | None:
-    text, path = context
-    if text is not None and path:
-        raise CrossheadError("Give --context or --context-file, not both.")
-    return read_whole(path, layout.encoding) if path else text
+def refuse_to_overwrite(read: Path | None, output: Path | None) -> None:
+    exist = read and output and os.path.isfile(read) and os.path.exists(output)
+    if exist and os.path.samefile(str(read), str(output)):
+        raise CrossheadError(f"{output} is also the input. Write to another file.")
 
 
-def is_same(first: Path, second: Path) -> bool:
-    return os.path.isfile(first) and os.path.exists(second) and os.path.samefile(first, second)
-
-
-def stream_text(prompt: str, loading: Loading, **options: Any) -> None:
-    generate: Any = crosshead.load(task="generate", **vars(loading), **options)
+def stream_text(generate: Any, prompt: str) -> None:
     stream = generate.stream(prompt)
     for piece in stream:
         print(piece, end="", flush=True)

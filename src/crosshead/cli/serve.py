@@ -1,17 +1,20 @@
 """The `serve` command."""
 
 from importlib.util import find_spec
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+from ..declarations.shared import RuntimeOptions
 from ..errors import CrossheadError
 from ..server.limits import Limits
+from .flags import with_flags
 
-NEEDED = ("fastapi", "prometheus_client", "uvicorn")
+NEEDED = ("fastapi", "fastapi_offline", "prometheus_client", "re2", "uvicorn")
 DEFAULTS = Limits()
 
 
+@with_flags(RuntimeOptions)
 def serve(
     model: Annotated[
         list[str],
@@ -24,18 +27,18 @@ def serve(
         Option(envvar="CROSSHEAD_API_KEY", help="What clients must send as a bearer token."),
     ] = None,
     max_queue: Annotated[int, Option(min=1, help="Requests held at once.")] = DEFAULTS.queue,
-    max_body_bytes: Annotated[int, Option(min=1, help="Of one request.")] = DEFAULTS.body_bytes,
+    max_body_bytes: Annotated[
+        int, Option(min=1, help="The largest request.")
+    ] = DEFAULTS.body_bytes,
     max_inputs: Annotated[int, Option(min=1, help="Texts in one request.")] = DEFAULTS.inputs,
     max_new_tokens: Annotated[
-        int, Option(min=1, help="That a request may ask for.")
+        int, Option(min=1, help="The most that a request may ask for.")
     ] = DEFAULTS.new_tokens,
-    max_beams: Annotated[int, Option(min=1, help="Likewise.")] = DEFAULTS.beams,
+    max_beams: Annotated[int, Option(min=1, help="The same for beams.")] = DEFAULTS.beams,
     access_log: Annotated[
         bool, Option("--access-log", help="Log each request's route, status and time.")
     ] = False,
-    precision: Annotated[str, Option(help="auto, float32, int8 or bfloat16.")] = "auto",
-    device: Annotated[str | None, Option(help="Such as cpu or cuda.")] = None,
-    threads: Annotated[int | None, Option(help="By default, the cores that it may use.")] = None,
+    **options: Any,
 ) -> None:
     """Serve models over HTTP, in the Hugging Face inference protocol."""
     if not all(map(find_spec, NEEDED)):
@@ -49,4 +52,4 @@ def serve(
 
     limits = Limits(max_queue, max_body_bytes, max_inputs, max_new_tokens, max_beams)
     key = api_key and api_key.strip()
-    run(model, Runtime(precision, device, threads), host, port, limits, key, access_log)
+    run(model, Runtime(**options), host, port, limits, key, access_log)

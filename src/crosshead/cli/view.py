@@ -3,20 +3,22 @@
 import logging
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ..data.draft import Draft
 from ..data.reading import read_whole
+from ..declarations.generation import LanguageOptions, SearchOptions
+from ..declarations.shared import DeviceOptions
 from ..errors import CrossheadError
-from .options import Searching, spread
-from .predict import is_same
+from .flags import with_flags
+from .predict import refuse_to_overwrite
 
 logger = logging.getLogger("crosshead")
 
 
-@spread
+@with_flags(LanguageOptions, SearchOptions, DeviceOptions)
 def view(
     text: Annotated[str | None, Argument(metavar="TEXT", help="Or use --input.")] = None,
     pair: Annotated[
@@ -30,8 +32,6 @@ def view(
     task: Annotated[
         str | None, Option(help="If the model can do several, such as summarize.")
     ] = None,
-    target: Annotated[str | None, Option("--to", help="Translate into this language.")] = None,
-    source: Annotated[str | None, Option("--from", help="By default, English.")] = None,
     written: Annotated[str | None, Option(help="Follow this output, not the model's own.")] = None,
     attention: Annotated[
         str | None, Option(help="For a figure: encoder, decoder or cross.")
@@ -42,16 +42,12 @@ def view(
     alignments: Annotated[
         bool, Option("--alignments", help="Also print the source word of each written word.")
     ] = False,
-    device: Annotated[str | None, Option(help="Such as cpu or cuda.")] = None,
-    threads: Annotated[int | None, Option(help="By default, the cores that it may use.")] = None,
-    *,
-    searching: Searching,
+    **options: Any,
 ) -> None:
     """Show what a model attends to, as a page that needs no network, or as a figure."""
     if (text is None) == (input is None):
         raise CrossheadError("Give the text as an argument or with --input, and not both.")
-    if input and is_same(input, output):
-        raise CrossheadError(f"{output} is also the input. Write to another file.")
+    refuse_to_overwrite(input, output)
     text = read_whole(input, None) if input else text
     chosen = {"layers": numbers("--layers", layers), "heads": numbers("--heads", heads)}
     Draft(output).discard()  # what cannot be written is found before the model is loaded
@@ -60,20 +56,8 @@ def view(
     from ..viewing.view import view as watch
 
     is_figure = format_of(output) in FIGURES
-    seen = watch(
-        model,
-        text if pair is None else (text, pair),
-        written=written,
-        layers=chosen["layers"],
-        heads=chosen["heads"],
-        max_tokens=max_tokens,
-        task=task,
-        device=device,
-        threads=threads,
-        target=target,
-        source=source,
-        **vars(searching),
-    )
+    options |= chosen | {"written": written, "max_tokens": max_tokens, "task": task}
+    seen = watch(model, text if pair is None else (text, pair), **options)
     for warning in seen.warnings:
         logger.warning("%s", warning)
     pairs = seen.alignments() if alignments else []

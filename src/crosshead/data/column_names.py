@@ -1,6 +1,8 @@
 """What people usually call their columns."""
 
 import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 TEXT = {
     *("text", "texts", "sentence", "sentences", "review", "reviews", "message", "messages"),
@@ -32,6 +34,15 @@ TAGS = {"tags", "ner tags", "labels", "label", "pos tags", "upos"}
 
 ALL = {"id", "title", *TEXT, *LABEL, *CONTEXT, *ANSWER, *REFERENCE, *WORDS, *TAGS}
 ALL |= {name for pair in PAIRS for name in pair}
+
+
+class TaskInputs(NamedTuple):
+    """What a task reads, and where it looks for that in a file."""
+
+    text: Collection[str] = ("text",)  # names that settle which column holds the text
+    pairs: Sequence[tuple[str, str]] = ()  # if any, an input may be a pair from such columns
+    context: Collection[str] = ()  # if any, each text needs a context from such a column
+    whole: tuple[str, ...] = ()  # endings of the text files that are one input; "" for all
 
 
 def plain(name: str) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from statistics import fmean
 
-from ..errors import CrossheadError, some_of
+from ..errors import CrossheadError, Message, OptionError, OptionName, some_of
 from . import column_names
-from .column_names import plain
+from .column_names import TaskInputs, plain
 from .table import Row, Table
 
 logger = logging.getLogger("crosshead")
@@ -29,9 +29,8 @@ def ask(table: Table, problem: str, option: str) -> CrossheadError:
     listed = (
         f"{column} ({next(iter(table.sampled(column)), '')[:25]!r})" for column in table.columns
     )
-    return CrossheadError(
-        f"{table.name} {problem}. Choose one with {option}: {some_of(listed, 30)}."
-    )
+    choices = OptionName(option), some_of(listed, 30)
+    return OptionError("{} {}. Choose one with {}: {}.", table.name, problem, *choices)
 
 
 def named(table: Table, names: Collection[str], taken: Collection[str] = ()) -> list[str]:
@@ -78,12 +77,12 @@ def text_column(table: Table, taken: Collection[str], certain: Collection[str]) 
     either = list(dict.fromkeys([*by_name, *wordy(table, free)]))
     others = [column for column in table.columns if column not in taken]
     guesses = named(table, certain, taken), wordy(table, by_name), either, free, others
-    return choose(table, "text", "--column", *guesses)
+    return choose(table, "text", "column", *guesses)
 
 
 def label_column(table: Table, wanted: str | None, taken: Collection[str]) -> str:
     if wanted:
-        return find(table, wanted, "--label-column")
+        return find(table, wanted, "label_column")
     free = [
         column
         for column in table.columns
@@ -94,7 +93,7 @@ def label_column(table: Table, wanted: str | None, taken: Collection[str]) -> st
         one for one in free if len(set(table.sampled(one))) <= 0.6 * len(table.sampled(one))
     ]
     by_name = (named(table, names, taken) for names in ({"label", "labels"}, column_names.LABEL))
-    return choose(table, "label", "--label-column", *by_name, repeating, free)
+    return choose(table, "label", "label_column", *by_name, repeating, free)
 
 
 class Inputs:
@@ -103,23 +102,22 @@ class Inputs:
     def __init__(
         self,
         table: Table,
-        task: str,
+        wanted: TaskInputs,
         columns: Sequence[str] = (),
         pair_column: str | None = None,
         context: str | None = None,
         taken: Collection[str] = (),
     ) -> None:
         self.table, self.context = table, context
-        self.columns = [find(table, column, "--column") for column in columns]
-        self.pair = find(table, pair_column, "--pair-column") if pair_column else None
-        if self.pair and (task not in ("classify", "answer", "embed") or context is not None):
-            raise CrossheadError(f"Here {task} reads one text a row. Leave out --pair-column.")
-        if task == "answer":
-            self._choose_question(taken)
-        elif task == "classify" and not self.columns and not self.pair:
-            self.choose_pair()
-        certain = {"text", "source", "src"} if task == "translate" and taken else {"text"}
-        self.columns = self.columns or [text_column(table, [*taken, *self.used], certain)]
+        self.columns = [find(table, column, "column") for column in columns]
+        self.pair = find(table, pair_column, "pair_column") if pair_column else None
+        if self.pair and (not (wanted.pairs or wanted.context) or context is not None):
+            raise OptionError("Here the task reads one text a row. Leave out {pair_column}.")
+        if wanted.context and context is None and not self.pair:
+            self._choose_context(wanted.context)
+        elif not self.columns and not self.pair:
+            self._choose_pair(wanted.pairs)
+        self.columns = self.columns or [text_column(table, [*taken, *self.used], wanted.text)]
         mention_surprises(table, self.columns)
         self._spill = spill_columns(table, self.columns[-1])
 
@@ -127,8 +125,8 @@ class Inputs:
     def used(self) -> list[str]:
         return [*self.columns, self.pair] if self.pair else self.columns
 
-    def choose_pair(self) -> None:
-        for names in column_names.PAIRS:
+    def _choose_pair(self, pairs: Sequence[tuple[str, str]]) -> None:
+        for names in pairs:
             first, second = (named(self.table, {name}) for name in names)
             if first and second:
                 self.columns, self.pair = first[:1], second[0]
@@ -139,20 +137,11 @@ class Inputs:
                 )
                 return
 
-    def _choose_question(self, taken: Collection[str]) -> None:
-        table = self.table
-        if self.context is None and not self.pair:
-            if len(table.columns) == 1:
-                raise CrossheadError(
-                    "A question needs a context. Give --context or --context-file."
-                )
-            guesses = (
-                named(table, names, self.columns) for names in ({"context"}, column_names.CONTEXT)
-            )
-            self.pair = choose(table, "context", "--pair-column", *guesses)
-        self.columns = self.columns or [
-            text_column(table, [*taken, *self.used], column_names.QUESTION)
-        ]
+    def _choose_context(self, names: Collection[str]) -> None:
+        if len(self.table.columns) == 1:
+            raise OptionError("A question needs a context. Give {context} or {context_file}.")
+        guesses = (named(self.table, some, self.columns) for some in ({"context"}, names))
+        self.pair = choose(self.table, "context", "pair_column", *guesses)
 
     def __call__(self, row: Row) -> str | tuple[str, str]:
         cell = partial(self.table.text, row)
@@ -190,4 +179,6 @@ def mention_surprises(table: Table, columns: Sequence[str]) -> None:
         for line in first
         for cell in line.partition("\n")[0].split("\t")
     ):
-        logger.warning("%s looks like a table. To read it as one, say --format tsv.", table.name)
+        logger.warning(
+            Message("{} looks like a table. To read it as one, say {format:'tsv'}.", table.name)
+        )

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import mode
 from typing import Any
 
-from ..errors import CrossheadError
+from ..errors import CrossheadError, Message
 from . import column_names
 from .column_names import plain
 from .table import Row, Table, as_text, is_number, peek
@@ -43,13 +43,15 @@ def from_grid(
         named = is_named(first, below, known)
         has_header = named or looks_like_header(first, below)
         if not has_header:
-            logger.info("%s seems to have no header; if it has one, say --header.", name)
+            logger.info(
+                Message("{} seems to have no header; if it has one, say {header:True}.", name)
+            )
         elif not named:
             logger.info(
-                "%s: %s %d is taken for a header; if it is data, say --no-header.",
-                name,
-                unit,
-                number,
+                Message(
+                    "{}: {} {} is taken for a header; if it is data, say {header:False}.",
+                    *(name, unit, number),
+                )
             )
 
     names = first if has_header else [""] * max(len(first), mode(map(len, below or [first])))

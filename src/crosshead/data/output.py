@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from ..errors import CrossheadError
+from ..errors import CrossheadError, OptionError
 from . import writers
 from .table import Table
 from .writers import Fields, Write
@@ -13,15 +13,16 @@ from .writers import Fields, Write
 NOT_WRITTEN = (".parquet", ".xls", ".xlsm", ".xlsb", ".ods", ".docx", ".pdf", ".npz", ".gz", ".zip")
 
 
-def output_format(path: Path | None, task: str, as_json: bool) -> str:
+def output_format(path: Path | None, task: str, as_json: bool, vectors: bool) -> str:
+    """The format to write. `vectors` says that the task's results can go in an array."""
     suffix = path.suffix.lower() if path else ""
-    if suffix in NOT_WRITTEN or (suffix == ".npy" and task != "embed"):
+    if suffix in NOT_WRITTEN or (suffix == ".npy" and not vectors):
         raise CrossheadError(
             f"{task} cannot write {suffix}. Choose .txt, .csv, .tsv, .json, .jsonl or .xlsx"
-            f"{', or .npy' if task == 'embed' else ''}."
+            f"{', or .npy' if vectors else ''}."
         )
     if as_json and suffix in (".csv", ".tsv", ".xlsx", ".npy"):
-        raise CrossheadError(f"--json writes JSON Lines, but the output is {suffix}. Choose one.")
+        raise OptionError("{json} writes JSON Lines, but the output is {}. Choose one.", suffix)
     known = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".npy")
     return "results" if as_json else suffix[1:] if suffix in known else "text"
 

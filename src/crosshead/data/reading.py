@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from ..errors import CrossheadError
+from ..errors import CrossheadError, OptionError
 from .conll import read_conll
 from .delimited import read_delimited
 from .json_records import read_json_records
@@ -47,12 +47,12 @@ def open_table(
         else FORMATS.get(path.suffix[1:].lower(), default_format)
     )
     if sheet is not None and format != "xlsx":
-        raise CrossheadError(
-            f"{name_of(path)} is not a workbook, so it has no sheets. Leave out --sheet."
+        raise OptionError(
+            "{} is not a workbook, so it has no sheets. Leave out {sheet}.", name_of(path)
         )
     if format in ("xlsx", "parquet"):
         if path == STANDARD_INPUT:
-            raise CrossheadError(f"{format} cannot be read from a pipe. Use --input FILE.")
+            raise OptionError("{} cannot be read from a pipe. Use {input}.", format)
         with opened(path):  # for its message, if the file is missing
             pass
     match format:

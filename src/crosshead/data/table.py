@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from ..errors import CrossheadError
+from ..errors import CrossheadError, OptionError
 from .text_file import name_of
 
 Item = TypeVar("Item")
@@ -55,9 +55,9 @@ class Table:
     def text(self, row: Row, column: str) -> str:
         cell = row.cells.get(column)
         if isinstance(cell, list | dict | bytes):
-            raise CrossheadError(
-                f"{self.place(row.number)}: {column} holds a {type(cell).__name__}, not text. "
-                "Choose another column with --column."
+            raise OptionError(
+                "{}: {} holds a {}, not text. Choose another column with {column}.",
+                *(self.place(row.number), column, type(cell).__name__),
             )
         return as_text(cell)
 

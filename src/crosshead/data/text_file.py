@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 import charset_normalizer
 
-from ..errors import CrossheadError
+from ..errors import CrossheadError, Message, OptionError
 
 logger = logging.getLogger("crosshead")
 
@@ -83,9 +83,10 @@ def read_lines(
                 yield line.removeprefix("\ufeff")
                 number += 1
         except UnicodeError as error:
-            raise CrossheadError(
-                f"{name}, line {number}: this is not text in {encoding.replace('_', '-')}. Unless "
-                "the file is binary, save it as UTF-8 or name its encoding with --encoding."
+            raise OptionError(
+                "{}, line {}: this is not text in {}. Unless the file is binary, save it as UTF-8 "
+                "or name its encoding with {encoding}.",
+                *(name, number, encoding.replace("_", "-")),
             ) from error
 
 
@@ -100,7 +101,9 @@ def detect(name: str, sample: bytes) -> str:
     if match is None or (match.encoding == "cp1252" and match.chaos > MOST_CHAOS):
         return "utf_8"  # reading it so finds the line at fault
     if match.encoding == "cp1252":
-        logger.info("%s is not UTF-8; reading it as Windows-1252. --encoding names another.", name)
+        logger.info(
+            Message("{} is not UTF-8; reading it as Windows-1252. {encoding} names another.", name)
+        )
     return match.encoding
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
-from ..errors import CrossheadError, some_of
+from ..errors import CrossheadError, Message, some_of
 from .header import from_grid
 from .table import Table
 
@@ -39,10 +39,10 @@ def read_workbook(
             chosen = max(filled, key=lambda one: one.height)
             if len(filled) > 1:
                 logger.info(
-                    "%s: reading the sheet %s, of %s; --sheet picks another.",
-                    path,
-                    chosen.name,
-                    some_of(names, 20),
+                    Message(
+                        "{}: reading the sheet {}, of {}; {sheet} picks another.",
+                        *(path, chosen.name, some_of(names, 20)),
+                    )
                 )
         else:
             chosen = workbook.get_sheet_by_name(find_sheet(path, names, sheet))

@@ -1,99 +1,69 @@
 """`crosshead.evaluate`: a task's standard metric on a user's file."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from ..data.reading import open_table
-from ..errors import CrossheadError
-from . import examples
-from .examples import Choices, Read
+from ..declarations import ANY_TASK_OPTION, TaskOptions, declaration_of
+from ..declarations.generation import Generation
+from ..declarations.shared import ExampleOptions, RuntimeOptions
+from ..errors import CrossheadError, OptionError, OptionName
+from ..options import File, check_options, documented, take_options
+from ..text.languages import with_file_languages
+from .examples import READERS, open_examples, unlabelled
 from .metrics import Report
-from .trained_columns import Columns, listed, trained_columns
-
-File = str | os.PathLike[str]
-
-# For each task: how its examples are read, and the format of a file whose extension says nothing.
-READERS: dict[str, tuple[Read, str]] = {
-    "classify": (examples.labelled, "tsv"),
-    "tag": (examples.tagged, "conll"),
-    "answer": (examples.questions, "tsv"),
-    "fill": (examples.unlabelled, "text"),
-    "translate": (examples.parallel, "text"),
-    "summarize": (examples.parallel, "text"),
-    "generate": (examples.unlabelled, "text"),
-    "embed": (examples.labelled, "tsv"),
-}
+from .trained_columns import trained_columns
 
 
+class ScoringOptions(ExampleOptions, RuntimeOptions): ...
+
+
+class EvaluateOptions(ScoringOptions, TaskOptions): ...
+
+
+@documented(ScoringOptions, ANY_TASK_OPTION, more=True)
 def evaluate(
-    task: str,
-    data: File,
-    model: File | None = None,
-    *,
-    target_file: File | None = None,
-    column: str | Sequence[str] | None = None,
-    pair_column: str | None = None,
-    label_column: str | Sequence[str] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    format: str | None = None,
-    header: bool | None = None,
-    precision: str = "auto",
-    device: str | None = None,
-    threads: int | None = None,
-    **options: Any,
+    task: str, data: File, model: File | None = None, **options: Unpack[EvaluateOptions]
 ) -> Report:
-    """Score `model`, or the task's default one. Other `options` are the task's own."""
+    """Score a model with the task's standard metrics, and return them in a dictionary.
+
+    task: Such as "classify" or "translate".
+    data: A file of inputs, with the right answers.
+    model: A folder or a hub name. By default, the task's own.
+    """
+    declaration, given = declaration_of(task), dict[str, Any](options)
     if task not in READERS:
-        raise CrossheadError(f"There is no task {task!r}. Choose from: {', '.join(READERS)}.")
+        raise CrossheadError(f"{task} cannot be scored. Choose from: {', '.join(READERS)}.")
     if not isinstance(data, str | os.PathLike):
         raise CrossheadError(f"data is the path of a file, not {type(data).__name__}.")
-    read, default_format = READERS[task]
-    if target_file and task not in ("translate", "summarize", "generate"):
-        raise CrossheadError("--target-file is for tasks that write text. Leave it out.")
-    given = Columns(listed(column), pair_column, listed(label_column))
+    reading, runtime = take_options(ExampleOptions, given), take_options(RuntimeOptions, given)
+    own = check_options(task, declaration.options, given)
+    if reading["target_file"] and declaration.result is not Generation:
+        raise OptionError("{target_file} is for tasks that write text. Leave it out.")
     trained = trained_columns(model, task)
-    table = open_table(
-        Path(data),
-        format=format,
-        default_format="tsv" if given.names and default_format == "text" else default_format,
-        encoding=encoding,
-        sheet=sheet,
-        header=header,
-        expected=[*given.names, *trained.names],
-        whole=read is examples.unlabelled and not target_file,
-    )
-    targets = Path(target_file) if target_file else None
-    chosen = vars(given.completed(trained, table))
-    choices = Choices(**chosen, target_file=targets, encoding=encoding)
-    if task == "generate" and examples.has_completions(table, choices):
-        read = examples.parallel
+    table, choices, read = open_examples(task, Path(data), reading, trained, whole=True)
     every = list(read(table, choices))
     usable = [example for example in every if example.expected is not None]
     if not usable:
-        raise CrossheadError(f"No row of {table.name} has a right answer. Check --label-column.")
+        raise OptionError("No row of {} has a right answer. Check {label_column}.", table.name)
 
     # Only now, so that a fault in the file is reported without waiting for PyTorch.
-    from ..tasks.languages import with_file_languages
-    from ..tasks.loading import TASKS, load
+    from ..tasks.loading import load
     from . import measures
 
-    options = {name: value for name, value in options.items() if value is not None}
-    if task == "translate" and targets and "prefix" not in options:
-        options = with_file_languages(options, table.path, targets)
-    model = TASKS[task].default_model(**options) if model is None else model
-    settings: dict[str, Any] = {"precision": precision, "device": device, "threads": threads}
-    if read is not examples.unlabelled:
-        loaded, measure = load(model, task, **settings, **options), getattr(measures, task)
-    elif options:
-        raise CrossheadError(f"{task} is scored by perplexity, which has no option {min(options)}.")
+    if choices.target_file and "target" in declaration.task_class.options and "prefix" not in own:
+        own = with_file_languages(own, table.path, choices.target_file)
+    model = declaration.task_class.default_model(**own) if model is None else model
+    if read is not unlabelled:
+        loaded, measure = load(model, task, **runtime, **own), getattr(measures, task)
+    elif own:
+        unused = OptionName(min(own))
+        raise OptionError("{} is scored by perplexity, which has no option {}.", task, unused)
     else:
-        loaded, measure = measures.load_scorer(model, **settings), measures.perplexity
-    if task == "classify" and measures.allows_several(loaded, options):  # none is then an answer
+        loaded, measure = measures.load_scorer(model, **runtime), measures.perplexity
+    if measure is measures.classify and measures.allows_several(loaded):  # none is then an answer
         usable = [example._replace(expected=example.expected or []) for example in every]
-    trial = measures.Trial(loaded, table, usable, options)
+    trial = measures.Trial(loaded, table, usable)
     scores = measure(trial)
     counts = {
         "examples": len(usable),

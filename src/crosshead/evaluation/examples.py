@@ -9,13 +9,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..data import column_names
+from ..data.column_names import TaskInputs
 from ..data.columns import Inputs, choose, find, label_column, lettered, named, wordy
 from ..data.reading import open_table
 from ..data.table import Row, Table, as_text
-from ..errors import CrossheadError
+from ..declarations import TASKS
+from ..declarations.answer import ANSWER
+from ..declarations.classify import CLASSIFY
+from ..declarations.declaration import ONE_TEXT
+from ..declarations.generation import Generation
+from ..declarations.shared import ExampleOptions
+from ..errors import CrossheadError, OptionError
 from ..text.words import Marked
 from .trained_columns import Columns
 
+SOURCE = TaskInputs(text={"text", "source", "src"})  # beside a column of right outputs
 CORPUS_PART = 2_000_000  # characters
 MARKS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x", "✓"), True)
 MARKS |= dict.fromkeys(("0", "0.0", "false", "no", "n", ""), False)
@@ -48,9 +56,9 @@ class Choices:
     def note(self, columns: Sequence[str], pair: str | None, *labels: str) -> None:
         vars(self.chosen).update(vars(Columns(list(columns), pair, list(labels))))
 
-    def inputs(self, table: Table, task: str) -> Inputs:
-        taken = [find(table, column, "--label-column") for column in self.label_columns]
-        return Inputs(table, task, self.columns, self.pair_column, taken=taken)
+    def inputs(self, table: Table, wanted: TaskInputs = ONE_TEXT) -> Inputs:
+        taken = [find(table, column, "label_column") for column in self.label_columns]
+        return Inputs(table, wanted, self.columns, self.pair_column, taken=taken)
 
 
 Read = Callable[[Table, Choices], Iterator[Example]]
@@ -58,9 +66,9 @@ Read = Callable[[Table, Choices], Iterator[Example]]
 
 def labelled(table: Table, choices: Choices) -> Iterator[Example]:
     """The label is a text or a list of them; None if the row has none."""
-    inputs = choices.inputs(table, "classify")
+    inputs = choices.inputs(table, CLASSIFY.inputs)
     if len(choices.label_columns) > 1:
-        columns = [find(table, column, "--label-column") for column in choices.label_columns]
+        columns = [find(table, column, "label_column") for column in choices.label_columns]
         choices.note(inputs.columns, inputs.pair, *columns)
         for row in table.rows:
             labels = [column for column in columns if is_ticked(table, row, column)]
@@ -90,13 +98,13 @@ def is_ticked(table: Table, row: Row, column: str) -> bool:
 
 def answer_column(table: Table, choices: Choices, role: str, *guesses: Sequence[str]) -> str:
     if choices.label_column:
-        return find(table, choices.label_column, "--label-column")
-    return choose(table, role, "--label-column", *guesses)
+        return find(table, choices.label_column, "label_column")
+    return choose(table, role, "label_column", *guesses)
 
 
 def questions(table: Table, choices: Choices) -> Iterator[Example]:
     column = answer_column(table, choices, "answer", named(table, column_names.ANSWER))
-    inputs = Inputs(table, "answer", choices.columns, choices.pair_column, taken=[column])
+    inputs = Inputs(table, ANSWER.inputs, choices.columns, choices.pair_column, taken=[column])
     choices.note(inputs.columns, inputs.pair, column)
     start_columns = named(table, {"answer start"})
     for row in table.rows:
@@ -120,10 +128,10 @@ def first_start(answers: Any) -> Any:
 
 def tagged(table: Table, choices: Choices) -> Iterator[Example]:
     if choices.columns:
-        words_column = find(table, choices.columns[0], "--column")
+        words_column = find(table, choices.columns[0], "column")
     else:
         guesses = (named(table, names) for names in (column_names.WORDS, column_names.TEXT))
-        words_column = choose(table, "words", "--column", *guesses)
+        words_column = choose(table, "words", "column", *guesses)
     guesses = (named(table, names) for names in ({"tags", "ner tags"}, column_names.TAGS))
     tags_column = answer_column(table, choices, "tags", *guesses)
     choices.note([words_column], None, tags_column)
@@ -167,23 +175,26 @@ def parallel(table: Table, choices: Choices) -> Iterator[Example]:
     """A text and what should be written for it: from two columns, or two files line for line."""
     if choices.target_file is None:
         if len(table.columns) == 1:
-            raise CrossheadError(
-                f"{table.name} holds no right outputs. Give them with --target-file."
+            raise OptionError(
+                "{} holds no right outputs. Give them with {target_file}.", table.name
             )
-        given = [find(table, column, "--column") for column in choices.columns]
+        given = [find(table, column, "column") for column in choices.columns]
         free = wordy(table, lettered(table, given))
         second = free[1:] if len(free) == 2 and not given else free
         column = answer_column(
             table, choices, "right output", named(table, column_names.REFERENCE, given), second
         )
-        inputs = Inputs(table, "translate", choices.columns, choices.pair_column, taken=[column])
+        inputs = Inputs(table, SOURCE, choices.columns, choices.pair_column, taken=[column])
         choices.note(inputs.columns, None, column)
         for row in table.rows:
             yield Example(row.number, inputs(row), table.text(row, column).strip() or None)
         return
 
     targets = open_table(choices.target_file, encoding=choices.encoding)
-    inputs, outputs = choices.inputs(table, "translate"), Inputs(targets, "translate")
+    inputs, outputs = (
+        choices.inputs(table, SOURCE if choices.label_columns else ONE_TEXT),
+        Inputs(targets, ONE_TEXT),
+    )
     choices.note(inputs.columns, None)
     left, right = (
         [(row.number, read(row)) for row in read.table.rows] for read in (inputs, outputs)
@@ -207,8 +218,47 @@ def has_completions(table: Table, choices: Choices) -> bool:
 
 
 def unlabelled(table: Table, choices: Choices) -> Iterator[Example]:
-    inputs = choices.inputs(table, "generate")
+    inputs = choices.inputs(table)
     for row in table.rows:
         text = str(inputs(row))  # a corpus may be longer than one text may be
         for start in range(0, len(text), CORPUS_PART):
             yield Example(row.number, text[start : start + CORPUS_PART], ())
+
+
+# For each task: how its examples are read, and the format of a file whose extension says nothing.
+READERS: dict[str, tuple[Read, str]] = {
+    "classify": (labelled, "tsv"),
+    "tag": (tagged, "conll"),
+    "answer": (questions, "tsv"),
+    "fill": (unlabelled, "text"),
+    "translate": (parallel, "text"),
+    "summarize": (parallel, "text"),
+    "generate": (unlabelled, "text"),
+    "embed": (labelled, "tsv"),
+}
+
+
+def open_examples(
+    task: str, path: Path, options: ExampleOptions, earlier: Columns, whole: bool = False
+) -> tuple[Table, Choices, Read]:
+    """Open a file, and choose its reader. `earlier` are the columns to take if it has them.
+
+    With `whole`, plain text that has no right answers is read as one text.
+    """
+    said: dict[str, Any] = dict(options)
+    given = Columns(said["column"] or [], said["pair_column"], said["label_column"] or [])
+    (read, default_format), targets = (
+        READERS[task],
+        said["target_file"] and Path(said["target_file"]),
+    )
+    table = open_table(
+        path,
+        **{name: said[name] for name in ("format", "encoding", "sheet", "header")},
+        default_format="tsv" if given.names and default_format == "text" else default_format,
+        expected=[*given.names, *earlier.names],
+        whole=whole and read is unlabelled and not targets,
+    )
+    columns = vars(given.completed(earlier, table))
+    choices = Choices(**columns, target_file=targets or None, encoding=said["encoding"])
+    completes = TASKS[task].result is Generation and has_completions(table, choices)
+    return table, choices, parallel if completes else read

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..data.column_names import plain
 from ..data.table import is_number
-from ..errors import CrossheadError, some_of
+from ..errors import CrossheadError, OptionError, some_of
 
 logger = logging.getLogger("crosshead")
 
@@ -30,9 +30,10 @@ class LabelMatcher:
             (written,) = written
         found = self.known.get(str(written)) or self.known.get(key(str(written)))
         if found is None:
-            raise CrossheadError(
-                f"the label {written!r} is none of the model's: {some_of(self.labels, 12)}. Use "
-                "those names or their numbers from 0, or another --label-column or --model."
+            raise OptionError(
+                "the label {!r} is none of the model's: {}. Use those names or their numbers from "
+                "0, or another {label_column} or {model}.",
+                *(written, some_of(self.labels, 12)),
             )
         if key(str(written)) in self.indices:
             meanings = (f"{index} as {label}" for index, label in self.indices.items())
@@ -71,8 +72,8 @@ def as_number(written: object) -> float:
     if not isinstance(written, str) or not re.fullmatch(
         r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", written
     ):
-        raise CrossheadError(
-            f"{written!r} is not a number. Mend it, or choose another --label-column."
+        raise OptionError(
+            "{!r} is not a number. Mend it, or choose another {label_column}.", written
         )
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", written):
         raise CrossheadError(

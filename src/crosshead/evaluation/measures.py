@@ -3,18 +3,17 @@
 import logging
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
 from ..checkpoints.checkpoint import Checkpoint
 from ..data.table import Table
-from ..errors import CrossheadError, InputError, some_of
+from ..errors import CrossheadError, InputError, OptionError, some_of
 from ..runtime.settings import Runtime
-from ..tasks.classify import own_labels
-from ..tasks.languages import language
 from ..tasks.likelihood import Scorer
 from ..text.entities import group, marks_entities
+from ..text.languages import language
 from ..text.sentences import sentence_spans
 from . import metrics
 from .examples import Example
@@ -29,10 +28,8 @@ ABBREVIATIONS = {"person": "PER", "location": "LOC", "organization": "ORG", "org
 class Trial:
     """One task on one file's examples."""
 
-    def __init__(
-        self, task: Any, table: Table, examples: Sequence[Example], options: Mapping[str, Any]
-    ) -> None:
-        self.task, self.table, self.examples, self.options = task, table, examples, options
+    def __init__(self, task: Any, table: Table, examples: Sequence[Example]) -> None:
+        self.task, self.table, self.examples = task, table, examples
         self.truncated = 0
 
     def expected(self, convert: Callable[[Any], Any] = lambda expected: expected) -> list[Any]:
@@ -41,7 +38,7 @@ class Trial:
             try:
                 converted.append(convert(example.expected))
             except CrossheadError as error:
-                raise CrossheadError(f"{self.table.place(example.number)}: {error}") from error
+                raise error.at(self.table.place(example.number)) from error
         return converted
 
     def predict(
@@ -56,23 +53,23 @@ class Trial:
                 self.truncated += result.truncated
         except InputError as error:
             place = self.table.place(self.examples[error.index].number)
-            raise CrossheadError(f"{place}: {error.problem}") from error
+            raise error.problem.at(place) from error
         return kept
 
 
-def allows_several(task: Any, options: Mapping[str, Any]) -> bool:
-    lone = "labels" in options and len(own_labels(options["labels"])) == 1
-    return lone or options.get("multi_label", task.model.problem == "multi_label")
+def allows_several(task: Any) -> bool:
+    lone = len(task.defaults.get("labels", ())) == 1
+    return lone or task.defaults.get("multi_label", task.model.problem == "multi_label")
 
 
 def classify(trial: Trial) -> Report:
-    model, own = trial.task.model, trial.options.get("labels")
-    matcher = LabelMatcher(model.labels if own is None else own_labels(own))
+    model, own = trial.task.model, trial.task.defaults.get("labels")
+    matcher = LabelMatcher(own or model.labels)
     if own is None and len(model.labels) == 1:
         numbers, values = trial.expected(as_number), trial.predict(lambda result: result.value)
         error = fmean((number - value) ** 2 for number, value in zip(numbers, values, strict=True))
         return metrics.correlation(numbers, values) | {"mean_squared_error": error}
-    if allows_several(trial.task, trial.options):
+    if allows_several(trial.task):
         return metrics.several_labels(
             trial.expected(matcher.several), trial.predict(lambda result: result.labels)
         )
@@ -119,7 +116,7 @@ def answer(trial: Trial) -> Report:
 
 
 def translate(trial: Trial) -> Report:
-    code = language(trial.options["target"]).code if "target" in trial.options else ""
+    code = language(target).code if (target := trial.task.defaults.get("target")) else ""
     return metrics.translations(trial.expected(), trial.predict(lambda result: result.text), code)
 
 
@@ -150,7 +147,7 @@ def embed(trial: Trial) -> Report:
     import numpy
 
     if not isinstance(trial.examples[0].input, tuple):
-        raise CrossheadError("embed is scored on pairs of texts. Give --column and --pair-column.")
+        raise OptionError("embed is scored on pairs of texts. Give {column} and {pair_column}.")
     numbers = trial.expected(as_number)
     first, second = (
         numpy.stack(trial.predict(lambda result: numpy.float32(result.vector), part))

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,12 +42,8 @@ class Columns:
         return chosen
 
 
-def listed(columns: str | Sequence[str] | None) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns or ())
-
-
 def trained_columns(model: str | os.PathLike[str] | None, task: str) -> Columns:
-    """Only a folder is asked, since files are checked before anything is downloaded."""
+    """Those in a model's manifest. Only a folder is read, since no download has happened yet."""
     if not isinstance(model, str | os.PathLike) or not os.path.isdir(os.path.expanduser(model)):
         return Columns()
     path = Path(model).expanduser() / MANIFEST

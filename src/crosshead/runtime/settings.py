@@ -8,33 +8,33 @@ from contextlib import contextmanager
 import torch
 from torch import nn
 
+from ..declarations.shared import RuntimeOptions
 from ..errors import CrossheadError
+from ..options import take_options
 from ..search import Ranker
 from . import kernels
 from .quantise import Quantiser
 from .ranking import KernelRanker
-from .threads import MAX_THREADS, default_threads
+from .threads import default_threads
 
 logger = logging.getLogger("crosshead")
 
-PRECISIONS = ("auto", "float32", "int8", "bfloat16")
-
 
 class Runtime:
+    """The device, threads and precision of a model, and the kernels that go with them."""
+
     def __init__(
         self,
-        precision: str = "auto",
+        precision: str | None = "auto",
         device: str | torch.device | None = None,
         threads: int | None = None,
     ) -> None:
-        if precision not in PRECISIONS:
-            raise CrossheadError(f"precision is one of {', '.join(PRECISIONS)}, not {precision!r}.")
-        if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
-            raise CrossheadError(f"threads is a number from 1 to {MAX_THREADS}, not {threads!r}.")
+        given = {"precision": precision, "threads": threads}
+        precision = take_options(RuntimeOptions, given)["precision"]
         self.threads = threads or default_threads()
         self.device = usable_device(device)
         self.engine = None
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
 
         if self.device.type == "cpu" and (name := kernels.instruction_set()):
             self.engine = kernels.engine(name, self.threads)
@@ -63,9 +63,9 @@ class Runtime:
         return module.to(self.device, getattr(torch, self.precision))
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Callers take turns, each with our threads, and find PyTorch's setting as they left it."""
-        with self._turn:
+    def lock(self) -> Iterator[None]:
+        """Let one caller in at a time, with our number of threads. Restores PyTorch's after."""
+        with self._lock:
             before = torch.get_num_threads()
             if before != self.threads:
                 torch.set_num_threads(self.threads)

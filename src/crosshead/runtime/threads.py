@@ -8,8 +8,6 @@ from pathlib import Path
 
 import torch
 
-MAX_THREADS = 1024
-
 
 def default_threads(root: Path = Path("/")) -> int:
     """PyTorch's count of cores, cut down to what a container or `taskset` allows."""

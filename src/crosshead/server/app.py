@@ -1,28 +1,39 @@
 """The routes."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 import crosshead
 
+from ..declarations.classify import ZERO_SHOT_NAMES
+from ..options import keyword, with_parameters
 from . import pages
 from .endpoints import Endpoint
 from .gate import Gate, Work, error_reply
 from .limits import Limits, RefusalError
 from .metrics import Metrics
 from .models import Served
-from .protocol import EXCHANGES
+from .protocol import exchange_for
 from .scheduler import Scheduler
-from .schema import describe, request_body
 
-PUBLIC = ("/", "/page.js", "/health", "/docs", "/openapi.json")
-ZERO_SHOT = ("zero-shot", "zero-shot-classification")
+ERRORS = {
+    401: "The API key is missing or wrong",
+    413: "The request is too large",
+    422: "A field is wrong, and the error names it",
+    429: "The queue is full; see Retry-After",
+}
+
+
+class Error(BaseModel):
+    error: str
 
 
 def application(
@@ -40,6 +51,8 @@ def application(
     app = FastAPI(
         title="Crosshead",
         version=crosshead.__version__,
+        description=f"A request may have {limits.body_bytes:,} bytes and {limits.inputs} inputs. "
+        f"{limits.queue} may wait at once.",
         lifespan=running,
         docs_url=None,  # FastAPI's own pages fetch their scripts from the internet
         redoc_url=None,
@@ -47,37 +60,27 @@ def application(
         exception_handlers={RefusalError: refused, HTTPException: misrouted},
     )
     routes: dict[str, Work] = {}
+    errors: Any = {status: {"description": why, "model": Error} for status, why in ERRORS.items()}
+    key = [Depends(HTTPBearer())] if api_key else []
 
-    def post(
-        paths: Sequence[str], handler: Callable[..., Any], labels: tuple[str, str], **about: Any
-    ) -> None:
+    def post(paths: Sequence[str], work: Work, body: type, summary: str) -> None:
+        # The gate calls the handler. FastAPI only describes the route, from this signature.
+        described = with_parameters(work.handler, [keyword("body", body, ...)])
+        about: Any = {"summary": summary, "responses": errors, "dependencies": key}
         for path in paths:
-            app.add_api_route(
-                path, handler, methods=["POST"], include_in_schema=path == paths[0], **about
-            )
-            routes[path] = Work(handler, *labels)
+            app.post(path, include_in_schema=path == paths[0], **about)(described)
+            routes[path] = work
 
     for model in models:
         for place, (name, task) in enumerate(model.tasks.items()):
             endpoint, base = Endpoint(task, scheduler, limits), f"/models/{model.alias}"
-            names = [name, EXCHANGES[name].hub_name, *(ZERO_SHOT if model.zero_shot else ())]
-            paths = [f"{base}/{one}" for one in names]
+            names = [name, task.declaration.hub_name, *(ZERO_SHOT_NAMES if model.zero_shot else ())]
+            paths = [f"{base}/{one}" for one in names if one]
             paths += [] if place else [base, "/"] if model is models[0] else [base]
-            body = request_body(name)
-            post(
-                paths,
-                endpoint.predict,
-                (model.alias, name),
-                summary=f"{name} with {model.alias}",
-                openapi_extra=body,
-            )
-            post(
-                [f"{paths[0]}/view"],
-                endpoint.view,
-                (model.alias, "view"),
-                summary="The attention view of one input, as HTML",
-                openapi_extra=body,
-            )
+            body, _ = exchange_for(task.declaration).schema(task.declaration, limits)
+            post(paths, Work(endpoint.predict, model.alias, name), body, task.declaration.summary)
+            view = Work(endpoint.view, model.alias, "view")
+            post([f"{paths[0]}/view"], view, body, "The attention view of one input, as HTML")
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health", summary="Whether the server can take requests")
@@ -86,27 +89,32 @@ def application(
             raise RefusalError(503, "The thread that runs the models has stopped.")
         return {"status": "ok"}
 
-    @app.get("/models", summary="The models, each with the URL of each of its tasks")
+    @app.get(
+        "/models", summary="The models, each with the URL of each of its tasks", dependencies=key
+    )
     async def listed() -> list[dict[str, Any]]:
         return [
             {
                 "alias": model.alias,
                 "precision": next(iter(model.tasks.values())).precision,
                 "tasks": {name: f"/models/{model.alias}/{name}" for name in model.tasks}
-                | ({ZERO_SHOT[0]: f"/models/{model.alias}/classify"} if model.zero_shot else {}),
+                | (
+                    {ZERO_SHOT_NAMES[0]: f"/models/{model.alias}/classify"}
+                    if model.zero_shot
+                    else {}
+                ),
             }
             for model in models
         ]
 
-    @app.get("/metrics", summary="For Prometheus", response_class=Response)
+    @app.get("/metrics", summary="For Prometheus", response_class=Response, dependencies=key)
     async def measured() -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    pages.add(app, describe(app, limits))
     return Gate(
         app,
         routes=routes,
-        public=PUBLIC,
+        public=[*pages.add(app), "/health", "/openapi.json"],
         limits=limits,
         metrics=metrics,
         api_key=api_key,

@@ -32,9 +32,9 @@ class Batcher(ABC):
         self.task = task
         self.jobs: deque[Job] = deque()
 
-    def turn(self) -> tuple[int, int]:
+    def step(self) -> tuple[int, int]:
         """Run one batch, or one step. Returns how many units and tokens that was."""
-        with self.task._predicting():
+        with self.task.predicting():
             return self._work()
 
     def release(self) -> list[Job]:
@@ -82,7 +82,7 @@ class EncoderBatcher(Batcher):
 
     def _read(self, batch: list[Taken]) -> None:
         try:
-            outputs = list(self.task._run([taken.unit for taken in batch]))
+            outputs = list(self.task.run([taken.unit for taken in batch]))
         except Exception as error:  # find out whose fault it is, and spare the others
             if len(batch) == 1:
                 return batch[0].job.fail(error)
@@ -108,7 +108,7 @@ class GenerationBatcher(Batcher):
         return released
 
     def _work(self) -> tuple[int, int]:
-        search = self._search = self._search or Decoding(self.task.model, self.task._runtime)
+        search = self._search = self._search or Decoding(self.task.model, self.task.runtime)
         for request in [request for request, taken in self._running.items() if taken.job.over]:
             search.cancel(request)
             del self._running[request]

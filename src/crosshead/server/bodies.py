@@ -1,17 +1,18 @@
-"""The requests that the Hugging Face client sends, less what Crosshead does not do."""
+"""Request bodies, built from a task's declaration, and the message for one that is wrong."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
-from .limits import MAX_CANDIDATES, MAX_LABELS, RefusalError
+from ..data.column_names import TaskInputs
+from ..options import Option, options_of
+from .limits import MAX_OPTION_CHARACTERS, Limits, RefusalError
 
-Count = Annotated[int, Field(ge=1)]
-Short = Annotated[str, Field(min_length=1, max_length=1000)]
 Item = TypeVar("Item")
 # Or a megabyte of wrong items would make an error for each, in gigabytes.
 Many = Annotated[list[Item], Field(fail_fast=True)]
-Texts = str | Many[str]
 
 
 class Strict(BaseModel):
@@ -66,114 +67,46 @@ class Pair(Strict):
     text_pair: str
 
 
-class ClassifyParameters(Strict):
-    top_k: Count | None = None
-    function_to_apply: Literal["softmax", "sigmoid", "none"] | None = None
-    candidate_labels: (
-        Annotated[Many[Short], Field(min_length=1, max_length=MAX_LABELS)] | Short | None
-    ) = None
-    hypothesis_template: Short | None = None
-    multi_label: bool | None = None
-
-
-class ClassifyBody(Body):
-    inputs: str | Pair | Many[str | Pair]
-    parameters: ClassifyParameters = ClassifyParameters()
-
-
-class TagParameters(Strict):
-    aggregation_strategy: Literal["first", "simple"] = "first"
-    ignore_labels: Many[str] = []
-
-
-class TagBody(Body):
-    inputs: Texts
-    parameters: TagParameters = TagParameters()
-
-
 class Question(Strict):
     question: str
     context: str
 
 
-class AnswerParameters(Strict):
-    top_k: Annotated[int, Field(ge=1, le=MAX_CANDIDATES)] = 1
-    max_answer_len: Annotated[int, Field(ge=1, le=128)] | None = None
-    handle_impossible_answer: bool | None = None
-    align_to_words: Literal[True] = True
+def inputs_type(inputs: TaskInputs) -> Any:
+    """One of the task's inputs, or a list of them."""
+    one: Any = Question if inputs.context else str | Pair if inputs.pairs else str
+    return one | Many[one]
 
 
-class AnswerBody(Body):
-    inputs: Question | Many[Question]
-    parameters: AnswerParameters = AnswerParameters()
+def http_options(declared: type, limits: Limits) -> dict[str, Option]:
+    """By their names in Python, the options that requests may set, as they are over HTTP."""
+    most = {"beams": limits.beams}
+    most |= dict.fromkeys(("max_new_tokens", "min_new_tokens"), limits.new_tokens)
+    served = {}
+    for name, option in options_of(declared).items():
+        if option.limits and name in most:
+            option = replace(option, limits=(option.limits[0], min(option.limits[1], most[name])))
+        if "http" not in option.absent:
+            served[name] = replace(option, **option.http)
+    return served
 
 
-class FillParameters(Strict):
-    top_k: Annotated[int, Field(ge=1, le=MAX_CANDIDATES)] = 5
+def field_of(option: Option) -> tuple[Any, Any]:
+    """An option as pydantic declares a field."""
+    kind, (least, most) = option.types[0], option.limits or (None, None)
+    if option.choices:
+        kind = Literal[option.choices]
+    elif kind in (int, float):
+        kind = Annotated[kind, Field(ge=least, le=most)]
+    elif kind is str:
+        shortest, longest = option.characters or (0, MAX_OPTION_CHARACTERS)
+        kind = Annotated[str, Field(min_length=shortest, max_length=longest)]
+    if Sequence in option.types:
+        kind |= Annotated[list[kind], Field(min_length=least, max_length=most, fail_fast=True)]  # type: ignore[valid-type]
+    return kind | None, Field(option.default, description=option.meaning)
 
 
-class FillBody(Body):
-    inputs: Texts
-    parameters: FillParameters = FillParameters()
-
-
-class Searching(Strict):
-    num_beams: Count | None = None
-    max_new_tokens: Count | None = None
-    min_new_tokens: Annotated[int, Field(ge=0)] | None = None
-    length_penalty: Annotated[float, Field(ge=-10, le=10)] | None = None
-    early_stopping: bool | None = None
-    no_repeat_ngram_size: Annotated[int, Field(ge=0, le=1000)] | None = None
-    repetition_penalty: Annotated[float, Field(ge=0.01, le=100)] | None = None
-
-
-class SummarizeParameters(Searching):
-    generate_parameters: Searching = Searching()
-    prefix: Annotated[str, Field(max_length=1000)] | None = None
-    truncation: Literal["do_not_truncate"] = "do_not_truncate"
-
-
-class SummarizeBody(Body):
-    inputs: Texts
-    parameters: SummarizeParameters = SummarizeParameters()
-
-
-class TranslateParameters(SummarizeParameters):
-    src_lang: Short | None = None
-    tgt_lang: Short | None = None
-
-
-class TranslateBody(Body):
-    inputs: Texts
-    parameters: TranslateParameters = TranslateParameters()
-
-
-class GenerateParameters(Searching):
-    do_sample: bool | None = None
-    temperature: Annotated[float, Field(ge=0, le=100)] | None = None
-    top_k: Annotated[int, Field(ge=0, le=10**9)] | None = None
-    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
-    seed: Annotated[int, Field(ge=0, lt=2**64)] | None = None
-    stop: Annotated[
-        Many[Annotated[str, Field(min_length=1, max_length=100)]], Field(max_length=16)
-    ] = []
-    return_full_text: bool = False
-    details: bool = False
-    best_of: Literal[1] = 1
-    decoder_input_details: Literal[False] = False
-    watermark: Literal[False] = False
-
-
-class GenerateBody(Body):
-    inputs: Texts
-    parameters: GenerateParameters = GenerateParameters()
-    stream: bool = False
-
-
-class EmbedBody(Body):
-    inputs: Texts
-    parameters: Strict = Strict()
-    normalize: bool | None = None
-    truncate: bool = True
-    truncation_direction: Literal["right", "Right"] = "right"
-    encoding_format: Literal["float"] = "float"
+def extended(name: str, base: type[Strict], options: Iterable[Option], **fields: Any) -> Any:
+    """A model with the base's fields, a field for each option, and any others."""
+    fields |= {option.name: field_of(option) for option in options}
+    return create_model(name, __base__=base, **fields)

@@ -10,16 +10,18 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
 
-from ..errors import CrossheadError
-from ..tasks.classify import TEMPLATE
-from ..tasks.generation_task import Generation, GenerationTask
+from ..declarations.classify import TEMPLATE
+from ..declarations.generation import Generation
+from ..errors import CrossheadError, OptionError
+from ..tasks.generation_task import GenerationTask
 from ..tasks.task import Task
 from ..viewing.from_task import of_task
 from ..viewing.view import observe
+from .exchange import Exchange
 from .gate import log_failure
-from .jobs import Finished, Job, StreamingJob, WholeJob, Written
+from .jobs import Finished, Job, StreamingJob, WholeJob, Written, refusal
 from .limits import VIEW_NEW_TOKENS, VIEW_TOKENS, Limits, RefusalError, client_left, require
-from .protocol import EXCHANGES, Exchange, Generating
+from .protocol import TextGeneration, exchange_for
 from .scheduler import Scheduler
 
 HEADER_WARNINGS, WARNING_LENGTH = 4, 160
@@ -64,8 +66,8 @@ class Endpoint:
 
     async def predict(self, request: Request) -> Response:
         exchange, mailbox = self._read(request), Mailbox(request, self.scheduler)
-        if isinstance(exchange, Generating) and (
-            exchange.body.stream or exchange.body.parameters.details
+        if isinstance(exchange, TextGeneration) and (
+            exchange.body.stream or exchange.parameters.details
         ):
             return await token_by_token(exchange, mailbox)
         mailbox.start(Job(self.task, exchange.inputs, exchange.options, self.limits, mailbox.tell))
@@ -78,10 +80,14 @@ class Endpoint:
         mailbox.start(WholeJob(self.task, partial(self._page, exchange), mailbox.tell))
         return HTMLResponse((await mailbox.next()).results[0])
 
-    def _read(self, request: Request) -> Exchange[Any]:
-        return EXCHANGES[self.task.name](request.scope["content"], self.task, self.limits)
+    def _read(self, request: Request) -> Exchange:
+        exchange = exchange_for(self.task.declaration)
+        try:
+            return exchange(request.scope["content"], self.task, self.limits)
+        except CrossheadError as error:
+            raise refusal(self.task, error, "parameters") from None
 
-    def _page(self, exchange: Exchange[Any]) -> str:
+    def _page(self, exchange: Exchange) -> str:
         (text,), options = exchange.inputs, exchange.options
         if "labels" in options:  # an entailment model reads the text beside one claim
             text = text, options.get("template", TEMPLATE).replace("{}", options["labels"][0])
@@ -91,7 +97,7 @@ class Endpoint:
             subject = of_task(self.task, text, None, VIEW_TOKENS, options, longest)
             return observe(subject, text).html()
         except CrossheadError as error:
-            raise CrossheadError(f"{error} The command crosshead view has more options.") from error
+            raise OptionError("{} The command crosshead view has more options.", error) from error
 
 
 def notes_of(results: list[Any]) -> dict[str, str]:
@@ -104,7 +110,7 @@ def notes_of(results: list[Any]) -> dict[str, str]:
     return headers
 
 
-async def token_by_token(exchange: Generating, mailbox: Mailbox) -> Response:
+async def token_by_token(exchange: TextGeneration, mailbox: Mailbox) -> Response:
     job = StreamingJob(
         exchange.task, exchange.inputs, exchange.options, exchange.limits, mailbox.tell
     )

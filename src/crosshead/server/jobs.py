@@ -1,6 +1,5 @@
 """One request's work, as the scheduler sees it."""
 
-import re
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ..errors import CrossheadError, InputError
+from ..options import options_of
 from ..search import Output, Request
 from ..search.strategies import Hypothesis
 from ..tasks.generate import Generator
@@ -17,16 +17,6 @@ from ..tasks.task import Task, numbered
 from .limits import SENTENCE_BYTES, Limits, RefusalError, client_left
 
 LONG_CHARACTERS = 8192  # from here, preparing a job's text would hold the models up
-
-# What the library's messages call an option, and what a request calls it.
-SPELLINGS = {
-    r"--to \(target=\)": "tgt_lang",
-    r"--from \(source=\)": "src_lang",
-    r"--prefix \(prefix=\)": "prefix",
-    r"Leave out beams or \w+": "Leave out num_beams or the sampling parameters",
-    "The template": "hypothesis_template",
-    "Labels of your own": "candidate_labels",
-}
 
 Tell = Callable[[Any], None]
 
@@ -79,7 +69,7 @@ class Job:
             self.over = True
             self.tell(Finished(finished.value))
         except Exception as error:
-            self.fail(refusal(error, field))
+            self.fail(refusal(self.task, error, field))
         else:
             self._outputs, self.missing = [None] * len(units), len(units)
             self.waiting.extend(enumerate(map(self._limited, units)))
@@ -102,7 +92,7 @@ class Job:
             self.tell(error)
 
     def _planned(self) -> Plan[list[Any]]:
-        plan = self.task._planner(**self.options)
+        plan = self.task.planner(self.options)
         return together([numbered(plan(one), index) for index, one in enumerate(self.inputs)])
 
     def _check(self) -> None:
@@ -141,7 +131,7 @@ class StreamingJob(Job):
                 len(tokens),
             )
         elif tokens:
-            text = self.task._settled(tokens, self.options["stop"])[self.sent :]
+            text = self.task.settled_text(tokens, self.options.get("stop", ()))[self.sent :]
             self.tell(Written(tokens[-1], so_far.log_probability - self._total, text))
             self.sent, self._total = self.sent + len(text), so_far.log_probability
 
@@ -155,16 +145,18 @@ class WholeJob(Job):
 
     def _planned(self) -> Plan[list[Any]]:
         yield from ()
-        with self.task._predicting():
+        with self.task.predicting():
             return [self._work()]
 
 
-def refusal(error: Exception, field: str) -> Exception:
+def refusal(task: Task[Any], error: Exception, field: str) -> Exception:
+    """The library's error as a reply, with each option under its name in a request."""
     if not isinstance(error, CrossheadError):
         return error
-    message = str(error)
     if isinstance(error, InputError):
-        field, message = f"inputs[{error.index}]", error.problem
-    for theirs, ours in SPELLINGS.items():
-        message = re.sub(theirs, ours, message)
+        field, error = f"inputs[{error.index}]", error.problem
+    names = {
+        name: one.http.get("name") for name, one in options_of(task.declaration.options).items()
+    }
+    message = error.message.spelled(lambda option: names.get(option.name) or option.name)
     return RefusalError(422, f"{field}: {message[:1000]}")

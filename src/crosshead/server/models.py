@@ -4,7 +4,6 @@ import re
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -12,11 +11,10 @@ from typing import Any
 from ..checkpoints.checkpoint import Checkpoint, HeadType
 from ..checkpoints.filling import Convert
 from ..errors import CrossheadError
-from ..nn import Encoder, EncoderDecoder, LanguageModel
 from ..nn.stacks import Body
 from ..runtime.settings import Runtime
 from ..tasks.classify import Classifier
-from ..tasks.loading import TASKS, task_of
+from ..tasks.loading import tasks_of
 from ..tasks.task import Task
 
 ALIAS = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
@@ -25,7 +23,7 @@ ALIAS = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 @dataclass(frozen=True)
 class Served:
     alias: str
-    tasks: dict[str, Task[Any]]  # the usual one first
+    tasks: dict[str, Task[Any]]  # the one that it is meant for first
     zero_shot: bool
 
 
@@ -76,24 +74,8 @@ def load_all(names: Mapping[str, str], runtime: Runtime) -> list[Served]:
 
 def load_served(alias: str, name: str, runtime: Runtime) -> Served:
     checkpoint = SharedCheckpoint(name)
-    tasks = {task: TASKS[task](checkpoint, runtime, {}) for task in task_names(checkpoint)}
-    zero_shot = False
-    if isinstance(classifier := tasks.get("classify"), Classifier):
-        with suppress(CrossheadError):
-            zero_shot = bool(classifier._verdicts())
-    return Served(alias, tasks, zero_shot)
-
-
-def task_names(checkpoint: Checkpoint) -> list[str]:
-    try:
-        default = task_of(checkpoint, {}).name
-    except CrossheadError:
-        if checkpoint.head is LanguageModel and checkpoint.family.build is EncoderDecoder:
-            prompted = checkpoint.family.model_type == "t5"
-            return ["translate", "summarize", "generate"] if prompted else ["summarize", "generate"]
-        return ["embed"]
-    return (
-        [default, "embed"]
-        if default == "fill" and checkpoint.family.build is Encoder
-        else [default]
+    tasks = {task.name: task(checkpoint, runtime, {}) for task in tasks_of(checkpoint)}
+    zero_shot = any(
+        isinstance(one, Classifier) and one.entailment_outputs for one in tasks.values()
     )
+    return Served(alias, tasks, zero_shot)

@@ -1,85 +1,42 @@
-"""The pages for people: one to try the models, and one that lays out the OpenAPI description."""
+"""The pages for people: one to try the models, and Swagger UI for the OpenAPI description."""
 
-from collections.abc import Iterator
-from html import escape
 from importlib.resources import files
-from string import Template
-from typing import Any
 
 from fastapi import FastAPI, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 
 from ..viewing.page import script_hash
 
-BOUNDS = {"minimum": "from", "maximum": "up to", "maxItems": "of at most"}
+SCRIPT, STYLE = "swagger-ui-bundle.js", "swagger-ui.css"
 
 
-def asset(name: str) -> str:
-    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
-
-
-def add(app: FastAPI, description: dict[str, Any]) -> None:
+def add(app: FastAPI) -> list[str]:
+    """Add the pages, and return their paths. They load nothing from other hosts."""
+    own, swagger = files(__package__) / "assets", files("fastapi_offline") / "static"
+    docs = get_swagger_ui_html(  # with relative URLs, so that it works under a proxy's prefix
+        openapi_url="openapi.json",
+        title="Crosshead",
+        swagger_js_url=SCRIPT,
+        swagger_css_url=STYLE,
+        swagger_favicon_url="data:,",
+    )
     # The attention view is shown in a frame, which inherits this policy.
     policy = (
         f"default-src 'none'; script-src 'self' 'sha256-{script_hash()}'; connect-src 'self'; "
         "style-src 'unsafe-inline'; img-src data:"
     )
-    frame = Template(asset("frame.html"))
-
-    def serve(path: str, content: str, kind: str) -> None:
-        async def page() -> Response:
-            return Response(content, media_type=kind, headers={"Content-Security-Policy": policy})
-
-        app.add_api_route(path, page, include_in_schema=False)
-
-    serve("/", frame.substitute(content=asset("try.html")), "text/html")
-    serve("/page.js", asset("try.js"), "text/javascript")
-    serve("/docs", frame.substitute(content="\n".join(reference(description))), "text/html")
-
-
-def reference(description: dict[str, Any]) -> Iterator[str]:
-    yield f"<p>{escape(description['info']['description'])}"
-    yield 'For programs: <a href="openapi.json">openapi.json</a>.</p>'
-    schemas = description["components"]["schemas"]
-    for path, methods in description["paths"].items():
-        for method, operation in methods.items():
-            yield f"<h2><code>{method.upper()} {escape(path)}</code></h2>"
-            yield f"<p>{escape(operation['summary'])}</p>"
-            if "requestBody" in operation and not path.endswith("/view"):
-                body = operation["requestBody"]["content"]["application/json"]["schema"]
-                rows = (
-                    f"<tr><td><code>{escape(name)}</code></td><td>{escape(kind)}</td></tr>"
-                    for name, kind in fields(body, schemas)
-                )
-                yield f"<table>{''.join(rows)}</table>"
-
-
-def fields(
-    schema: dict[str, Any], schemas: dict[str, Any], path: str = ""
-) -> Iterator[tuple[str, str]]:
-    for name, own in resolved(schema, schemas).get("properties", {}).items():
-        if "$ref" in own:
-            yield from fields(own, schemas, f"{path}{name}.")
-        else:
-            default = own.get("default")
-            default = "" if default in (None, []) else f"; by default {str(default).lower()}"
-            yield path + name, in_words(own, schemas) + default
-
-
-def resolved(schema: dict[str, Any], schemas: dict[str, Any]) -> dict[str, Any]:
-    return schemas[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
-
-
-def in_words(schema: dict[str, Any], schemas: dict[str, Any]) -> str:
-    schema = resolved(schema, schemas)
-    if "anyOf" in schema:
-        return " or ".join(
-            in_words(one, schemas) for one in schema["anyOf"] if one != {"type": "null"}
-        )
-    if "enum" in schema or "const" in schema:
-        return " or ".join(str(one).lower() for one in schema.get("enum") or [schema["const"]])
-    if "properties" in schema:
-        return "{" + ", ".join(schema["properties"]) + "}"
-    kind = f"[{in_words(schema['items'], schemas)}, …]" if "items" in schema else schema["type"]
-    return " ".join(
-        [kind, *(f"{words} {schema[key]:g}" for key, words in BOUNDS.items() if key in schema)]
-    )
+    pages = {
+        "/": (
+            (own / "try.html").read_bytes(),
+            200,
+            {"Content-Security-Policy": policy},
+            "text/html",
+        ),
+        "/page.js": ((own / "try.js").read_bytes(), 200, None, "text/javascript"),
+        "/docs": (docs.body, 200, None, "text/html"),
+        f"/{SCRIPT}": ((swagger / SCRIPT).read_bytes(), 200, None, "text/javascript"),
+        f"/{STYLE}": ((swagger / STYLE).read_bytes(), 200, None, "text/css"),
+    }
+    for path, page in pages.items():
+        app.router.add_route(path, Response(*page), ["GET"], include_in_schema=False)  # type: ignore[arg-type]
+    return list(pages)

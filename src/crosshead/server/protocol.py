@@ -1,94 +1,42 @@
-"""For each task: from a request to the library's options, and from its results to the reply."""
+"""The Hugging Face inference protocol: its parameters that are not a task's, and its replies."""
 
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, Literal
 
-from ..tasks.answer import Answer
-from ..tasks.classify import Classification
-from ..tasks.embed import Embedding
-from ..tasks.fill import MASK, Filling
-from ..tasks.generation_task import Generation
-from ..tasks.tag import Tagging
-from ..tasks.task import Task
+from pydantic import Field
+
+from ..declarations.answer import Answer
+from ..declarations.classify import Classification
+from ..declarations.declaration import Declaration
+from ..declarations.embed import Embedding
+from ..declarations.fill import Filling
+from ..declarations.generation import Generation
+from ..declarations.tag import Tagging
+from ..tasks.fill import MASK
 from . import bodies
-from .limits import MAX_LABELS, REPEATS, Limits, require
-
-BodyType = TypeVar("BodyType", bound=bodies.Body)
-
-
-class Exchange(ABC, Generic[BodyType]):
-    """One request, checked against the limits."""
-
-    kind: ClassVar[type[Any]]
-    hub_name: ClassVar[str]
-    wraps_one: ClassVar[bool] = False  # whether the reply to a single input is a list too
-
-    def __init__(self, content: bytes, task: Task[Any], limits: Limits) -> None:
-        self.body: BodyType = self.kind.read(content)
-        self.task, self.limits = task, limits
-        self.many = isinstance(self.body.inputs, list)
-        given = self.body.inputs if self.many else [self.body.inputs]
-        require(given, "inputs", "the list is empty.")
-        require(
-            len(given) <= limits.inputs, "inputs", f"the limit is {limits.inputs} a request.", 413
-        )
-        self.inputs = [one if isinstance(one, str) else tuple(vars(one).values()) for one in given]
-        self.options = {name: one for name, one in self._options().items() if one is not None}
-
-    def reply(self, results: list[Any]) -> Any:
-        each = [self._reply(*pair) for pair in zip(self.inputs, results, strict=True)]
-        return each if self.many or self.wraps_one else each[0]
-
-    def _options(self) -> dict[str, Any]:
-        return {}
-
-    @abstractmethod
-    def _reply(self, given: Any, result: Any) -> Any: ...
-
-    def _check_repeats(self, characters: int, field: str, what: str) -> None:
-        most = REPEATS * self.limits.body_bytes
-        require(
-            characters <= most, field, f"the text times {what} is past {most:,} characters.", 413
-        )
+from .exchange import Exchange
+from .limits import require
 
 
-class Classifying(Exchange[bodies.ClassifyBody]):
-    kind, hub_name = bodies.ClassifyBody, "text-classification"
+class TextClassification(Exchange):
+    class Parameters(bodies.Strict):
+        top_k: Annotated[int, Field(ge=1)] | None = None
+        function_to_apply: Literal["softmax", "sigmoid", "none"] | None = None
 
-    def _options(self) -> dict[str, Any]:
-        given = self.body.parameters
-        labels = given.candidate_labels
-        labels = labels.split(",") if isinstance(labels, str) else labels
+    def _complete(self) -> None:
+        function, labels = self.parameters.function_to_apply, self.options.get("labels")
         if labels is None:
-            require(
-                not given.hypothesis_template,
-                "parameters.hypothesis_template",
-                "give candidate_labels too.",
-            )
-            require(
-                given.function_to_apply in self._functions(),
-                "parameters.function_to_apply",
-                "this model does not support that.",
-            )
-            return {
-                "multi_label": given.multi_label or given.function_to_apply == "sigmoid" or None
-            }
-        field = "parameters.candidate_labels"
-        require(not given.function_to_apply, field, "leave out function_to_apply.")
-        require(len(labels) <= MAX_LABELS, field, f"the limit is {MAX_LABELS}.")
-        require(
-            all(isinstance(one, str) for one in self.inputs),
-            field,
-            "the inputs must be single texts.",
-        )
-        claims = sum(len(label) + len(given.hypothesis_template or "") for label in labels)
-        size = sum(len(text) * len(labels) + claims for text in self.inputs)
+            supported = function in self._functions()
+            require(supported, "parameters.function_to_apply", "this model does not support that.")
+            several = self.options.get("multi_label") or function == "sigmoid"
+            self.options["multi_label"] = several or None
+            return
+        field, template = "parameters.candidate_labels", self.options.get("template", "")
+        require(not function, field, "leave out function_to_apply.")
+        texts = [one for one in self.inputs if isinstance(one, str)]
+        require(texts == self.inputs, field, "the inputs must be single texts.")
+        claims = sum(len(label) + len(template) for label in labels)
+        size = sum(len(text) * len(labels) + claims for text in texts)
         self._check_repeats(size, field, "the number of labels")
-        return {
-            "labels": labels,
-            "template": given.hypothesis_template,
-            "multi_label": given.multi_label,
-        }
 
     def _functions(self) -> tuple[str | None, ...]:
         model: Any = self.task.model
@@ -102,18 +50,20 @@ class Classifying(Exchange[bodies.ClassifyBody]):
         return reply if self.many or "labels" in self.options else [reply]
 
     def _reply(self, given: Any, result: Classification) -> Any:
-        function = self.body.parameters.function_to_apply
+        function = self.parameters.function_to_apply
         raw = function == "none" or (not function and self.task.model.problem == "regression")
         scores = {result.label: result.value} if raw and result.value is not None else result.scores
         ranked = [{"label": label, "score": score} for label, score in scores.items()]
-        return ranked[: self.body.parameters.top_k]
+        return ranked[: self.parameters.top_k]
 
 
-class Tagged(Exchange[bodies.TagBody]):
-    kind, hub_name = bodies.TagBody, "token-classification"
+class TokenClassification(Exchange):
+    class Parameters(bodies.Strict):
+        aggregation_strategy: Literal["first", "simple"] = "first"
+        ignore_labels: bodies.Many[str] = Field([])
 
     def _reply(self, given: str, result: Tagging) -> Any:
-        ignored = set(self.body.parameters.ignore_labels)
+        ignored = set(self.parameters.ignore_labels)
         return [
             {
                 "entity_group": one.label,
@@ -127,37 +77,24 @@ class Tagged(Exchange[bodies.TagBody]):
         ]
 
 
-class Answering(Exchange[bodies.AnswerBody]):
-    kind, hub_name = bodies.AnswerBody, "question-answering"
-
-    def _options(self) -> dict[str, Any]:
-        given = self.body.parameters
-        return {
-            "top_k": given.top_k,
-            "max_answer_tokens": given.max_answer_len,
-            "allow_no_answer": given.handle_impossible_answer,
-        }
+class QuestionAnswering(Exchange):
+    class Parameters(bodies.Strict):
+        align_to_words: Literal[True] = True
 
     def _reply(self, given: Any, result: Answer) -> Any:
         spans = [vars(span) for span in result.candidates]
         if result.answer is None:  # the protocol has no null answer
             spans.insert(0, {"answer": "", "start": 0, "end": 0, "score": result.score})
-        count = self.body.parameters.top_k
+        count = self.parameters.top_k
         return spans[0] if count == 1 else spans[:count]
 
 
-class Filled(Exchange[bodies.FillBody]):
-    kind, hub_name = bodies.FillBody, "fill-mask"
-
-    def _options(self) -> dict[str, Any]:
-        count, masks = (
-            self.body.parameters.top_k,
-            [len(MASK.findall(str(one))) for one in self.inputs],
-        )
+class FillMask(Exchange):
+    def _complete(self) -> None:
+        count, masks = self.parameters.top_k, [len(MASK.findall(str(one))) for one in self.inputs]
         require(all(masks), "inputs", "write [MASK] where a word should go.")
         size = sum(len(text) * own * count for text, own in zip(self.inputs, masks, strict=True))
         self._check_repeats(size, "inputs", "its masks and top_k")
-        return {"top_k": count}
 
     def _reply(self, given: str, result: Filling) -> Any:
         masks = [
@@ -177,78 +114,55 @@ class Filled(Exchange[bodies.FillBody]):
         return masks[0] if len(masks) == 1 else masks
 
 
-def search_options(limits: Limits, given: bodies.Searching) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    most = {"num_beams": limits.beams} | dict.fromkeys(
-        ("max_new_tokens", "min_new_tokens"), limits.new_tokens
-    )
-    for path, own in (
-        ("", given),
-        ("generate_parameters.", getattr(given, "generate_parameters", None)),
-    ):
-        for name in bodies.Searching.model_fields:
-            if (value := getattr(own, name, None)) is not None:
-                require(
-                    value <= most.get(name, value),
-                    f"parameters.{path}{name}",
-                    f"the limit is {most.get(name)}.",
-                )
-                options[name.removeprefix("num_")] = value
-    return options
+class Summarization(Exchange):
+    nests_search = wraps_one = True
+    reply_key = "summary_text"
 
-
-class Summarizing(Exchange[bodies.SummarizeBody]):
-    kind, hub_name, wraps_one = bodies.SummarizeBody, "summarization", True
-
-    def _options(self) -> dict[str, Any]:
-        given = self.body.parameters
-        return search_options(self.limits, given) | {"prefix": given.prefix}
+    class Parameters(bodies.Strict):
+        truncation: Literal["do_not_truncate"] = "do_not_truncate"
 
     def _reply(self, given: str, result: Generation) -> Any:
-        return {"summary_text": result.text}
+        return {self.reply_key: result.text}
 
 
-class Translating(Exchange[bodies.TranslateBody]):
-    kind, hub_name, wraps_one = bodies.TranslateBody, "translation", True
-
-    def _options(self) -> dict[str, Any]:
-        given = self.body.parameters
-        return search_options(self.limits, given) | {
-            "source": given.src_lang,
-            "target": given.tgt_lang,
-            "prefix": given.prefix,
-        }
-
-    def _reply(self, given: str, result: Generation) -> Any:
-        return {"translation_text": result.text}
+class Translation(Summarization):
+    reply_key = "translation_text"
 
 
-class Generating(Exchange[bodies.GenerateBody]):
-    kind, hub_name, wraps_one = bodies.GenerateBody, "text-generation", True
+class TextGeneration(Exchange):
+    wraps_one = True
 
-    def _options(self) -> dict[str, Any]:
-        given = self.body.parameters
+    class Body(bodies.Body):
+        stream: bool = False
+
+    class Parameters(bodies.Strict):
+        do_sample: bool | None = None
+        return_full_text: bool = False
+        details: bool = False
+        best_of: Literal[1] = 1
+        decoder_input_details: Literal[False] = False
+        watermark: Literal[False] = False
+
+    def _complete(self) -> None:
+        given, beams = self.parameters, self.options.get("beams", 1)
         require(not (self.body.stream and self.many), "stream", "give one input.")
         require(not (given.details and self.many), "parameters.details", "give one input.")
-        beams = (given.num_beams or 1) > 1
-        require(not (given.details and beams), "parameters.details", "leave out num_beams.")
-        drawing = {name: getattr(given, name) for name in ("temperature", "top_k", "top_p", "seed")}
-        if given.do_sample is False:
-            drawing["temperature"] = 0
-        elif given.do_sample and given.temperature is None:
-            drawing["temperature"] = 1
-        return search_options(self.limits, given) | drawing | {"stop": given.stop}
+        require(not (given.details and beams > 1), "parameters.details", "leave out num_beams.")
+        if given.do_sample is not None:
+            self.options["temperature"] = self.options.get("temperature", 1) * given.do_sample
 
     def _reply(self, given: str, result: Generation) -> Any:
-        opening = given if self.body.parameters.return_full_text else ""
+        opening = given if self.parameters.return_full_text else ""
         return {"generated_text": opening + result.text}
 
 
-class Embedded(Exchange[bodies.EmbedBody]):
-    kind, hub_name = bodies.EmbedBody, "feature-extraction"
+class FeatureExtraction(Exchange):
+    beside_inputs = ("normalize",)
 
-    def _options(self) -> dict[str, Any]:
-        return {"normalize": self.body.normalize}
+    class Body(bodies.Body):
+        truncate: bool = True
+        truncation_direction: Literal["right", "Right"] = "right"
+        encoding_format: Literal["float"] = "float"
 
     def _reply(self, given: str, result: Embedding) -> Any:
         whole = self.body.truncate or not result.truncated
@@ -258,13 +172,18 @@ class Embedded(Exchange[bodies.EmbedBody]):
         return result.vector
 
 
-EXCHANGES: dict[str, type[Exchange[Any]]] = {
-    "classify": Classifying,
-    "tag": Tagged,
-    "answer": Answering,
-    "fill": Filled,
-    "translate": Translating,
-    "summarize": Summarizing,
-    "generate": Generating,
-    "embed": Embedded,
+EXCHANGES: dict[str | None, type[Exchange]] = {
+    "text-classification": TextClassification,
+    "token-classification": TokenClassification,
+    "question-answering": QuestionAnswering,
+    "fill-mask": FillMask,
+    "translation": Translation,
+    "summarization": Summarization,
+    "text-generation": TextGeneration,
+    "feature-extraction": FeatureExtraction,
 }
+
+
+def exchange_for(task: Declaration) -> type[Exchange]:
+    """The exchange for the task's name on the hub, or else the plain one."""
+    return EXCHANGES.get(task.hub_name, Exchange)

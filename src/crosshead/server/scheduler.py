@@ -50,7 +50,7 @@ class Scheduler:
                 self._place(job)
             for batcher in self._batchers.values():
                 if batcher.jobs:
-                    self._turn(batcher)
+                    self._step(batcher)
 
     def _place(self, job: Job) -> None:
         """Into its lane, once it has units. A long text is prepared aside, and arrives again."""
@@ -62,9 +62,9 @@ class Scheduler:
         if not job.over:
             self._batchers[job.task].jobs.append(job)
 
-    def _turn(self, batcher: Batcher) -> None:
+    def _step(self, batcher: Batcher) -> None:
         try:
-            units, tokens = batcher.turn()
+            units, tokens = batcher.step()
         except Exception as error:
             return batcher.reset(error)
         for job in batcher.release():

@@ -1,58 +1,58 @@
 """Answers a question with a span of a context of any length."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
+from ..declarations.answer import ANSWER, Answer, AnswerOptions, Span
 from ..errors import CrossheadError
 from ..nn import Packed, SpanExtractor
 from ..text.tokenizer import parts_of
 from ..text.words import Word, words_of
 from .encoder_task import EncoderInput, EncoderTask, Numbers, by_unit, numbers, softmax, wanted_rows
-from .framing import ANSWER_OVERLAP, question_windows
-from .notes import Notes, Result
-from .options import flag, whole_number
+from .framing import question_windows
+from .notes import Notes
 from .plans import Plan
 
-
-@dataclass(frozen=True)
-class Span:
-    answer: str
-    start: int  # in code points of the caller's context
-    end: int
-    score: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Answer(Result):
-    answer: str | None  # None: the context does not say
-    start: int | None
-    end: int | None
-    score: float  # of the answer, or of there being none
-    candidates: list[Span]  # the best spans, none overlapping another
+Texts = str | list[str]
+unanswered = partial(Answer, answer=None, start=None, end=None)
 
 
 class Answerer(EncoderTask[Answer]):
-    name = "answer"
-    options = ("top_k", "max_answer_tokens", "allow_no_answer")
+    """The `answer` task. An input is a question with its context."""
+
+    declaration, head = ANSWER, SpanExtractor
     model: SpanExtractor
 
-    @staticmethod
-    def default_model(**options: Any) -> str:
-        return "distilbert/distilbert-base-cased-distilled-squad"
-
+    @overload  # type: ignore[override]
+    def __call__(
+        self,
+        inputs: str | tuple[str, str] = ...,
+        context: str = ...,
+        *,
+        question: str = ...,
+        **options: Unpack[AnswerOptions],
+    ) -> Answer: ...
+    @overload
+    def __call__(
+        self,
+        inputs: Texts | Iterable[tuple[str, str]] = ...,
+        context: Texts = ...,
+        *,
+        question: Texts = ...,
+        **options: Unpack[AnswerOptions],
+    ) -> list[Answer]: ...
     def __call__(
         self, inputs: Any = None, context: Any = None, *, question: Any = None, **options: Any
     ) -> Any:
-        """Takes `question` and `context`, either of which may be a list, or pairs of the two."""
+        """Answer a `question` from a `context`. Either may be a list, or give pairs of the two."""
         if question is None and context is None:
             return super().__call__(inputs, **options)
         if inputs is not None and question is not None:
@@ -71,34 +71,22 @@ class Answerer(EncoderTask[Answer]):
         )
         return super().__call__(list(zip(*both, strict=True)), **options)
 
-    def _load(self) -> SpanExtractor:
-        return self._checkpoint.model(SpanExtractor, self._runtime.convert)
+    def _planner(
+        self, **options: Unpack[AnswerOptions]
+    ) -> Callable[[tuple[str, str]], Plan[Answer]]:
+        return partial(self._plan, options)
 
-    def _planner(self, **options: Any) -> Callable[[tuple[str, str]], Plan[Answer]]:
-        return partial(
-            self._plan,
-            whole_number("top_k", options.get("top_k", 3), 1, 100),
-            whole_number(
-                "max_answer_tokens", options.get("max_answer_tokens", 30), 1, ANSWER_OVERLAP
-            ),
-            flag("allow_no_answer", options.get("allow_no_answer", True)),
-        )
-
-    def _plan(
-        self, count: int, longest: int, may_decline: bool, pair: tuple[str, str]
-    ) -> Plan[Answer]:
+    def _plan(self, options: Mapping[str, Any], pair: tuple[str, str]) -> Plan[Answer]:
         if not isinstance(pair, tuple) or None in pair:
             raise CrossheadError("A question needs a context. Pass both question= and context=.")
         notes, context = Notes(), parts_of(pair)[-1]
-        question = self._split(pair[0], notes).ids
-        ids, spans = self._split(context, notes)
+        question = self.tokenize(pair[0], notes).ids
+        ids, spans = self.tokenize(context, notes)
         words = words_of(context, spans)
         if not question or not words:
-            return Answer(
-                answer=None, start=None, end=None, score=1.0, candidates=[], **notes.fields()
-            )
+            return unanswered(score=1.0, candidates=[], **notes.fields())
 
-        placed = question_windows(self.tokenizer, self._limit, question, ids, notes)
+        placed = question_windows(self.tokenizer, self.max_tokens, question, ids, notes)
         # Models point at the first token to say that a window holds no answer.
         outputs = yield [
             EncoderInput(tokens, [0, *(at + shift for at in window.owned)])
@@ -108,20 +96,14 @@ class Answerer(EncoderTask[Answer]):
         nothing = min((output[:1] for output in outputs), key=numpy.sum)
         logits = numpy.concatenate([nothing, *(output[1:] for output in outputs)])
         starts, ends = softmax(logits[:, 0].copy()), softmax(logits[:, 1].copy())
-        found = list(islice(best_spans(context, words, starts[1:], ends[1:], longest), count))
+        ranked = best_spans(context, words, starts[1:], ends[1:], options["max_answer_tokens"])
+        found = list(islice(ranked, options["top_k"]))
         best, no_answer = found[0], float(starts[0] * ends[0])
-        if may_decline and self.tokenizer.opening_size() and no_answer > best.score:
-            return Answer(
-                answer=None,
-                start=None,
-                end=None,
-                score=no_answer,
-                candidates=found,
-                **notes.fields(),
-            )
+        if options["allow_no_answer"] and self.tokenizer.opening_size() and no_answer > best.score:
+            return unanswered(score=no_answer, candidates=found, **notes.fields())
         return Answer(**vars(best), candidates=found, **notes.fields())
 
-    def _read(
+    def _forward(
         self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Numbers]:
         logits = torch.stack(self.model(ids, layout, segments), dim=-1)

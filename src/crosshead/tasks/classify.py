@@ -1,71 +1,69 @@
 """Classification of a text or a pair: one label, several, a number, or labels never trained on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy
 from torch import Tensor
 
-from ..errors import CrossheadError, some_of
+from ..declarations.classify import (
+    CLASSIFY,
+    ENTAILMENT_MODEL,
+    TEMPLATE,
+    Classification,
+    ClassifyOptions,
+)
+from ..errors import OptionError, some_of
 from ..nn import Packed, SequenceClassifier
-from ..text.tokenizer import Text, checked, parts_of
+from ..text.tokenizer import Text, parts_of
 from .encoder_task import EncoderInput, EncoderTask, Numbers, numbers, sigmoid, softmax
 from .framing import text_windows
-from .notes import Notes, Result
-from .options import flag
+from .notes import Notes
 from .plans import Plan
-
-ENTAILMENT_MODEL = "facebook/bart-large-mnli"
-TEMPLATE = "This example is {}."
-MAX_LABELS = 1000  # each costs a pass over the text
-
-
-@dataclass(frozen=True, kw_only=True)
-class Classification(Result):
-    label: str  # the likeliest
-    score: float  # its probability
-    scores: dict[str, float]  # every label's, likeliest first
-    labels: list[str] | None = None  # where several may apply: all above one half
-    value: float | None = None  # of a model with one output: that output as it is
 
 
 class Classifier(EncoderTask[Classification]):
-    name = "classify"
-    options = ("labels", "template", "multi_label")
+    """The `classify` task. An input is a text, or a tuple of two."""
+
+    declaration, head = CLASSIFY, SequenceClassifier
     model: SequenceClassifier
 
-    @staticmethod
-    def default_model(labels: object = None, **others: Any) -> str:
-        sentiment = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-        return sentiment if labels is None else ENTAILMENT_MODEL
-
-    def _load(self) -> SequenceClassifier:
-        return self._checkpoint.model(SequenceClassifier, self._runtime.convert)
+    @property
+    def entailment_outputs(self) -> tuple[int, int] | None:
+        """Which outputs say that a claim follows and that it does not, if the model has such."""
+        names = [label.lower() for label in self.model.labels]
+        yes = [index for index, name in enumerate(names) if name.startswith("entail")]
+        no = [index for index, name in enumerate(names) if name.startswith(("contra", "no"))]
+        return (yes[0], no[0]) if yes and no else None
 
     def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
-        return {"labels": ["any"], **defaults} if "template" in defaults else defaults
+        return defaults if defaults["template"] == TEMPLATE else {"labels": ["any"], **defaults}
 
-    def _planner(self, **options: Any) -> Callable[[Text], Plan[Classification]]:
-        trained = self.model.problem == "multi_label"
-        several = flag("multi_label", options.get("multi_label", trained))
-        if "labels" not in options:
-            if "template" in options:
-                raise CrossheadError("A template is for labels of your own. Give labels too.")
+    def _planner(
+        self, **options: Unpack[ClassifyOptions]
+    ) -> Callable[[Text], Plan[Classification]]:
+        several = bool(options.get("multi_label", self.model.problem == "multi_label"))
+        labels, template = options.get("labels"), options["template"] or ""
+        if not labels:
+            if template != TEMPLATE:
+                raise OptionError("{template} is for labels of your own. Give {labels} too.")
             return partial(self._plan, several)
-        labels, template = (
-            own_labels(options["labels"]),
-            options.get("template", TEMPLATE),
+        if "{}" not in template:
+            raise OptionError('{template} needs {{}} for the label, as in "This is about {{}}."')
+        if not self.entailment_outputs:
+            raise OptionError(
+                "{labels} need an entailment model, such as {}. {} knows only {}.",
+                *(ENTAILMENT_MODEL, self.checkpoint.name, some_of(self.model.labels)),
+            )
+        claims = {label: self.tokenize(template.replace("{}", label)).ids for label in labels}
+        return partial(
+            self._zero_shot, claims, self.entailment_outputs, several or len(labels) == 1
         )
-        if "{}" not in checked(template):
-            raise CrossheadError('The template needs {} for the label, as in "This is about {}."')
-        claims = {label: self._split(template.replace("{}", label)).ids for label in labels}
-        return partial(self._zero_shot, claims, self._verdicts(), several or len(labels) == 1)
 
     def _plan(self, several: bool, text: Text) -> Plan[Classification]:
         notes = Notes()
-        texts = [self._split(part, notes).ids for part in parts_of(text)]
+        texts = [self.tokenize(part, notes).ids for part in parts_of(text)]
         logits = numpy.stack((yield self._windows(texts, notes)))
         single = logits.shape[1] == 1
         # A label, or a match with a query, holds if it holds anywhere in the text.
@@ -78,52 +76,28 @@ class Classifier(EncoderTask[Classification]):
         return ranked(self.model.labels, chances, several, notes, value)
 
     def _zero_shot(
-        self, claims: dict[str, list[int]], verdicts: tuple[int, int], several: bool, text: str
+        self, claims: dict[str, list[int]], yes_and_no: tuple[int, int], several: bool, text: str
     ) -> Plan[Classification]:
         """Ask how strongly the text entails a claim about each label."""
         notes = Notes()
-        premise = self._split(text, notes).ids
+        premise = self.tokenize(text, notes).ids
         each = [self._windows([premise, claim], notes) for claim in claims.values()]
         outputs = iter((yield [unit for units in each for unit in units]))
         logits = [numpy.stack([next(outputs) for _ in units]) for units in each]
-        yes, no = verdicts
+        yes, no = yes_and_no
         if several:
             chances = sigmoid(numpy.array([(one[:, yes] - one[:, no]).max() for one in logits]))
         else:
             chances = softmax(numpy.array([one[:, yes].mean() for one in logits]))
         return ranked(list(claims), chances, several, notes)
 
-    def _verdicts(self) -> tuple[int, int]:
-        """Which outputs say that a claim follows, and that it does not."""
-        names = [label.lower() for label in self.model.labels]
-        yes = [index for index, name in enumerate(names) if name.startswith("entail")]
-        no = [index for index, name in enumerate(names) if name.startswith(("contra", "no"))]
-        if not yes or not no:
-            raise CrossheadError(
-                f"Labels of your own need an entailment model, such as {ENTAILMENT_MODEL}. "
-                f"{self._checkpoint.name} knows only {some_of(self.model.labels)}."
-            )
-        return yes[0], no[0]
-
     def _windows(self, texts: list[list[int]], notes: Notes) -> list[EncoderInput]:
-        return list(map(EncoderInput, text_windows(self.tokenizer, self._limit, texts, notes)))
+        return list(map(EncoderInput, text_windows(self.tokenizer, self.max_tokens, texts, notes)))
 
-    def _read(
+    def _forward(
         self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Numbers]:
         return list(numbers(self.model(ids, layout, segments)))
-
-
-def own_labels(labels: object) -> list[str]:
-    listed = labels.split(",") if isinstance(labels, str) else labels
-    if not isinstance(listed, list | tuple):
-        raise CrossheadError(f"labels is a list of names, not {type(labels).__name__}.")
-    names = list(
-        dict.fromkeys(checked(label).strip() for label in listed if checked(label).strip())
-    )
-    if not 1 <= len(names) <= MAX_LABELS:
-        raise CrossheadError(f"Give from 1 to {MAX_LABELS:,} labels, not {len(names):,}.")
-    return names
 
 
 def ranked(

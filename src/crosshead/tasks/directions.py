@@ -5,12 +5,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..checkpoints.checkpoint import Checkpoint
-from ..errors import CrossheadError, some_of
+from ..errors import CrossheadError, Message, OptionError, some_of
+from ..text.languages import ENGLISH, KNOWN, Language, language
 from ..text.tokenizer import Tokenizer
-from .languages import KNOWN, Language, language
-
-ENGLISH = language("en")
-T5_SMALL = "google-t5/t5-small"
 
 
 class Direction(NamedTuple):
@@ -18,24 +15,10 @@ class Direction(NamedTuple):
     settings: Mapping[str, Any] = {}  # the checkpoint's own, for this direction
 
 
-def default_model(source: str | None, target: str | None) -> str:
-    start = language(source) if source else ENGLISH
-    if target is None and start == ENGLISH:
-        return T5_SMALL
-    end = language(target) if target else ENGLISH
-    if start == end:
-        raise CrossheadError(
-            f"The text is taken to be in {start} already. Name its language with --from (source=)."
-        )
-    if start == ENGLISH and end.code in ("de", "fr", "ro"):
-        return T5_SMALL
-    return f"Helsinki-NLP/opus-mt-{start.code}-{end.code}"
-
-
 class Directions:
     def __init__(self, checkpoint: Checkpoint, tokenizer: Tokenizer) -> None:
         self.name = checkpoint.name
-        self.prompted = checkpoint.family.model_type == "t5"
+        self.prompted = checkpoint.family.task_prefixes
         # FLAN-T5 lists T5's three directions, but was taught to follow any such prompt.
         self.instructed = self.prompted and checkpoint.config.gated
         self.declared: dict[tuple[Language, Language], Direction] = {}
@@ -48,8 +31,7 @@ class Directions:
                 )
 
         self.own = [tokenizer.settings.get(f"{side}_lang") for side in ("source", "target")]
-        marian = checkpoint.family.model_type == "marian"
-        tokens = tokenizer.vocabulary() if marian else ()
+        tokens = tokenizer.vocabulary() if checkpoint.family.target_tokens else ()
         self.targets = [token[2:-2] for token in tokens if re.fullmatch(r">>.+<<", token)]
 
     def find(self, source: str | None, target: str | None) -> Direction:
@@ -80,10 +62,13 @@ class Directions:
         if len(fitting) == 1:
             return fitting[0]
         offered = ", ".join(f"{pair[0].code} to {pair[1].code}" for pair in self.declared)
-        cure = "Say which with --to (target=)" if fitting else "Choose from that, or another model"
-        raise CrossheadError(
-            f"{self.name} translates {offered}. {cure}. If it was fine-tuned for another pair, "
-            "give the prompt that it was trained with as --prefix (prefix=)."
+        cure = (
+            Message("Say which with {target}") if fitting else "Choose from that, or another model"
+        )
+        raise OptionError(
+            "{} translates {}. {}. If it was fine-tuned for another pair, give the prompt that it "
+            "was trained with as {prefix}.",
+            *(self.name, offered, cure),
         )
 
     def _check(self, way: str, wanted: Language | None, stated: object) -> None:
@@ -102,10 +87,8 @@ class Directions:
         for spelling in (spelled or "", end.code, *end.long_codes) if end else ():
             if (key := spelling.lower().replace("-", "_")) in tokens:
                 return tokens[key]
-        raise CrossheadError(
-            f"{self.name} translates into {some_of(sorted(self.targets), 60)}. "
-            "Choose one with --to (target=)."
-        )
+        offered = some_of(sorted(self.targets), 60)
+        raise OptionError("{} translates into {}. Choose one with {target}.", self.name, offered)
 
 
 def direction(settings: Mapping[str, Any], checkpoint: Checkpoint) -> Direction:
@@ -118,6 +101,6 @@ def summary_direction(checkpoint: Checkpoint) -> Direction:
     """T5 was taught with an instruction, unless its config says that it takes none."""
     settings = checkpoint.task_parameters.get("summarization", {})
     found = direction(settings, checkpoint)
-    if checkpoint.family.model_type == "t5" and not found.prefix and settings.get("prefix") != "":
+    if checkpoint.family.task_prefixes and not found.prefix and settings.get("prefix") != "":
         return found._replace(prefix="summarize: ")
     return found

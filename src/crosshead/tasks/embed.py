@@ -1,20 +1,20 @@
 """One vector for each text, made as its sentence-transformers checkpoint declares."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy
 from torch import Tensor
 
-from ..nn import Decoder, EncoderDecoder, Packed
+from ..checkpoints.checkpoint import Checkpoint
+from ..declarations.embed import EMBED, Embedding, EmbedOptions
+from ..nn import Decoder, Encoder, EncoderDecoder, LanguageModel, Packed
 from ..nn.stacks import Body
 from ..text.tokenizer import checked
 from .encoder_task import EncoderInput, EncoderTask, Numbers, numbers
 from .framing import filled
-from .notes import Notes, Result
-from .options import flag
+from .notes import Notes
 from .plans import Plan
 
 POOLINGS: dict[str, Callable[[Numbers], Numbers]] = {  # of (tokens, width)
@@ -27,37 +27,34 @@ POOLINGS: dict[str, Callable[[Numbers], Numbers]] = {  # of (tokens, width)
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Embedding(Result):
-    vector: list[float]
-
-
 class Embedder(EncoderTask[Embedding]):
-    name = "embed"
-    options = ("normalize",)
+    """The `embed` task. An input is a text."""
+
+    declaration = EMBED
     model: Body
 
-    @staticmethod
-    def default_model(**options: Any) -> str:
-        return "sentence-transformers/all-MiniLM-L6-v2"
+    @classmethod
+    def also_suits(cls, checkpoint: Checkpoint) -> bool:
+        """A masked language model's encoder also gives vectors."""
+        return checkpoint.head is LanguageModel and checkpoint.family.build is Encoder
 
     def _load(self) -> Body:
-        self._modules = self._checkpoint.sentence_modules()
+        self._modules = self.checkpoint.sentence_modules()
         if self._modules.limit:
-            self._limit = min(self._modules.limit, self._checkpoint.config.max_positions)
-        return self._checkpoint.body(self._runtime.convert)
+            self.max_tokens = min(self._modules.limit, self.checkpoint.config.max_positions)
+        return self.checkpoint.body(self.runtime.convert)
 
-    def _planner(self, **options: Any) -> Callable[[str], Plan[Embedding]]:
+    def _planner(self, **options: Unpack[EmbedOptions]) -> Callable[[str], Plan[Embedding]]:
         steps = self._modules.steps
         if "normalize" in options:
             steps = steps[:-1] if steps and steps[-1] is None else steps
-            steps = [*steps, None] if flag("normalize", options["normalize"]) else steps
+            steps = [*steps, None] if options["normalize"] else steps
         return partial(self._plan, steps)
 
     def _plan(self, steps: Sequence[Any], text: str) -> Plan[Embedding]:
         notes, text = Notes(), (self._modules.prompt + checked(text)).strip()
-        ids = self._split(text.lower() if self._modules.lower_case else text, notes).ids
-        room = self._limit - self.tokenizer.frame_size(1)
+        ids = self.tokenize(text.lower() if self._modules.lower_case else text, notes).ids
+        room = self.max_tokens - self.tokenizer.frame_size(1)
         notes.cut(len(ids), room, "the text")
         (vector,) = yield [EncoderInput(filled(self.tokenizer, self.tokenizer.frame(ids[:room])))]
         for dense in steps:
@@ -69,7 +66,7 @@ class Embedder(EncoderTask[Embedding]):
                 vector = numpy.tanh(vector) if dense.tanh else vector
         return Embedding(vector=vector.astype(numpy.float32).tolist(), **notes.fields())
 
-    def _read(
+    def _forward(
         self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Numbers]:
         body = self.model.encoder if isinstance(self.model, EncoderDecoder) else self.model

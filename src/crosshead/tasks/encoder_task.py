@@ -1,4 +1,4 @@
-"""What the tasks that read text, and write none, share."""
+"""The base of the tasks that run the model once over a text, and generate none."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -26,18 +26,20 @@ class EncoderInput(NamedTuple):
 
 
 class EncoderTask(Task[ResultType]):
+    """A task whose units are token sequences, which run in packed batches."""
+
     @abstractmethod
-    def _read(
+    def _forward(
         self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> Sequence[Any]:
         """One output for each unit of a packed batch."""
 
-    def _run(self, units: Sequence[EncoderInput]) -> Iterator[tuple[int, Any]]:
-        has_segments = self._checkpoint.config.segments > 1
+    def run(self, units: Sequence[EncoderInput]) -> Iterator[tuple[int, Any]]:
+        has_segments = self.checkpoint.config.segments > 1
         for batch in batches([len(unit.tokens.ids) for unit in units], token_budget(self.device)):
             chosen = [units[index] for index in batch]
             ids, layout, segments = pack([unit.tokens for unit in chosen], self.device)
-            outputs = self._read(ids, layout, segments if has_segments else None, chosen)
+            outputs = self._forward(ids, layout, segments if has_segments else None, chosen)
             yield from zip(batch, outputs, strict=True)
 
 

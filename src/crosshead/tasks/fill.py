@@ -4,68 +4,52 @@ import math
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from torch import Tensor
 
+from ..declarations.fill import FILL, Candidate, Filling, FillOptions
 from ..errors import CrossheadError
 from ..nn import Decoder, LanguageModel, Packed
 from ..text.tokenizer import checked
 from ..text.windows import windows
 from .encoder_task import EncoderInput, EncoderTask, by_unit, numbers, wanted_rows
-from .notes import Notes, Result
-from .options import whole_number
+from .notes import Notes
 from .plans import Plan
 
 MASK = re.compile(r"\[MASK\]|<mask>", re.IGNORECASE)
 SPARE = 8  # candidates fetched beyond those asked for, since special tokens are left out
 
 
-@dataclass(frozen=True)
-class Candidate:
-    token: str
-    score: float
-    id: int  # in the vocabulary
-
-
-@dataclass(frozen=True, kw_only=True)
-class Filling(Result):
-    masks: list[list[Candidate]]  # for each mask, likeliest first
-
-
 class Filler(EncoderTask[Filling]):
-    name = "fill"
-    options = ("top_k",)
+    """The `fill` task. An input is a text with any number of [MASK] or <mask>."""
+
+    declaration = FILL
     model: LanguageModel
 
-    @staticmethod
-    def default_model(**options: Any) -> str:
-        return "FacebookAI/roberta-base"
-
     def _load(self) -> LanguageModel:
-        self._checkpoint.require(LanguageModel)
+        self.checkpoint.require(LanguageModel)
         self._mask = self.tokenizer.special_token("mask") or ""
-        model = self._checkpoint.model(LanguageModel, self._runtime.convert) if self._mask else None
+        model = self.checkpoint.model(LanguageModel, self.runtime.convert) if self._mask else None
         if model is None or isinstance(model.body, Decoder):
             raise CrossheadError(
-                f"{self._checkpoint.name} was not trained to fill masks. Choose a BERT, RoBERTa "
+                f"{self.checkpoint.name} was not trained to fill masks. Choose a BERT, RoBERTa "
                 "or BART checkpoint."
             )
         return model
 
-    def _planner(self, **options: Any) -> Callable[[str], Plan[Filling]]:
-        return partial(self._plan, whole_number("top_k", options.get("top_k", 5), 1, 1000))
+    def _planner(self, **options: Unpack[FillOptions]) -> Callable[[str], Plan[Filling]]:
+        return partial(self._plan, options["top_k"])
 
-    def _plan(self, count: int, text: str) -> Plan[Filling]:
+    def _plan(self, count: int | None, text: str) -> Plan[Filling]:
         notes, mask = Notes(), self.tokenizer.token_id(self._mask)
-        ids = self._split(MASK.sub(lambda _: self._mask, checked(text)), notes).ids
+        ids = self.tokenize(MASK.sub(lambda _: self._mask, checked(text)), notes).ids
         places = [at for at, token in enumerate(ids) if token == mask]
         if not places and text.strip():
             notes.warn("The text has no mask. Write [MASK] where a word should go.")
         units, opening = [], self.tokenizer.opening_size()
-        for read, owned in windows(len(ids), self._limit - self.tokenizer.frame_size(1)):
+        for read, owned in windows(len(ids), self.max_tokens - self.tokenizer.frame_size(1)):
             own = places[bisect_left(places, owned.start) : bisect_left(places, owned.stop)]
             if own:
                 framed = self.tokenizer.frame(ids[read.start : read.stop])
@@ -80,12 +64,12 @@ class Filler(EncoderTask[Filling]):
                 masks.append([one for one in named if one.token][:count])
         return Filling(masks=masks, **notes.fields())
 
-    def _read(
+    def _forward(
         self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Any]:
         """For each mask, the likeliest tokens and their probabilities."""
         hidden = self.model.hidden_states(ids, layout, segments)[wanted_rows(layout, units)]
-        logits, ranker = self.model.project(hidden).float(), self._runtime.ranker
+        logits, ranker = self.model.project(hidden).float(), self.runtime.ranker
         numbers(logits[:, 0])
         count = min(max(unit.detail for unit in units) + SPARE, logits.shape[1])
         rows = zip(ranker.normalisers(logits), *ranker.best(logits, count), strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ..declarations.answer import LONGEST_ANSWER
 from ..nn import Config
 from ..text.tokenizer import Tokenizer, Tokens
 from ..text.windows import Window, windows
@@ -14,7 +15,6 @@ HIGHEST_LIMIT = 8192
 TAG_WINDOW = 128
 # What nearly all answering models were trained on; later positions are less reliable.
 ANSWER_WINDOW = 384
-ANSWER_OVERLAP = 128
 
 Placed = tuple[Tokens, Window, int]  # the last is what to add to a token's index in the text
 
@@ -64,6 +64,6 @@ def question_windows(
     notes.cut(len(question), most, "the question")
     question = question[:most]
     opening = tokenizer.opening_size(len(question))
-    for window in windows(len(ids), room - len(question), ANSWER_OVERLAP):
+    for window in windows(len(ids), room - len(question), LONGEST_ANSWER):
         read = window.read
         yield tokenizer.frame(question, ids[read.start : read.stop]), window, opening - read.start

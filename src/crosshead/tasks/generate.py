@@ -3,25 +3,25 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Unpack
 
+from torch import nn
+
+from ..declarations.generation import GENERATE, GenerateOptions, Generation
 from ..errors import CrossheadError
-from ..nn import Encoder, EncoderDecoder, LanguageModel
+from ..nn import Encoder, EncoderDecoder
 from ..runtime.decoding import Decoding
 from ..search import Request
 from ..search.options import Ids
 from ..text.tokenizer import checked
-from .generation_settings import SAMPLING_OPTIONS, SEARCH_OPTIONS, GenerationSettings
-from .generation_task import Generation, GenerationTask, generation
+from .generation_settings import GenerationSettings
+from .generation_task import DEFAULT_NEW_TOKENS, GenerationTask, generation
 from .notes import Notes
 from .plans import Plan
 
-DEFAULT_NEW_TOKENS = 256  # tokens, where neither the caller nor the checkpoint sets a limit
-MAX_STOPS = 100
-
 
 class Stream(Iterator[str]):
-    """Pieces that join to `result.text`. `result` is None until the last has been read."""
+    """An iterator over pieces of text. After the last, `result` has the whole `Generation`."""
 
     def __init__(self, pieces: Iterator[str | Generation]) -> None:
         self._pieces = pieces
@@ -36,39 +36,35 @@ class Stream(Iterator[str]):
 
 
 class Generator(GenerationTask):
-    name = "generate"
-    options = ("stop", *SAMPLING_OPTIONS, *SEARCH_OPTIONS)
+    """The `generate` task. An input is a prompt."""
 
-    @staticmethod
-    def default_model(**options: Any) -> str:
-        return "openai-community/gpt2"
+    declaration = GENERATE
 
-    def _load(self) -> LanguageModel:
-        if self._checkpoint.family.build is Encoder:
+    def _load(self) -> nn.Module:
+        if self.checkpoint.family.build is Encoder:
             raise CrossheadError(
-                f"{self._checkpoint.name} is an encoder, so it cannot generate. Choose a GPT-2, "
+                f"{self.checkpoint.name} is an encoder, so it cannot generate. Choose a GPT-2, "
                 "T5 or BART checkpoint, or use fill."
             )
         return super()._load()
 
-    def stream(self, prompt: str, **options: Any) -> Stream:
-        """The new text as it is written. Beam search knows its text only at the end."""
-        options = self._chosen(options)
-        plan = self._planner(**options)(prompt)
+    def stream(self, prompt: str, **options: Unpack[GenerateOptions]) -> Stream:
+        """Yield the new text as it is written. Beam search knows its text only at the end."""
+        plan = self.planner(options)(prompt)
         (request,) = next(plan)
-        return Stream(self._pieces(plan, request, stop_strings(options.get("stop", []))))
+        return Stream(self._pieces(plan, request, self.resolve(options).get("stop", ())))
 
     def _pieces(
         self, plan: Plan[Generation], request: Request, stops: Sequence[str]
     ) -> Iterator[str | Generation]:
-        search, sent = Decoding(self.model, self._runtime), 0
+        search, sent = Decoding(self.model, self.runtime), 0
         search.admit(request)
         while True:
-            with self._predicting():  # step by step, so that a slow reader holds nobody up
+            with self.predicting():  # step by step, so that a slow reader holds nobody up
                 finished = search.step()
             if finished:
                 break
-            text = self._settled(search.certain(request).tokens, stops)
+            text = self.settled_text(search.certain(request).tokens, stops)
             if len(text) > sent:
                 yield text[sent:]
                 sent = len(text)
@@ -79,20 +75,20 @@ class Generator(GenerationTask):
                 yield rest
             yield end.value
 
-    def _settled(self, tokens: Ids, stops: Sequence[str]) -> str:
-        """The part of their text that no later token can change."""
+    def settled_text(self, tokens: Ids, stops: Sequence[str]) -> str:
+        """The part of these tokens' text that no later token can change."""
         text = self.tokenizer.decode(tokens).rstrip("\ufffd")  # the first bytes of a character
         if not self.tokenizer.keeps_spaces:  # the last word may yet be joined to the one before
             text = text.rstrip().rpartition(" ")[0].rstrip()
         begun = (size for stop in stops for size in range(len(stop)) if text.endswith(stop[:size]))
         return text[: len(text) - max(begun, default=0)]
 
-    def _planner(self, **options: Any) -> Callable[[str], Plan[Generation]]:
-        specific = dict(self._checkpoint.task_parameters.get("text-generation", {}))
+    def _planner(self, **options: Unpack[GenerateOptions]) -> Callable[[str], Plan[Generation]]:
+        specific = dict(self.checkpoint.task_parameters.get("text-generation", {}))
         if "max_length" in specific:  # GPT-2's 50 would leave a longer prompt with nothing
             specific.setdefault("max_new_tokens", specific.pop("max_length"))
-        settings = GenerationSettings(self._checkpoint, specific, options, may_sample=True)
-        return partial(self._plan, settings, stop_strings(options.get("stop", [])))
+        settings = GenerationSettings(self.checkpoint, specific, options, may_sample=True)
+        return partial(self._plan, settings, [checked(one) for one in options.get("stop") or ()])
 
     def _plan(
         self, settings: GenerationSettings, stops: Sequence[str], text: str
@@ -112,9 +108,9 @@ class Generator(GenerationTask):
         return generation(written[:end], [output], notes)
 
     def _prompt(self, settings: GenerationSettings, text: str, notes: Notes) -> Ids:
-        ids = self._split(text, notes if text else None).ids
+        ids = self.tokenize(text, notes if text else None).ids
         opening = self.tokenizer.frame([]).ids[: self.tokenizer.opening_size()]
-        room = self._limit - len(opening)
+        room = self.max_tokens - len(opening)
         if len(ids) > room:  # the end of a prompt matters most
             wanted = settings.request((), (0,), DEFAULT_NEW_TOKENS).options.max_new_tokens
             ids = ids[-max(room - wanted, room // 2) :]
@@ -126,10 +122,3 @@ class Generator(GenerationTask):
         longest = max(len(stop.encode()) for stop in stops)  # a token is at least a byte
         text = self.tokenizer.decode(tokens[-longest - 4 :])
         return any(stop in text for stop in stops)
-
-
-def stop_strings(stop: object) -> list[str]:
-    stops = [checked(one) for one in (stop if isinstance(stop, list | tuple) else [stop])]
-    if len(stops) > MAX_STOPS or not all(1 <= len(one) <= 1000 for one in stops):
-        raise CrossheadError(f"stop takes up to {MAX_STOPS} strings of 1 to 1,000 characters each.")
-    return stops

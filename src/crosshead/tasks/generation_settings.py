@@ -5,25 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from ..checkpoints.checkpoint import Checkpoint
-from ..errors import CrossheadError
+from ..declarations.generation import MAX_NEW_TOKENS, GenerateOptions
+from ..errors import CrossheadError, OptionError, OptionName
+from ..options import options_of, whole_number
 from ..search import Options, Request
 from ..search.options import Ids
-from .options import number, whole_number
 
-MAX_BEAMS = 64
-MAX_NEW_TOKENS = 8192
-
-# Checkpoints use the same names, but for `num_beams`.
-SEARCH_OPTIONS = (
-    "beams",
-    "max_new_tokens",
-    "min_new_tokens",
-    "length_penalty",
-    "early_stopping",
-    "no_repeat_ngram_size",
-    "repetition_penalty",
-)
-SAMPLING_OPTIONS = ("temperature", "top_k", "top_p", "seed")
+OPTIONS = options_of(GenerateOptions)  # checkpoints use the same names, but for num_beams
 # Settings that would change the output, with the value at which they do nothing.
 NOT_IMPLEMENTED = {
     "num_beam_groups": 1,
@@ -94,14 +82,16 @@ class GenerationSettings:
         sampled = replace(
             self.options,
             beams=1,
-            temperature=number("temperature", get("temperature", 1), 0, 100),
-            top_k=whole_number("top_k", get("top_k", 50), 0, 10**9),
-            top_p=number("top_p", get("top_p", 1), 0, 1),
-            seed=whole_number("seed", arguments["seed"], 0, 2**64) if "seed" in arguments else None,
+            temperature=self._option("temperature", 1),
+            top_k=self._option("top_k", 50),
+            top_p=self._option("top_p", 1),
+            seed=arguments.get("seed"),
         )
         asked = sampled.temperature > 0 and arguments.keys() & {"temperature", "top_k", "top_p"}
         if asked and arguments.get("beams", 1) > 1:
-            raise CrossheadError(f"Beam search does not sample. Leave out beams or {min(asked)}.")
+            raise OptionError(
+                "Beam search does not sample. Leave out {beams} or {}.", OptionName(min(asked))
+            )
         default = get("do_sample") and sampled.temperature > 0 and "beams" not in arguments
         if not asked and not default:
             return self.options
@@ -121,15 +111,10 @@ class GenerationSettings:
 
     def _read(self) -> Options:
         get = self.values.get
-        whole_number("max_new_tokens", get("max_new_tokens", 1), 1, MAX_NEW_TOKENS)
-        whole_number("min_new_tokens", get("min_new_tokens", 0), 0, MAX_NEW_TOKENS)
+        self._option("max_new_tokens", 1)
+        self._option("min_new_tokens", 0)
         for key in ("min_length", "max_length"):
             whole_number(f"The checkpoint's {key}", get(key, 0), 0, 2**63)
-        early_stopping = get("early_stopping", False)
-        if early_stopping not in (True, False, "never"):
-            raise CrossheadError(
-                f'early_stopping is True, False or "never", not {early_stopping!r}.'
-            )
         own_end = () if self.config.end_token is None else (self.config.end_token,)
         ends, words = self._tokens("eos_token_id") or own_end, get("bad_words_ids", [])
         listed = words if isinstance(words, list) else [words]
@@ -137,9 +122,9 @@ class GenerationSettings:
         return Options(
             max_new_tokens=1,
             end_tokens=ends,
-            beams=whole_number("beams", get("num_beams", 1), 1, MAX_BEAMS),
-            length_penalty=number("length_penalty", get("length_penalty", 1), -10, 10),
-            early_stopping="never" if early_stopping == "never" else bool(early_stopping),
+            beams=OPTIONS["beams"].check(get("num_beams", 1)),
+            length_penalty=self._option("length_penalty", 1),
+            early_stopping=self._option("early_stopping", False),
             forced_first_token=min(self._tokens("forced_bos_token_id"), default=None),
             forced_last_token=min(self._tokens("forced_eos_token_id"), default=None),
             banned_sequences=(
@@ -149,11 +134,13 @@ class GenerationSettings:
             banned_first_tokens=self._tokens("begin_suppress_tokens"),
             no_repeat_ngram=self._size("no_repeat_ngram_size"),
             no_source_ngram=self._size("encoder_no_repeat_ngram_size"),
-            repetition_penalty=number(
-                "repetition_penalty", get("repetition_penalty", 1), 0.01, 100
-            ),
+            repetition_penalty=self._option("repetition_penalty", 1),
             renormalize=bool(get("renormalize_logits")),
         )
+
+    def _option(self, name: str, default: object) -> Any:
+        """A checkpoint's values are held to the same limits as a caller's."""
+        return OPTIONS[name].check(self.values.get(name, default))
 
     def _size(self, key: str) -> int:
         return whole_number(key, self.values.get(key, 0), 0, MAX_NEW_TOKENS)

@@ -1,40 +1,34 @@
-"""What the tasks that write text share."""
+"""The base of the tasks that generate text."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from ..declarations.generation import Generation
 from ..errors import CrossheadError
 from ..nn import EncoderDecoder, LanguageModel
 from ..runtime.decoding import generate
 from ..search import Output, Request
-from ..search.options import FinishReason
-from .notes import Notes, Result
+from .notes import Notes
 from .task import Task
 
-
-@dataclass(frozen=True, kw_only=True)
-class Generation(Result):
-    text: str  # the new text only
-    score: float = 0.0  # its log-probability, under the length penalty
-    finish_reason: FinishReason = "stop"
+DEFAULT_NEW_TOKENS = 256  # where neither the caller nor the checkpoint sets a limit
 
 
 class GenerationTask(Task[Generation]):
+    """A task whose units are requests to the search."""
+
+    head = LanguageModel
     model: LanguageModel
 
-    def _load(self) -> LanguageModel:
-        return self._checkpoint.model(LanguageModel, self._runtime.convert)
-
     def _require_encoder(self) -> None:
-        self._checkpoint.require(LanguageModel)
-        if self._checkpoint.family.build is not EncoderDecoder:
+        self.checkpoint.require(LanguageModel)
+        if self.checkpoint.family.build is not EncoderDecoder:
             raise CrossheadError(
-                f"{self._checkpoint.name} is not an encoder-decoder, so it cannot {self.name}. "
+                f"{self.checkpoint.name} is not an encoder-decoder, so it cannot {self.name}. "
                 "Choose a T5, BART or Marian checkpoint."
             )
 
     def _source(self, text: str, notes: Notes) -> tuple[int, ...]:
-        ids, room = self._split(text, notes).ids, self._limit - self.tokenizer.frame_size(1)
+        ids, room = self.tokenize(text, notes).ids, self.max_tokens - self.tokenizer.frame_size(1)
         notes.cut(len(ids), room, "the text")
         return tuple(self.tokenizer.frame(ids[:room]).ids)
 
@@ -47,8 +41,8 @@ class GenerationTask(Task[Generation]):
                 notes.warn(f"A character that the model cannot write is missing before {after!r}.")
         return self.tokenizer.decode(tokens)
 
-    def _run(self, units: Sequence[Request]) -> Iterator[tuple[int, Output]]:
-        return generate(self.model, self._runtime, units)
+    def run(self, units: Sequence[Request]) -> Iterator[tuple[int, Output]]:
+        return generate(self.model, self.runtime, units)
 
 
 def generation(text: str, outputs: Sequence[Output], notes: Notes) -> Generation:

@@ -7,11 +7,12 @@ from typing import Any
 
 from torch import Tensor
 
+from ..declarations.declaration import Declaration, Result
 from ..errors import CrossheadError
 from ..nn import Decoder, EncoderDecoder, LanguageModel, Packed
 from ..text.windows import windows
 from .encoder_task import EncoderInput, EncoderTask, by_unit, numbers, wanted_rows
-from .notes import Notes, Result
+from .notes import Notes
 from .plans import Plan
 
 MASK_EVERY = 7  # about the 15% that masked models are trained on
@@ -27,26 +28,32 @@ class Likelihood(Result):
 class Scorer(EncoderTask[Likelihood]):
     """A decoder predicts each token from those before it; an encoder, from those around it."""
 
-    name = "perplexity"
+    declaration = Declaration(  # only `evaluate` runs it, so it is not registered
+        name="perplexity",
+        summary="Score each text.",
+        implementation=f"{__name__}:Scorer",
+        result=Likelihood,
+        plain=str,
+    )
     model: LanguageModel
 
     def _load(self) -> LanguageModel:
-        model = self._checkpoint.model(LanguageModel, self._runtime.convert)
+        model = self.checkpoint.model(LanguageModel, self.runtime.convert)
         self._mask = self.tokenizer.special_id("mask")
         masked = not isinstance(model.body, Decoder)
         if isinstance(model.body, EncoderDecoder) or (masked and self._mask is None):
             raise CrossheadError(
-                f"{self._checkpoint.name} has no perplexity on plain text. Choose a decoder or a "
+                f"{self.checkpoint.name} has no perplexity on plain text. Choose a decoder or a "
                 "masked language model, or evaluate it as translate or summarize."
             )
         return model
 
-    def _planner(self, **options: Any) -> Callable[[str], Plan[Likelihood]]:
+    def _planner(self, *_: Any, **options: Any) -> Callable[[str], Plan[Likelihood]]:
         return self._plan
 
     def _plan(self, text: str) -> Plan[Likelihood]:
         notes = Notes()
-        ids = self._split(text, notes).ids
+        ids = self.tokenize(text, notes).ids
         causal = isinstance(self.model.body, Decoder)
         outputs = yield self._next_tokens(ids) if causal else self._masked_tokens(ids)
         scores = [score for output in outputs for score in output]
@@ -55,7 +62,7 @@ class Scorer(EncoderTask[Likelihood]):
     def _next_tokens(self, ids: list[int]) -> list[EncoderInput]:
         """Windows advance by half, so every token but the first few has half a window behind it."""
         units, scored, opening = [], 1, self.tokenizer.opening_size()
-        size = self._limit - self.tokenizer.frame_size(1)
+        size = self.max_tokens - self.tokenizer.frame_size(1)
         while scored < len(ids):
             start = max(scored - size // 2, 0)
             end = min(start + size, len(ids))
@@ -68,7 +75,7 @@ class Scorer(EncoderTask[Likelihood]):
 
     def _masked_tokens(self, ids: list[int]) -> list[EncoderInput]:
         units, opening = [], self.tokenizer.opening_size()
-        for read, owned in windows(len(ids), self._limit - self.tokenizer.frame_size(1)):
+        for read, owned in windows(len(ids), self.max_tokens - self.tokenizer.frame_size(1)):
             for hidden in (
                 owned[shift::MASK_EVERY] for shift in range(min(MASK_EVERY, len(owned)))
             ):
@@ -79,7 +86,7 @@ class Scorer(EncoderTask[Likelihood]):
                 )
         return units
 
-    def _read(
+    def _forward(
         self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[list[float]]:
         hidden = self.model.hidden_states(ids, layout, segments)[wanted_rows(layout, units)]
@@ -90,5 +97,5 @@ class Scorer(EncoderTask[Likelihood]):
         ):
             logits = self.model.project(rows).float()
             chosen = numbers(logits.gather(1, tokens[:, None])[:, 0])
-            scores += (chosen - self._runtime.ranker.normalisers(logits)).tolist()
+            scores += (chosen - self.runtime.ranker.normalisers(logits)).tolist()
         return by_unit(scores, units)

@@ -1,21 +1,14 @@
 """`crosshead.load`: from a model's name to something that does a job."""
 
-import os
 from collections.abc import Mapping
-from typing import Any
-
-import torch
+from typing import Any, Literal, Unpack, overload
 
 from ..checkpoints.checkpoint import Checkpoint
-from ..errors import CrossheadError
-from ..nn import (
-    Encoder,
-    EncoderDecoder,
-    LanguageModel,
-    SequenceClassifier,
-    SpanExtractor,
-    TokenClassifier,
-)
+from ..declarations import ANY_TASK_OPTION, TASKS, TaskOptions, declaration_of
+from ..declarations.shared import RuntimeOptions
+from ..errors import CrossheadError, OptionError
+from ..nn import Encoder, EncoderDecoder, LanguageModel
+from ..options import File, documented, take_options
 from ..runtime.settings import Runtime
 from .answer import Answerer
 from .classify import Classifier
@@ -27,60 +20,98 @@ from .tag import Tagger
 from .task import Task
 from .translate import Translator
 
-TASKS: dict[str, type[Task[Any]]] = {
-    task.name: task
-    for task in (Classifier, Tagger, Answerer, Filler, Translator, Summarizer, Generator, Embedder)
-}
+Model = File | None
 
 
+class LoadOptions(RuntimeOptions, TaskOptions): ...
+
+
+@overload
+def load(model: Model = ..., task: None = ..., **options: Unpack[LoadOptions]) -> Task[Any]: ...
+@overload
 def load(
-    model: str | os.PathLike[str] | None = None,
-    task: str | None = None,
-    *,
-    precision: str = "auto",
-    device: str | torch.device | None = None,
-    threads: int | None = None,
-    **options: Any,
-) -> Task[Any]:
-    """Load a folder, or a hub name with an optional `@revision`, ready to predict.
+    model: Model = ..., task: Literal["classify"] = ..., **options: Unpack[LoadOptions]
+) -> Classifier: ...
+@overload
+def load(
+    model: Model = ..., task: Literal["tag"] = ..., **options: Unpack[LoadOptions]
+) -> Tagger: ...
+@overload
+def load(
+    model: Model = ..., task: Literal["answer"] = ..., **options: Unpack[LoadOptions]
+) -> Answerer: ...
+@overload
+def load(
+    model: Model = ..., task: Literal["fill"] = ..., **options: Unpack[LoadOptions]
+) -> Filler: ...
+@overload
+def load(
+    model: Model = ..., task: Literal["translate"] = ..., **options: Unpack[LoadOptions]
+) -> Translator: ...
+@overload
+def load(
+    model: Model = ..., task: Literal["summarize"] = ..., **options: Unpack[LoadOptions]
+) -> Summarizer: ...
+@overload
+def load(
+    model: Model = ..., task: Literal["generate"] = ..., **options: Unpack[LoadOptions]
+) -> Generator: ...
+@overload
+def load(
+    model: Model = ..., task: Literal["embed"] = ..., **options: Unpack[LoadOptions]
+) -> Embedder: ...
+@overload
+def load(
+    model: Model = ..., task: str | None = ..., **options: Unpack[LoadOptions]
+) -> Task[Any]: ...
+@documented(RuntimeOptions, ANY_TASK_OPTION, more=True)
+def load(model: Model = None, task: str | None = None, **options: Any) -> Task[Any]:
+    """Load a model, and return a task to call with texts.
 
-    The task follows from the checkpoint where its head says so; a task with no model gets its
-    default one. Other `options` are the task's own, and hold for every call that does not set them.
+    model: A folder, or a hub name with an optional `@revision`. By default, the task's own.
+    task: Such as "classify" or "translate". By default, the one that the checkpoint is for.
     """
-    if task not in (None, *TASKS) or (model is None and task is None):
+    if model is None and task is None:
         raise CrossheadError(f"Give a model, or one of these tasks: {', '.join(TASKS)}.")
-    runtime = Runtime(precision, device, threads)
+    kind = None if task is None else declaration_of(task).task_class
+    runtime = Runtime(**take_options(RuntimeOptions, options))
     options = {name: value for name, value in options.items() if value is not None}
-    checkpoint = Checkpoint(TASKS[str(task)].default_model(**options) if model is None else model)
-    kind = TASKS[task] if task else task_of(checkpoint, options)
+    name: Any = kind.default_model(**options) if kind and model is None else model
+    checkpoint = Checkpoint(name)
+    if not (kind := kind or task_of(checkpoint, options)):
+        raise OptionError(
+            "{} does not say which task it is for: {}. Pass {task} with one of: {}.",
+            *(checkpoint.name, checkpoint.describe_head(), ", ".join(TASKS)),
+        )
     return kind(checkpoint, runtime, options)
 
 
-def task_of(checkpoint: Checkpoint, options: Mapping[str, Any]) -> type[Task[Any]]:
+def task_of(checkpoint: Checkpoint, options: Mapping[str, Any]) -> type[Task[Any]] | None:
+    """The task that a checkpoint is meant for, if its files or the options say."""
     head, build = checkpoint.head, checkpoint.family.build
     if (trained := str(checkpoint.manifest.get("task"))) in TASKS:
-        return TASKS[trained]
-    if (checkpoint.folder / "modules.json").exists() and head is not SequenceClassifier:
+        return TASKS[trained].task_class
+    if (checkpoint.folder / "modules.json").exists() and head is not Classifier.head:
         return Embedder
-    by_head: dict[object, type[Task[Any]]] = {
-        SequenceClassifier: Classifier,
-        TokenClassifier: Tagger,
-        SpanExtractor: Answerer,
-    }
-    if head in by_head:
-        return by_head[head]
+    for task in (Classifier, Tagger, Answerer):
+        if head is task.head:
+            return task
     if head is LanguageModel and build is not EncoderDecoder:
         return Filler if build is Encoder else Generator
-    task_parameters = {job.partition("_")[0] for job in checkpoint.task_parameters}
-    if (
-        checkpoint.family.model_type == "marian"
-        or "target" in options
-        or task_parameters == {"translation"}
-    ):
+    declared = {name.partition("_")[0] for name in checkpoint.task_parameters}
+    if checkpoint.family.translates_only or "target" in options or declared == {"translation"}:
         return Translator
-    if head is LanguageModel and task_parameters == {"summarization"}:
-        return Summarizer
-    raise CrossheadError(
-        f"{checkpoint.name} does not say which task it is for: {checkpoint.describe_head()}. "
-        f"Pass task= with one of: {', '.join(TASKS)}."
-    )
+    return Summarizer if head is LanguageModel and declared == {"summarization"} else None
+
+
+def tasks_of(checkpoint: Checkpoint) -> list[type[Task[Any]]]:
+    """Every task that a checkpoint can do, the one that it is meant for first."""
+    if meant := task_of(checkpoint, {}):
+        tasks = [meant]
+    elif checkpoint.head is LanguageModel and checkpoint.family.build is EncoderDecoder:
+        tasks = [Translator] if checkpoint.family.task_prefixes else []
+        tasks += Summarizer, Generator
+    else:
+        tasks = [Embedder]
+    others = (task.task_class for task in TASKS.values())
+    return tasks + [task for task in others if task not in tasks and task.also_suits(checkpoint)]

@@ -1,6 +1,5 @@
-"""What every result says besides its answer."""
+"""Collects the warnings about one input."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import some_of
@@ -8,14 +7,8 @@ from ..errors import some_of
 MAX_WARNINGS = 20  # for one input
 
 
-@dataclass(frozen=True, kw_only=True)
-class Result:
-    truncated: bool = False  # some of the input went unread
-    warnings: list[str] = field(default_factory=list)
-
-
 class Notes:
-    """Gathers those fields while one input is worked on."""
+    """Gathers a result's `truncated` and `warnings` while its input is worked on."""
 
     def __init__(self) -> None:
         self.truncated = False

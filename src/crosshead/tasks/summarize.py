@@ -2,49 +2,49 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Unpack
 
-from ..nn import LanguageModel
+from torch import nn
+
+from ..declarations.generation import SUMMARIZE, Generation, SummarizeOptions
 from ..text.sentences import passages
 from ..text.tokenizer import checked
 from .directions import summary_direction
-from .generation_settings import SEARCH_OPTIONS, GenerationSettings
-from .generation_task import Generation, GenerationTask, generation
+from .generation_settings import GenerationSettings
+from .generation_task import DEFAULT_NEW_TOKENS, GenerationTask, generation
 from .notes import Notes
 from .plans import Plan
 
-DEFAULT_NEW_TOKENS = 256  # tokens, where neither the caller nor the checkpoint sets a limit
-
 
 class Summarizer(GenerationTask):
-    """A long document is summarised passage by passage, a paragraph for each. While those together
-    are longer than the model can read, or than `max_new_tokens`, they are summarised in turn."""
+    """The `summarize` task. An input is a document.
 
-    name = "summarize"
-    options = ("prefix", *SEARCH_OPTIONS)
+    A long one is summarised passage by passage, a paragraph for each. While those together are
+    longer than the model can read, or than `max_new_tokens`, they are summarised in turn.
+    """
 
-    @staticmethod
-    def default_model(**options: Any) -> str:
-        return "facebook/bart-large-cnn"
+    declaration = SUMMARIZE
 
-    def _load(self) -> LanguageModel:
+    def _load(self) -> nn.Module:
         self._require_encoder()
         return super()._load()
 
-    def _planner(self, **options: Any) -> Callable[[str], Plan[Generation]]:
-        prefix, specific = summary_direction(self._checkpoint)
+    def _planner(self, **options: Unpack[SummarizeOptions]) -> Callable[[str], Plan[Generation]]:
+        prefix, specific = summary_direction(self.checkpoint)
         prefix = checked(options.get("prefix", prefix))
-        settings = GenerationSettings(self._checkpoint, specific, options)
-        return partial(self._plan, prefix, settings, options.get("max_new_tokens", self._limit))
+        settings = GenerationSettings(self.checkpoint, specific, options)
+        return partial(
+            self._plan, prefix, settings, options.get("max_new_tokens") or self.max_tokens
+        )
 
     def _plan(
         self, prefix: str, settings: GenerationSettings, most: int, text: str
     ) -> Plan[Generation]:
         notes = Notes()
-        length = len(self._split(text, notes).ids)
+        length = len(self.tokenize(text, notes).ids)
         if not text.strip():
             return generation("", [], notes)
-        room = self._limit - len(self.tokenizer.encode(prefix).ids)
+        room = self.max_tokens - len(self.tokenizer.encode(prefix).ids)
         while True:
             # Sentences take a few more or fewer tokens together than apart.
             parts = (
@@ -61,7 +61,7 @@ class Summarizer(GenerationTask):
                 )
             outputs = yield requests
             text = "\n".join(self._written(output, notes).strip() for output in outputs)
-            before, length = length, len(self._split(text).ids)
+            before, length = length, len(self.tokenize(text).ids)
             # A model that does not shorten would never be done.
             if len(parts) == 1 or length <= most or length > before * 3 // 4:
                 return generation(text, outputs, notes)

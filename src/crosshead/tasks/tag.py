@@ -1,53 +1,35 @@
 """Entities, or a plain tag for each word, anywhere in a text of any length."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Any, Unpack
 
 import numpy
 from torch import Tensor
 
+from ..declarations.declaration import CallOptions
+from ..declarations.tag import TAG, Entity, Tagging
 from ..nn import Packed, TokenClassifier
 from ..text.entities import group, marks_entities
 from ..text.words import Marked, Word, given_words, words_of
 from .encoder_task import EncoderInput, EncoderTask, by_unit, numbers, softmax, wanted_rows
 from .framing import tag_windows
-from .notes import Notes, Result
+from .notes import Notes
 from .plans import Plan
 
 
-@dataclass(frozen=True)
-class Entity:
-    label: str
-    text: str
-    start: int  # in code points of the caller's string
-    end: int
-    score: float  # the mean over its words
-
-
-@dataclass(frozen=True, kw_only=True)
-class Tagging(Result):
-    entities: list[Entity]
-
-
 class Tagger(EncoderTask[Tagging]):
-    name = "tag"
+    """The `tag` task. An input is a text."""
+
+    declaration, head = TAG, TokenClassifier
     model: TokenClassifier
 
-    @staticmethod
-    def default_model(**options: Any) -> str:
-        return "dslim/bert-base-NER"
-
-    def _load(self) -> TokenClassifier:
-        return self._checkpoint.model(TokenClassifier, self._runtime.convert)
-
-    def _planner(self, **options: Any) -> Callable[[str | Marked], Plan[Tagging]]:
+    def _planner(self, **options: Unpack[CallOptions]) -> Callable[[str | Marked], Plan[Tagging]]:
         return self._plan
 
     def _plan(self, given: str | Marked) -> Plan[Tagging]:
         notes, text = Notes(), given.text if isinstance(given, Marked) else given
-        ids, spans = self._split(text, notes)
+        ids, spans = self.tokenize(text, notes)
         words = (
             given_words(given.bounds, spans) if isinstance(given, Marked) else words_of(text, spans)
         )
@@ -56,7 +38,7 @@ class Tagger(EncoderTask[Tagging]):
 
         units = [
             EncoderInput(tokens, [at + shift for at in window.owned])
-            for tokens, window, shift in tag_windows(self.tokenizer, self._limit, ids)
+            for tokens, window, shift in tag_windows(self.tokenizer, self.max_tokens, ids)
         ]
         # Taggers are trained on each word's first token, so that one speaks for the word.
         best = numpy.concatenate((yield units))[[word.token for word in words]].tolist()
@@ -70,7 +52,7 @@ class Tagger(EncoderTask[Tagging]):
             entities.append(Entity(label, text[start:end], start, end, score))
         return Tagging(entities=entities, **notes.fields())
 
-    def _read(
+    def _forward(
         self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Any]:
         """For each wanted token, its likeliest tag and that tag's probability."""

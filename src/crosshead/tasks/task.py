@@ -1,20 +1,24 @@
-"""What tasks share: inputs become units of work, units run in batches, results come in order."""
+"""The base of all tasks: inputs become units of work, which run in batches."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager, nullcontext
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, ParamSpec, Protocol, TypeVar, overload
 
 import torch
 from torch import nn
 
 from ..checkpoints.checkpoint import Checkpoint
+from ..declarations.declaration import Declaration, Result
 from ..errors import CrossheadError, InputError
+from ..nn.heads import Head
+from ..options import check_options, documented, options_of
 from ..progress import progress_bar
 from ..runtime.settings import Runtime, evaluating
 from ..text.tokenizer import Pieces, checked
 from .framing import reading_limit
-from .notes import Notes, Result
+from .notes import Notes
 from .plans import Plan, together
 
 # Inputs are sorted by length within a group, which is all that is held in memory.
@@ -23,94 +27,126 @@ GROUP_CHARACTERS = 500_000
 END_OF_GROUP = object()  # among the inputs, from a caller who holds more for each than its text
 
 ResultType = TypeVar("ResultType", bound=Result)
+P = ParamSpec("P")  # a task's options
+Input = TypeVar("Input", contravariant=True)
+Output = TypeVar("Output", covariant=True)
+
+
+class Typed(Protocol[P, Input, Output]):
+    """Lets a type checker read a task's options, input and result from its `_planner`."""
+
+    def _planner(self, *_: P.args, **options: P.kwargs) -> Callable[[Input], Plan[Output]]: ...
 
 
 class Task(ABC, Generic[ResultType]):
-    """Call it with one input for one result, or with a list for a list. Threads may share it."""
+    """A loaded model that does one job. `crosshead.load` makes it, and threads may share it.
 
+    Call it with one input for one result, or with a list for a list. It has a `name`, a `model`
+    (a PyTorch module), a `tokenizer`, and its `precision`, `device` and `threads`.
+    """
+
+    declaration: ClassVar[Declaration]
+    head: ClassVar[type[Head]]
     name: ClassVar[str]
-    options: ClassVar[tuple[str, ...]] = ()
+    options: ClassVar[tuple[str, ...]]
 
-    @staticmethod
-    def default_model(**options: Any) -> str:
-        raise CrossheadError("This task has no default model. Name one.")
+    def __init_subclass__(cls) -> None:
+        if task := vars(cls).get("declaration"):
+            cls.name, cls.options = task.name, tuple(options_of(task.options))
+            results = (inspect.getdoc(one) or "" for one in (task.result, Result))
+            document = documented(task.options, "\n\n".join(results))
+            for method in ("__call__", "iterate", *["stream"] * task.streams):
+                setattr(cls, method, document(getattr(cls, method)))
+
+    @classmethod
+    def default_model(cls, **options: Any) -> str:
+        """The model that `load` takes for this task and these options."""
+        if (default := cls.declaration.default_model) is None:
+            raise CrossheadError(f"{cls.name} has no default model. Name one.")
+        given = check_options(cls.name, cls.declaration.options, options)
+        return default if isinstance(default, str) else default(given)
+
+    @classmethod
+    def also_suits(cls, checkpoint: Checkpoint) -> bool:
+        """Whether the server should offer this task on a checkpoint that is meant for another."""
+        return False
 
     def __init__(
         self, checkpoint: Checkpoint, runtime: Runtime, options: Mapping[str, Any]
     ) -> None:
-        self._defaults: Mapping[str, Any] = {}
-        self._defaults = self._chosen(options)
+        declared = options_of(self.declaration.options).values()
+        self.defaults = {one.name: one.default for one in declared if one.default is not None}
+        self.defaults = self.resolve(options)
+        self.checkpoint, self.runtime = checkpoint, runtime
+        self.precision, self.device, self.threads = (
+            runtime.precision,
+            runtime.device,
+            runtime.threads,
+        )
         self.tokenizer = checkpoint.tokenizer()
-        self._checkpoint = checkpoint
-        self._runtime = runtime
-        self._limit = reading_limit(checkpoint.config, self.tokenizer)
-        with runtime.turn():
+        self.max_tokens = reading_limit(checkpoint.config, self.tokenizer)
+        with runtime.lock():
             self.model = self._load()
-        self._planner(**self._to_check(dict(self._defaults)))
-
-    @property
-    def precision(self) -> str:
-        return self._runtime.precision
-
-    @property
-    def device(self) -> torch.device:
-        return self._runtime.device
-
-    @property
-    def threads(self) -> int:
-        return self._runtime.threads
+        self._planner(**self._to_check(dict(self.defaults)))
 
     def __repr__(self) -> str:
-        return f"<{self.name} with {self._checkpoint.name} in {self.precision} on {self.device}>"
+        return f"<{self.name} with {self.checkpoint.name} in {self.precision} on {self.device}>"
 
-    @abstractmethod
-    def _load(self) -> nn.Module: ...
-
-    @abstractmethod
-    def _planner(self, **options: Any) -> Callable[[Any], Plan[ResultType]]:
-        """Check a call's options, and return what makes the plan for each of its inputs."""
-
-    @abstractmethod
-    def _run(self, units: Sequence[Any]) -> Iterator[tuple[int, Any]]:
-        """Each unit's index and output, in any order."""
-
-    def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
-        """The options given at loading, with stand-ins for any that each call may yet bring."""
-        return defaults
-
-    def __call__(self, inputs: Any, **options: Any) -> Any:
+    @overload
+    def __call__(
+        self: Typed[P, Input, Output], inputs: list[Input], *_: P.args, **options: P.kwargs
+    ) -> list[Output]: ...
+    @overload
+    def __call__(
+        self: Typed[P, Input, Output], inputs: Input, *_: P.args, **options: P.kwargs
+    ) -> Output: ...
+    @overload
+    def __call__(
+        self: Typed[P, Input, Output], inputs: Iterable[Input], *_: P.args, **options: P.kwargs
+    ) -> list[Output]: ...
+    def __call__(self: Any, inputs: Any, **options: Any) -> Any:  # type: ignore[misc]
+        """Give the result for one input, or a list of results for a list of inputs."""
         if not isinstance(inputs, str | tuple):
             return list(self.iterate(inputs, **options))
         try:
             (result,) = self.iterate([inputs], **options)
         except InputError as error:
-            raise CrossheadError(error.problem) from error
+            raise error.problem from None
         return result
 
     def iterate(
-        self,
-        inputs: Iterable[Any],
-        *,
-        progress: bool | None = None,
-        total: int | None = None,
-        **options: Any,
-    ) -> Iterator[ResultType]:
-        """Results in order, reading `inputs` a part at a time.
-
-        Long work shows a progress bar on a terminal; `progress` forces it on or off.
-        """
-        if not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | dict | set):
+        self: Typed[P, Input, Output], inputs: Iterable[Input], *_: P.args, **options: P.kwargs
+    ) -> Iterator[Output]:
+        """Yield the result for each input in order, reading `inputs` a part at a time."""
+        if _ or not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | dict | set):
             raise CrossheadError(f"Give a text or a list of texts, not {type(inputs).__name__}.")
-        total = len(inputs) if isinstance(inputs, Sized) else total
-        return self._results(inputs, self._planner(**self._chosen(options)), progress, total)
+        task: Any = self
+        chosen = task.resolve(options)
+        total = len(inputs) if isinstance(inputs, Sized) else chosen.get("total")
+        return task._results(inputs, task._planner(**chosen), chosen.get("progress"), total)
 
-    def _chosen(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """The options of a call, over those given at loading. None means not given."""
-        if unknown := [name for name in options if name not in self.options]:
-            known = f"It has {', '.join(self.options)}." if self.options else "It has none."
-            raise CrossheadError(f"{self.name} has no option {unknown[0]}. {known}")
-        given = {name: value for name, value in options.items() if value is not None}
-        return {**self._defaults, **given}
+    def resolve(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """A call's options, checked, over those given to `load` and the declared defaults."""
+        return self.defaults | check_options(self.name, self.declaration.options, options)
+
+    def planner(self, options: Mapping[str, Any]) -> Callable[[Any], Plan[ResultType]]:
+        """A function that makes each input's plan, for a caller that batches the units itself."""
+        return self._planner(**self.resolve(options))
+
+    @abstractmethod
+    def run(self, units: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """Run plans' units through the model. Yields each one's index and output, in any order."""
+
+    @abstractmethod
+    def _planner(self, *_: Any, **options: Any) -> Callable[[Any], Plan[ResultType]]:
+        """Do what all inputs of a call share, and return the function that plans each."""
+
+    def _load(self) -> nn.Module:
+        return self.checkpoint.model(self.head, self.runtime.convert)
+
+    def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
+        """The options given at loading, with stand-ins for any that each call may yet bring."""
+        return defaults
 
     def _results(
         self,
@@ -123,7 +159,7 @@ class Task(ABC, Generic[ResultType]):
             done = 0
             for group in groups(inputs):
                 plans = [numbered(plan(one), index) for index, one in enumerate(group, done)]
-                with self._predicting():
+                with self.predicting():
                     results = self._carry_out(together(plans), len(group), advance)
                 yield from results
                 done += len(group)
@@ -139,24 +175,25 @@ class Task(ABC, Generic[ResultType]):
                 advance(inputs)
                 return finished.value
             outputs = [None] * len(units)
-            for index, output in self._run(units):
+            for index, output in self.run(units):
                 outputs[index] = output
                 advance(inputs / len(units))
             inputs = 0  # the first round is nearly all of the work
 
     @contextmanager
-    def _predicting(self) -> Iterator[None]:
+    def predicting(self) -> Iterator[None]:
+        """Hold the model for this thread, in eval mode and without gradients."""
         resting = nullcontext() if self.precision == "int8" else evaluating(self.model)
-        with self._runtime.turn(), torch.inference_mode(), resting:
+        with self.runtime.lock(), torch.inference_mode(), resting:
             yield
 
-    def _split(self, text: str, notes: Notes | None = None) -> Pieces:
+    def tokenize(self, text: str, notes: Notes | None = None) -> Pieces:
         """A text's tokens, and a note of whatever the model cannot see of it."""
         pieces = self.tokenizer.split(checked(text))
-        size = self._checkpoint.config.vocab_size
+        size = self.checkpoint.config.vocab_size
         if max(pieces.ids, default=0) >= size:
             raise CrossheadError(
-                f"The tokenizer of {self._checkpoint.name} gives the token {max(pieces.ids)}, but "
+                f"The tokenizer of {self.checkpoint.name} gives the token {max(pieces.ids)}, but "
                 f"the model knows only {size}. Use the tokenizer that it was trained with."
             )
         if notes is not None:
@@ -170,7 +207,7 @@ def numbered(plan: Plan[ResultType], index: int) -> Plan[ResultType]:
     try:
         return (yield from plan)
     except CrossheadError as error:
-        raise InputError(index, str(error)) from error
+        raise InputError(index, error) from error
 
 
 def groups(inputs: Iterable[Any]) -> Iterator[list[Any]]:

@@ -5,22 +5,23 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
+from torch import nn
+
+from ..declarations.generation import TRANSLATE, Generation, TranslateOptions
 from ..errors import some_of
-from ..nn import LanguageModel
 from ..search import Output, Request
 from ..text import placeholders
+from ..text.languages import language
 from ..text.placeholders import Guarded, has_letters, interleave, kept_spans, respaced
 from ..text.sentences import Span, sentence_spans, short_spans
 from ..text.tokenizer import checked
 from ..text.words import UNSPACED
 from . import directions
-from .generation_settings import SEARCH_OPTIONS, GenerationSettings
-from .generation_task import Generation, GenerationTask, generation
-from .languages import language
+from .generation_settings import GenerationSettings
+from .generation_task import GenerationTask, generation
 from .notes import Notes
-from .options import flag
 from .plans import Plan, together
 
 LONGEST_SENTENCE = 200  # tokens; models begin to skip clauses well before their own limit
@@ -38,24 +39,21 @@ class Call:
 
 
 class Translator(GenerationTask):
-    name = "translate"
-    options = ("source", "target", "prefix", "keep", "split_sentences", *SEARCH_OPTIONS)
+    """The `translate` task. An input is a text of any length."""
 
-    @staticmethod
-    def default_model(source: str | None = None, target: str | None = None, **others: Any) -> str:
-        return directions.default_model(source, target)
+    declaration = TRANSLATE
 
-    def _load(self) -> LanguageModel:
+    def _load(self) -> nn.Module:
         self._require_encoder()
-        self._directions = directions.Directions(self._checkpoint, self.tokenizer)
-        with self._checkpoint.named_errors():
-            self._learned = frozenset(self._checkpoint.manifest.get("learned_markup", ()))
+        self._directions = directions.Directions(self.checkpoint, self.tokenizer)
+        with self.checkpoint.named_errors():
+            self._learned = frozenset(self.checkpoint.manifest.get("learned_markup", ()))
         return super()._load()
 
     def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
         return defaults if "target" in defaults else {"prefix": "", **defaults}
 
-    def _planner(self, **options: Any) -> Callable[[str], Plan[Generation]]:
+    def _planner(self, **options: Unpack[TranslateOptions]) -> Callable[[str], Plan[Generation]]:
         source = options.get("source")
         if "prefix" in options:
             prefix, specific = checked(options["prefix"]), self._directions.default.settings
@@ -63,10 +61,10 @@ class Translator(GenerationTask):
             prefix, specific = self._directions.find(source, options.get("target"))
         call = Call(
             prefix,
-            GenerationSettings(self._checkpoint, specific, options),
+            GenerationSettings(self.checkpoint, specific, options),
             language(source).code if source else self._directions.default_source(),
             placeholders.patterns(options.get("keep", [])),
-            flag("split_sentences", options.get("split_sentences", True)),
+            bool(options["split_sentences"]),
         )
         return partial(self._plan, call)
 
@@ -88,7 +86,7 @@ class Translator(GenerationTask):
 
     def _sentences(self, call: Call, text: str, kept: Sequence[Span]) -> Iterator[Span]:
         # A margin, since stand-ins and the cut itself can change the count.
-        room = self._limit * 3 // 4 - len(self.tokenizer.encode(call.prefix).ids)
+        room = self.max_tokens * 3 // 4 - len(self.tokenizer.encode(call.prefix).ids)
         most = max(min(LONGEST_SENTENCE, room), 2)
         for start, end in sentence_spans(text, call.language, kept):
             own = within(kept, start, end)

@@ -23,18 +23,6 @@ VOCABULARY_FILES = (  # sets that are enough on their own, the preferred first
 )
 ALL_TOKENIZER_FILES = {*SETTINGS_FILES, *(name for names in VOCABULARY_FILES for name in names)}
 
-# A vocabulary alone does not say how to cut text. The class does, or else the family.
-CLASSES = {
-    "bert": "BertTokenizer",
-    "distilbert": "DistilBertTokenizer",
-    "roberta": "RobertaTokenizer",
-    "xlm-roberta": "XLMRobertaTokenizer",
-    "gpt2": "GPT2Tokenizer",
-    "t5": "T5Tokenizer",
-    "bart": "BartTokenizer",
-    "marian": "MarianTokenizer",
-}
-
 
 def tokenizer_files(present: Collection[str]) -> list[str]:
     """Which of these files are needed; none if they do not make a tokenizer."""
@@ -44,7 +32,8 @@ def tokenizer_files(present: Collection[str]) -> list[str]:
     return []
 
 
-def load_tokenizer(folder: Path, model_settings: Mapping[str, Any]) -> Tokenizer:
+def load_tokenizer(folder: Path, default_class: str | None) -> Tokenizer:
+    """`default_class` says how to cut text, where the folder has a vocabulary but no class."""
     names = tokenizer_files([path.name for path in folder.iterdir()])
     if not names:
         raise CrossheadError(
@@ -52,9 +41,8 @@ def load_tokenizer(folder: Path, model_settings: Mapping[str, Any]) -> Tokenizer
             "SentencePiece model). Save the tokenizer into the same folder."
         )
     written = read_json(folder / "tokenizer_config.json", optional=True)
-    default = model_settings.get("tokenizer_class") or CLASSES.get(model_settings["model_type"])
-    if default and not written.get("tokenizer_class"):
-        written["tokenizer_class"] = default  # so that it can be saved beside any body
+    if default_class and not written.get("tokenizer_class"):
+        written["tokenizer_class"] = default_class  # so that it can be saved beside any body
     added = read_json(folder / "added_tokens.json", optional=True)
     settings = {
         "added_tokens_decoder": {index: {"content": token} for token, index in added.items()},

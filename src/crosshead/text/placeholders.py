@@ -10,7 +10,7 @@ from itertools import count, islice, pairwise
 from string import ascii_uppercase
 from typing import Any
 
-from ..errors import CrossheadError
+from ..errors import OptionError
 from .sentences import Span
 
 # Every repetition is bounded, or else ends where the next match would begin: time stays linear.
@@ -46,15 +46,15 @@ STYLES: tuple[Callable[[int], str], ...] = (
 
 
 def patterns(keep: Any) -> list[re.Pattern[str]]:
-    listed = keep if isinstance(keep, list | tuple) else [keep]
+    """Compile a list of the user's regular expressions, and add the built-in placeholders."""
     try:
-        compiled = [re.compile(pattern) for pattern in listed]
+        compiled = [re.compile(one) if isinstance(one, str) else one for one in keep]
         for pattern in compiled:
-            pattern.search("")  # one for bytes fails here
+            next(pattern.finditer(""), None)  # one for bytes fails here
         return [*compiled, PLACEHOLDERS]
     except (re.error, TypeError) as error:
-        raise CrossheadError(
-            f"keep takes regular expressions, and {keep!r} is none: {error}."
+        raise OptionError(
+            "{keep} takes regular expressions, and {!r} is none: {}.", keep, error
         ) from error
 
 

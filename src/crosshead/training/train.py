@@ -6,11 +6,13 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 
-from ..errors import CrossheadError
+from ..declarations.training import RunOptions, StepSettings, TrainOptions
+from ..errors import CrossheadError, Message, OptionError, listing
+from ..options import File, check_options, documented, options_of, take_options
 from ..runtime.memory import reusing_memory
 from ..runtime.settings import Runtime, usable_device
 from .data.corpus import Corpus, fingerprint, read_files
@@ -23,35 +25,20 @@ from .publishing.result import Training, read_training
 from .run.job import Job
 from .run.processes import joined
 from .run.run_folder import RunFolder
-from .run.settings import (
-    FILES,
-    STEP_SETTINGS,
-    checked,
-    for_storing,
-    for_task,
-    resumed,
-    spelled,
-)
+from .run.settings import FILES, check_together, for_showing, for_storing, resumed, settings_of
 
 logger = logging.getLogger("crosshead")
 
-File = str | os.PathLike[str]
+STEP_SETTINGS = tuple(options_of(StepSettings))
 
 
-def train(
-    task: str,
-    data: File,
-    out: File,
-    *,
-    resume: bool = False,
-    overwrite: bool = False,
-    device: str | torch.device | None = None,
-    threads: int | None = None,
-    **settings: Any,
-) -> Training:
-    """Train a model for `task` on the file `data`, and write it to the folder `out`.
+@documented(TrainOptions, "docs/training.md gives the defaults that depend on the model and data.")
+def train(task: str, data: File, out: File, **settings: Unpack[TrainOptions]) -> Training:
+    """Train a model on a file, and return the `Training` record of the run.
 
-    The `settings` are the command's options, such as `model`, `scratch`, `valid` and `minutes`.
+    task: The task that will run the model, such as "classify" or "translate".
+    data: A file of inputs, with the right answers.
+    out: The folder to write the model to.
     """
     began = time.monotonic()
     if task not in tuple(OBJECTIVES):
@@ -59,32 +46,41 @@ def train(
     for name, path in (("data", data), ("out", out)):
         if not isinstance(path, str | os.PathLike) or path == "":
             raise CrossheadError(f"{name} must be a path, not {path!r:.60}.")
-    given, folder = checked(settings), RunFolder(Path(out).expanduser())
+    given, folder = (
+        check_options("train", TrainOptions, settings),
+        RunFolder(Path(out).expanduser()),
+    )
+    run = take_options(RunOptions, given)
+    resume, overwrite = run["resume"], run["overwrite"]
+    if given.get("precision") == "auto":
+        del given["precision"]
     if resume and not overwrite and folder.is_finished:
         return already_finished(folder, task, Path(data), given)
     folder.spare([data, *(given[name] for name in FILES if name in given and name != "model")])
 
     with ExitStack() as stack:
-        processes = stack.enter_context(joined(usable_device(device)))
+        processes = stack.enter_context(joined(usable_device(run["device"])))
         earlier = processes.by_first(lambda: folder.description(resume, overwrite))
         if earlier and earlier["task"] != task:
             raise CrossheadError(f"The run in {folder.out} is for {earlier['task']}, not {task}.")
         given = resumed(earlier["settings"], given) if earlier else given
-        chosen = for_task(task, {"freeze": freezes(task, given, processes.device), **given})
-        runtime = Runtime(chosen.precision, processes.device, threads)
+        given = {"freeze": freezes(task, given, processes.device), **given}
+        check_together(task, given, {name: one.own_settings for name, one in OBJECTIVES.items()})
+        chosen = settings_of(given)
+        runtime = Runtime(chosen["precision"], processes.device, run["threads"])
         processes.by_first(lambda: stack.enter_context(folder.claimed()))
         objective = OBJECTIVES[task](chosen)
         corpus = read_corpus(objective, Path(data), earlier)
 
-        stack.enter_context(runtime.turn())
+        stack.enter_context(runtime.lock())
         stack.enter_context(torch.enable_grad())
         on_cuda = runtime.device.type == "cuda"
         stack.enter_context(torch.random.fork_rng([runtime.device] if on_cuda else []))
         if runtime.device.type == "cpu":
             stack.enter_context(reusing_memory())
-        torch.manual_seed(chosen.seed)
+        torch.manual_seed(chosen["seed"])
         job = Job(objective, chosen, corpus, folder, runtime, processes, began)
-        processes.by_first(lambda: begin(job, {**given, "freeze": chosen.freeze}, new=not earlier))
+        processes.by_first(lambda: begin(job, given, new=not earlier))
         try:
             return carry_out(job)
         except CrossheadError as error:
@@ -98,12 +94,13 @@ def train(
 def already_finished(folder: RunFolder, task: str, data: Path, given: dict[str, Any]) -> Training:
     """A script may repeat its command until it succeeds. Any other request is a mistake."""
     training = read_training(folder.out)
-    asked = {name: value for name, value in given.items() if name not in FILES}
+    asked = for_showing(given)
     same = asked == {name: training.settings.get(name) for name in asked}
     if not same or (task, data.name) != (training.task, training.data["file"]):
-        raise CrossheadError(
-            f"{folder.out} holds a finished run with other data or settings. To train that model "
-            "further, give it as --model, with another --out."
+        raise OptionError(
+            "{} holds a finished run with other data or settings. To train that model further, "
+            "give it as {model}, with another {out}.",
+            folder.out,
         )
     logger.info("The run in %s has already finished.", folder.out)
     return training
@@ -112,7 +109,7 @@ def already_finished(folder: RunFolder, task: str, data: Path, given: dict[str, 
 def freezes(task: str, given: Mapping[str, Any], device: torch.device) -> bool:
     """By default a classifier on a CPU does, unless something was said of its steps."""
     stepping = given.keys() & {"scratch", "minutes", *STEP_SETTINGS}
-    return task == "classify" and device.type == "cpu" and not stepping
+    return OBJECTIVES[task].frozen_by_default and device.type == "cpu" and not stepping
 
 
 def read_corpus(
@@ -123,9 +120,9 @@ def read_corpus(
     digest = fingerprint(examples, valid)
     held: list[int] = []
     if earlier and earlier["fingerprint"] != digest:
-        raise CrossheadError(
+        raise OptionError(
             "The examples are not those that the run began with. Give the same files, or start "
-            "afresh with --overwrite."
+            "afresh with {overwrite:True}."
         )
     classes = objective.prepare(examples, valid)
     if valid is None:
@@ -143,7 +140,9 @@ def read_corpus(
 
 
 def begin(job: Job, given: Mapping[str, Any], new: bool) -> None:
-    if new and not job.settings.scratch:  # faults in these show before an earlier run is given up
+    if (
+        new and not job.settings["scratch"]
+    ):  # faults in these show before an earlier run is given up
         _ = job.base, job.units, job.valid_units
     if new:
         job.folder.clear()
@@ -153,15 +152,17 @@ def begin(job: Job, given: Mapping[str, Any], new: bool) -> None:
 
 def carry_out(job: Job) -> Training:
     settings = job.settings
-    if not (settings.freeze and job.objective.name in ("classify", "tag")):
+    if not (settings["freeze"] and job.objective.has_linear_probe):
         return train_in_steps(job)
-    if unused := [spelled(name) for name in STEP_SETTINGS if getattr(settings, name) is not None]:
+    if unused := [name for name in STEP_SETTINGS if name in for_showing(settings)]:
         logger.warning(
-            "A frozen body's head is fitted without steps: %s unused.", ", ".join(unused)
+            Message("A frozen body's head is fitted without steps: {} unused.", listing(unused))
         )
     training = job.processes.by_first(lambda: train_head(job))
     logger.info(
-        "Only the head was trained. To go further, fine-tune the body too: add --minutes 10, or "
-        "--no-freeze for as long as it takes."
+        Message(
+            "Only the head was trained. To go further, fine-tune the body too: add {minutes:10}, "
+            "or {freeze:False} for as long as it takes."
+        )
     )
     return training

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import nn
 
-from ..errors import CrossheadError
+from ..errors import CrossheadError, OptionError
 from ..nn import (
     Decoder,
     DecoderLayer,
@@ -15,10 +15,10 @@ from ..nn import (
     LanguageModel,
     MultiHeadAttention,
 )
+from ..options import whole_number
 from ..runtime.settings import Runtime
 from ..search import Options, Request
 from ..tasks.notes import Notes
-from ..tasks.options import whole_number
 from ..text.tokenizer import Tokenizer, parts_of
 from .subject import CONTINUATION, MAX_TOKENS, Subject, check_length, device_of, search
 from .tokens import Names
@@ -59,9 +59,7 @@ def of_module(
         two_sided = isinstance(model.body, EncoderDecoder)
         subject.prompt = [configs[-1].start_token] if two_sided else ids
     elif isinstance(model, EncoderDecoder) and not subject.written:
-        raise CrossheadError(
-            "An EncoderDecoder has no head. Give its decoder's tokens as written=."
-        )
+        raise OptionError("An EncoderDecoder has no head. Give its decoder's tokens as {written}.")
     for own, config in zip(
         (ids, subject.prompt + subject.written), configs[:1] + configs[-1:], strict=False
     ):

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from ..checkpoints.checkpoint import Checkpoint
-from ..errors import CrossheadError
+from ..errors import CrossheadError, OptionError
 from ..nn import EncoderDecoder, LanguageModel
 from ..tasks.embed import Embedder
 from ..tasks.fill import MASK
@@ -26,13 +26,11 @@ def load_in_float32(
     model: str | os.PathLike[str] | None, task: str | None, options: dict[str, Any], **where: Any
 ) -> Task[Any]:
     """A checkpoint that names no task can still be watched."""
-    task = task or ("translate" if options.keys() & {"target", "source"} else None)
+    task = task or (Translator.name if options.keys() & {"target", "source"} else None)
     if task is None:
         checkpoint = Checkpoint(model := model or DEFAULT_MODEL)
-        try:
-            task = task_of(checkpoint, options).name
-        except CrossheadError:
-            task = (Generator if checkpoint.head is LanguageModel else Embedder).name
+        fallback = Generator if checkpoint.head is LanguageModel else Embedder
+        task = (task_of(checkpoint, options) or fallback).name
     return load(model, task, precision="float32", **where, **options)
 
 
@@ -51,10 +49,10 @@ def of_task(
         raise CrossheadError("The text is empty, so there is no attention to show.")
     if mask := tokenizer.special_token("mask"):
         parts = [MASK.sub(lambda _: mask, part) for part in parts]
-    pieces = [task._split(part, notes) for part in parts]
+    pieces = [task.tokenize(part, notes) for part in parts]
     if most is not None:  # no more than there is room for
         instruction = INSTRUCTION_TOKENS if isinstance(task, GenerationTask) else 0
-        room = min(task._limit, MAX_TOKENS) - tokenizer.frame_size(len(parts)) - instruction
+        room = min(task.max_tokens, MAX_TOKENS) - tokenizer.frame_size(len(parts)) - instruction
         most = max(min(most, room), 1)
     if most is not None and len(parts) == 1 and len(pieces[0].ids) > most:
         parts = [parts[0][: pieces[0].spans[most - 1][1]]]
@@ -63,21 +61,20 @@ def of_task(
     tokens = tokenizer.encode(*parts, limit=limit)
     if tokens.truncated:
         notes.warn(f"Only {most} tokens of the pair were read.")
-    check_length(len(tokens.ids), task._limit)
+    check_length(len(tokens.ids), task.max_tokens)
     model = task.model
     if isinstance(model, EncoderDecoder):  # a body that only embeds
         model = model.encoder
-    subject = Subject(model, task._checkpoint.name, Names(tokenizer), tokens.ids)
+    subject = Subject(model, task.checkpoint.name, Names(tokenizer), tokens.ids)
     subject.warnings = notes.fields()["warnings"]
     if isinstance(task, GenerationTask):
         write(subject, task, parts, written, options, longest)
         return subject
-    task._chosen(options)
-    if written is not None or "labels" in options | dict(task._defaults):
+    if written is not None or "labels" in task.resolve(options):
         raise CrossheadError(
             f"The view of {task.name} takes a text or a pair, with no labels or written text."
         )
-    subject.segments = tokens.segments if task._checkpoint.config.segments > 1 else None
+    subject.segments = tokens.segments if task.checkpoint.config.segments > 1 else None
     return subject
 
 
@@ -90,8 +87,8 @@ def write(
     longest: int,
 ) -> None:
     if len(parts) == 2:
-        raise CrossheadError("This model reads one text. Give what it should write as written=.")
-    chosen, two_sided = task._chosen(options), isinstance(task.model.body, EncoderDecoder)
+        raise OptionError("This model reads one text. Give what it should write as {written}.")
+    chosen, two_sided = task.resolve(options), isinstance(task.model.body, EncoderDecoder)
     if isinstance(task, Translator):
         if options.get("split_sentences"):
             raise CrossheadError("A view reads its text in one piece. Give it one sentence.")
@@ -100,20 +97,20 @@ def write(
         chosen.setdefault("temperature", 0)  # so that the same text gives the same page
     if not two_sided:
         chosen.setdefault("max_new_tokens", CONTINUATION)
-    requests = next(task._planner(**chosen)(parts[0]), [])
+    requests = next(task.planner(chosen)(parts[0]), [])
     if not requests:
         raise CrossheadError("The text has no words for the model to read.")
     if len(requests) > 1:
-        check_length(task._limit + 1, task._limit)
+        check_length(task.max_tokens + 1, task.max_tokens)
     request = requests[0]
     subject.prefix = max(len(request.source) - len(subject.ids), 0)
     subject.ids, subject.prompt = list(request.source or request.prompt), list(request.prompt)
-    check_length(len(subject.ids), task._limit)
+    check_length(len(subject.ids), task.max_tokens)
     if written is None:
-        subject.written = search(task.model, task._runtime, request, subject, longest)
+        subject.written = search(task.model, task.runtime, request, subject, longest)
         return
     first, subject.given = request.options.forced_first_token, True
     subject.written = [] if first is None else [first]
     subject.written += task.tokenizer.target_ids(parts_of(written)[0])
     subject.written += request.options.end_tokens[:1] if two_sided else ()
-    check_length(len(subject.decoder_ids), task._limit)
+    check_length(len(subject.decoder_ids), task.max_tokens)

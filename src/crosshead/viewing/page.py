@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy
 
-from ..errors import CrossheadError
+from ..errors import OptionError
 from .watching import Attention, Numbers
 
 MAX_BYTES = 50 * 2**20
@@ -36,9 +36,10 @@ def script_hash() -> str:
 def page(facts: dict[str, Any], attentions: Sequence[Attention]) -> str:
     size = sum(x.size for one in attentions for x in embedded(one).values()) * 2 * 4 // 3
     if size > MAX_BYTES:
-        raise CrossheadError(
-            f"The page would take {size >> 20} MB, and the limit is {MAX_BYTES >> 20}. Choose "
-            "fewer --layers or --heads, as in --layers 0,5-7, or fewer tokens with --max-tokens."
+        raise OptionError(
+            "The page would take {} MB, and the limit is {}. Choose fewer {layers} or {heads}, or "
+            "fewer tokens with {max_tokens}.",
+            *(size >> 20, MAX_BYTES >> 20),
         )
     data = json.dumps(facts | {"attentions": list(map(encode, attentions))}, allow_nan=False)
     return Template(asset("page.html")).substitute(

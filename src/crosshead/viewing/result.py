@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy
 
 from ..data.draft import Draft
-from ..errors import CrossheadError, some_of
+from ..errors import CrossheadError, OptionError, some_of
 from .alignment import Alignment, align
 from .page import page
 from .predictions import Prediction
@@ -85,7 +85,7 @@ class View:
         """(layers, heads, queries, keys), of the layers and heads that the view was made with."""
         own = self._of(attention)
         if len({one.weights.shape for one in own}) > 1:
-            raise CrossheadError("The layers differ in shape. View one at a time, with layers=.")
+            raise OptionError("The layers differ in shape. View one at a time, with {layers}.")
         return numpy.stack([one.weights for one in own])
 
     def queries(self, attention: str | None = None) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import nn
 
-from ..errors import CrossheadError
+from ..errors import OptionError
 from ..nn import LanguageModel
 from ..runtime.decoding import generate
 from ..runtime.settings import Runtime
@@ -45,16 +45,17 @@ def search(
     if output.finish_reason == "length" and (request.source or wanted > room):
         subject.warnings.append(f"The output stops at its limit of {len(output.tokens)} tokens.")
     if request.source and set(output.tokens) <= set(request.options.end_tokens):
-        subject.warnings.append("The model wrote nothing. It may need --to or --task.")
+        subject.warnings.append("The model wrote nothing. It may need a target language or a task.")
     return list(output.tokens)
 
 
 def check_length(length: int, limit: int) -> None:
     if length > (most := min(limit, MAX_TOKENS)):
-        raise CrossheadError(
-            f"That is {length:,} tokens, and a view of this model shows at most {most}. Shorten "
-            "the text, or read only its beginning with --max-tokens (max_tokens=). To keep the "
-            "page small, also choose some --layers or --heads."
+        raise OptionError(
+            "That is {:,} tokens, and a view of this model shows at most {}. Shorten the text, or "
+            "read only its beginning with {max_tokens}. To keep the page small, also choose some "
+            "{layers} or {heads}.",
+            *(length, most),
         )
 
 

@@ -1,19 +1,20 @@
 """`crosshead.view`: run a model on a text, and keep what it attended to."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Unpack
 
 import numpy
 import torch
 from torch import Tensor, nn
 
+from ..declarations import ANY_TASK_OPTION, TaskOptions
+from ..declarations.shared import DeviceOptions
 from ..errors import CrossheadError
 from ..nn import Decoder, SequenceClassifier
+from ..options import File, documented, take_options, whole_number
 from ..runtime.int8_primitives import Quantised
 from ..runtime.settings import evaluating
-from ..tasks.options import whole_number
 from ..tasks.task import Task
 from .from_module import of_module
 from .from_task import load_in_float32, of_task
@@ -25,8 +26,12 @@ from .switching import attentions_of, heads_that_are_off, is_hooked, silenced
 from .watching import hooking, watching
 
 
+class ViewOptions(DeviceOptions, TaskOptions): ...
+
+
+@documented(DeviceOptions, ANY_TASK_OPTION, more=True)
 def view(
-    model: str | os.PathLike[str] | Task[Any] | nn.Module | None,
+    model: File | Task[Any] | nn.Module | None,
     text: Any,
     *,
     written: Any = None,
@@ -35,32 +40,33 @@ def view(
     heads: Some = None,
     max_tokens: int | None = None,
     task: str | None = None,
-    device: str | torch.device | None = None,
-    threads: int | None = None,
-    **options: Any,
+    **options: Unpack[ViewOptions],
 ) -> View:
-    """Watch a model read `text` and, if it can, write.
+    """Run a model on a text, and return a `View` of what it attended to.
 
-    `model` is a folder, a hub name, a loaded task, or a module built from `crosshead.nn`. A module
-    takes ids, or tokens from a `vocabulary`. `written` is an output to follow in place of the
-    model's own. Other `options` are the task's.
+    model: A folder, a hub name, a loaded task, or a module built from `crosshead.nn`.
+    text: A text or a tuple of two. A module also takes ids, or a list of tokens.
+    written: An output to follow in place of the model's own.
+    vocabulary: For a module: a tokenizer, a list of tokens, or a dictionary of their ids.
+    layers, heads: Keep only these, counted from 0.
+    max_tokens: Read only this much of the text.
+    task: If the checkpoint can do several, such as "summarize".
     """
     chosen = listed("layers", layers), listed("heads", heads)
     most = None if max_tokens is None else whole_number("max_tokens", max_tokens, 1, MAX_TOKENS)
-    options = {name: value for name, value in options.items() if value is not None}
-    if isinstance(model, Task | nn.Module) and (task, device, threads) != (None, None, None):
+    own: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    where = take_options(DeviceOptions, own)
+    if isinstance(model, Task | nn.Module) and (task or any(where.values())):
         raise CrossheadError("This model is loaded already. Leave out task, device and threads.")
     if isinstance(model, nn.Module):
         with torch.inference_mode(), evaluating(model):
-            return observe(
-                of_module(model, text, written, vocabulary, most, options), text, *chosen
-            )
+            return observe(of_module(model, text, written, vocabulary, most, own), text, *chosen)
     if vocabulary is not None:
         raise CrossheadError("A checkpoint has its own tokenizer. Leave out vocabulary.")
     if not isinstance(model, Task):
-        model = load_in_float32(model, task, options, device=device, threads=threads)
-    with in_float32(model) as plain, plain._predicting():
-        subject = of_task(plain, text, written, most, options)
+        model = load_in_float32(model, task, own, **where)
+    with in_float32(model) as plain, plain.predicting():
+        subject = of_task(plain, text, written, most, own)
         if plain is not model and is_hooked(model.model):
             subject.warnings.append('Your hooks did not run. Load with precision="float32".')
         return observe(subject, text, *chosen)
@@ -73,8 +79,8 @@ def in_float32(task: Task[Any]) -> Iterator[Task[Any]]:
         yield task
         return
     where = {"device": task.device, "threads": task.threads}
-    plain = load_in_float32(task._checkpoint.folder, task.name, dict(task._defaults), **where)
-    plain._checkpoint.name = task._checkpoint.name
+    plain = load_in_float32(task.checkpoint.folder, task.name, task.defaults, **where)
+    plain.checkpoint.name = task.checkpoint.name
     off = map(heads_that_are_off, attentions_of(task.model))
     pairs = zip(attentions_of(plain.model), off, strict=True)
     with silenced((attention, heads) for attention, heads in pairs if heads):

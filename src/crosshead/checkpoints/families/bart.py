@@ -92,6 +92,8 @@ BART = Family(
     names={**within("encoder.", "encoder.", STACK), **within("decoder.", "decoder.", STACK)},
     frozen_bias="final_logits_bias",
     strays=r"\.version$",
+    tokenizer_class="BartTokenizer",
+    body_is_language_model=True,
     heads={
         LanguageModel: vocabulary_head("BartForConditionalGeneration"),
         SequenceClassifier: HeadLayout(

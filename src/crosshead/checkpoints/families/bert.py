@@ -72,6 +72,7 @@ BERT = Family(
         "embeddings.norm": "embeddings.LayerNorm",
         **within("layers.{n}.", "encoder.layer.{n}.", LAYER),
     },
+    tokenizer_class="BertTokenizer",
     heads={
         SequenceClassifier: HeadLayout(
             "BertForSequenceClassification",

@@ -54,6 +54,7 @@ DISTILBERT = Family(
         "embeddings.norm": "embeddings.LayerNorm",
         **within("layers.{n}.", "transformer.layer.{n}.", LAYER),
     },
+    tokenizer_class="DistilBertTokenizer",
     heads={
         SequenceClassifier: HeadLayout(
             "DistilBertForSequenceClassification",

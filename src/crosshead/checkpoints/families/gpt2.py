@@ -64,6 +64,8 @@ GPT2 = Family(
     },
     transposed=(".c_attn.weight", ".c_proj.weight", ".c_fc.weight"),
     strays=r"\.attn\.(masked_)?bias$",  # the causal mask
+    tokenizer_class="GPT2Tokenizer",
+    body_is_language_model=True,
     heads={
         SequenceClassifier: HeadLayout(
             "GPT2ForSequenceClassification",

@@ -37,6 +37,10 @@ MARIAN = replace(
     },
     switches=switches,
     supported={**BART.supported, "normalize_embedding": False, "static_position_embeddings": True},
+    tokenizer_class="MarianTokenizer",
+    body_is_language_model=False,
+    translates_only=True,
+    target_tokens=True,
     heads={LanguageModel: vocabulary_head("MarianMTModel")},
     aliases=aliases,
 )

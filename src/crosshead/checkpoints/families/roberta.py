@@ -26,6 +26,7 @@ def roberta(model_type: str, name: str, vocab_size: int) -> Family:
         defaults={**BERT.defaults, "vocab_size": vocab_size, "pad_token_id": 1},
         fields={ours: theirs for ours, theirs in BERT.fields.items() if ours != "max_positions"},
         switches=switches,
+        tokenizer_class=f"{name}Tokenizer",
         heads={
             SequenceClassifier: HeadLayout(
                 f"{name}ForSequenceClassification",

@@ -97,6 +97,12 @@ T5 = Family(
     switches=switches,
     names=names,
     strays=r"EncDecAttention\.relative_attention_bias",
+    tokenizer_class="T5Tokenizer",
+    always_claims_tying=True,
+    # Without this key, tie_word_embeddings would also decide the scale.
+    saved_with_head=lambda config: {"scale_decoder_outputs": config.scale_output},
+    task_prefixes=True,
+    learning_rate=3e-4,
     heads={
         LanguageModel: HeadLayout(
             "T5ForConditionalGeneration",

@@ -60,6 +60,7 @@ const TASKS = {
     show: (reply) => element("p", `${reply.length} numbers: ${reply.slice(0, 8).map((x) => x.toFixed(4)).join(", ")}, …`),
   },
 };
+const OTHER_TASK = { text: "", show: (reply) => element("pre", JSON.stringify(reply, null, 2)) };
 
 let routes = [];
 
@@ -85,7 +86,7 @@ const noticing = (work) => async (event) => {
 
 function current() {
   const { task, path } = routes[byId("route").selectedIndex];
-  const { body = (inputs) => ({ inputs }), ...rest } = TASKS[task];
+  const { body = (inputs) => ({ inputs }), ...rest } = TASKS[task] ?? OTHER_TASK;
   return { ...rest, path, body: body(byId("text").value, byId("second").value) };
 }
 

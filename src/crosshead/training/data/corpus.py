@@ -8,14 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...data.reading import open_table
 from ...data.table import Table
-from ...errors import CrossheadError
-from ...evaluation import examples
-from ...evaluation.evaluate import READERS
-from ...evaluation.examples import Choices, Example, Read
+from ...declarations.training import Settings
+from ...errors import CrossheadError, Message, OptionError, OptionName
+from ...evaluation.examples import Choices, Example, Read, open_examples, unlabelled
 from ...evaluation.trained_columns import Columns
-from ..run.settings import Settings
 
 logger = logging.getLogger("crosshead")
 
@@ -33,8 +30,9 @@ class Part:
     columns: Columns
     skipped: int = 0
 
-    def fault(self, example: Example, problem: str) -> CrossheadError:
-        return CrossheadError(f"{self.table.place(example.number)}: {problem}")
+    def fault(self, example: Example, template: str, *values: object) -> CrossheadError:
+        """An error that names this example's line. The other arguments are a `Message`'s."""
+        return OptionError(template, *values).at(self.table.place(example.number))
 
 
 @dataclass(frozen=True)
@@ -64,41 +62,21 @@ def texts_of(example: Example) -> tuple[str, ...]:
 
 
 def read_files(task: str, data: Path, settings: Settings) -> tuple[Part, Part | None]:
-    train = read_part(task, data, settings.target_file, settings, Columns())
+    train = read_part(task, data, settings, Columns())
     if len(train.examples) < FEWEST_EXAMPLES:
         raise CrossheadError(
             f"{train.table.name} has too few rows to learn from: {len(train.examples)} usable, "
             f"where {FEWEST_EXAMPLES} is the least. Add more."
         )
-    if settings.valid is None:
+    if settings["valid"] is None:
         return train, None
-    path = Path(settings.valid)
-    return train, read_part(task, path, settings.valid_target_file, settings, train.columns)
+    own: Settings = {**settings, "target_file": settings["valid_target_file"]}
+    return train, read_part(task, Path(settings["valid"]), own, train.columns)
 
 
-def read_part(
-    task: str, path: Path, target_file: str | None, settings: Settings, earlier: Columns
-) -> Part:
-    given = Columns(settings.column or [], settings.pair_column, settings.label_column or [])
-    read, default_format = READERS[task]
-    table = open_table(
-        path,
-        format=settings.format,
-        default_format="tsv" if given.names and default_format == "text" else default_format,
-        encoding=settings.encoding,
-        sheet=settings.sheet,
-        header=settings.header,
-        expected=[*given.names, *earlier.names],
-    )
-    choices = Choices(
-        **vars(given.completed(earlier, table)),
-        target_file=Path(target_file) if target_file else None,
-        encoding=settings.encoding,
-    )
-    if task == "generate" and examples.has_completions(table, choices):
-        read = examples.parallel
-    elif read is examples.unlabelled:
-        read = running_text(settings.whole)
+def read_part(task: str, path: Path, settings: Settings, earlier: Columns) -> Part:
+    table, choices, read = open_examples(task, path, settings, earlier)
+    read = running_text(settings["whole"]) if read is unlabelled else read
     return usable(table, read(table, choices), task, choices.chosen)
 
 
@@ -140,7 +118,7 @@ def running_text(whole: bool | None) -> Read:
     unless blank lines show it to be one text in paragraphs."""
 
     def read(table: Table, choices: Choices) -> Iterator[Example]:
-        inputs = choices.inputs(table, "generate")
+        inputs = choices.inputs(table)
         choices.note(inputs.columns, None)
         texts = [(row.number, str(inputs(row))) for row in table.rows]
         size = sum(len(text) for _, text in texts)
@@ -149,8 +127,8 @@ def running_text(whole: bool | None) -> Read:
             gaps = filled[-1] - filled[0] + 1 - len(filled) if filled else 0
             one = 50 * gaps > len(filled) if whole is None else whole
             if whole is None:
-                way = "as one text; --lines" if one else "a text a line; --whole"
-                logger.info("Reading %s %s says otherwise.", table.name, way)
+                way = "as one text" if one else "a text a line", OptionName("whole", not one)
+                logger.info(Message("Reading {} {}; {} says otherwise.", table.name, *way))
             if one:
                 texts = [(1, "\n".join(text for _, text in texts))]
         longest = min(max(size // 40, 200), PASSAGE) if len(texts) < 40 else PASSAGE

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ...data.table import is_number
-from ...errors import CrossheadError, some_of
+from ...errors import CrossheadError, Message, OptionError, some_of
 from ...evaluation.labels import as_number, is_list, parts
 
 logger = logging.getLogger("crosshead")
@@ -44,9 +44,10 @@ def problem_of(cells: Sequence[Cell], name: str) -> str:
     amounts = sorted(cell for cell in kinds if is_number(cell) and number_in(cell) is None)
     amounts = [cell for cell in amounts if re.search(r"[$€£%]|^\d+(,\d{3})+(\.\d+)?$", cell)]
     if 2 * len(amounts) > len(kinds):
-        raise CrossheadError(
-            f"{name}: {amounts[0]!r} looks like an amount. To predict it, write the numbers with "
-            "no unit and no mark between thousands. To take them as labels, give --problem."
+        raise OptionError(
+            "{}: {!r} looks like an amount. To predict it, write the numbers with no unit and no "
+            "mark between thousands. To take them as labels, give {problem}.",
+            *(name, amounts[0]),
         )
     alone = {same(cell) for cell in kinds}
     pieces = Counter(same(part) for cell in compound for part in cell)
@@ -72,14 +73,16 @@ def problem_of(cells: Sequence[Cell], name: str) -> str:
             return problem
     else:
         return "one_label"
-    logger.info("%s: taking this for %s; --problem says otherwise.", name, MEANINGS[problem])
+    logger.info(
+        Message("{}: taking this for {}; {problem} says otherwise.", name, MEANINGS[problem])
+    )
     return problem
 
 
 def unclear(name: str, example: str, first: str, second: str) -> CrossheadError:
-    return CrossheadError(
-        f"{name}: {example!r} may be {first} or {second}. Say which with --problem "
-        f"{', '.join(MEANINGS)}."
+    return OptionError(
+        "{}: {!r} may be {} or {}. Say which with {problem} {}.",
+        *(name, example, first, second, ", ".join(MEANINGS)),
     )
 
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ...errors import CrossheadError
-from ..run.settings import Settings
+from ...declarations.training import Settings
+from ...errors import OptionError
 from .corpus import Part, text_of, texts_of
 
 logger = logging.getLogger("crosshead")
@@ -20,18 +20,19 @@ def hold_out(whole: Part, classes: Sequence[set[str]], task: str, settings: Sett
     """A random share. Copies of a text, and questions on one context, stay together."""
     count = len(whole.examples)
     wanted = min(VALID_FRACTION * count, MOST_VALID)
-    wanted = settings.valid_fraction * count if settings.valid_fraction else wanted
+    wanted = settings["valid_fraction"] * count if settings["valid_fraction"] else wanted
     by_text: dict[object, list[int]] = {}
     for index, example in enumerate(whole.examples):
         key = texts_of(example)[-1] if task == "answer" else text_of(example)
         by_text.setdefault(key, []).append(index)
     groups = list(by_text.values()) if len(by_text) >= FEWEST_GROUPS else []
-    held = drawn(groups, classes, wanted, settings.seed)
-    held = held or drawn([[index] for index in range(count)], classes, wanted, settings.seed)
+    held = drawn(groups, classes, wanted, settings["seed"])
+    held = held or drawn([[index] for index in range(count)], classes, wanted, settings["seed"])
     if not held:
-        raise CrossheadError(
-            f"{whole.table.name} has too few rows of each kind to hold any out for validation. "
-            "Add more, or give --valid."
+        raise OptionError(
+            "{} has too few rows of each kind to hold any out for validation. Add more, or give "
+            "{valid}.",
+            whole.table.name,
         )
     return held
 

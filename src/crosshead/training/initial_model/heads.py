@@ -6,7 +6,7 @@ from typing import Any
 from torch import nn
 
 from ...checkpoints.checkpoint import Checkpoint
-from ...checkpoints.families import FAMILIES
+from ...checkpoints.families import family_of
 from ...checkpoints.sentence_modules import listed_modules
 from ...errors import CrossheadError
 from ...nn import LanguageModel, SequenceClassifier, SpanExtractor
@@ -51,7 +51,7 @@ def trained_head(checkpoint: Checkpoint, objective: Objective) -> Head | None:
 def new_head(body: Body, objective: Objective, mean: bool) -> Head:
     """In the shape that the body's family has in transformers, unless it pools by mean."""
     written: Mapping[str, Any] = body.config.origin["config.json"]
-    family = FAMILIES[written["model_type"]]
+    family = family_of(written)
     layout = family.heads.get(objective.head)
     options = layout.options(family.complete(written)) if layout else {}
     if mean and objective.head is SequenceClassifier:

@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+from ...checkpoints.families.marian import MARIAN
+from ...checkpoints.families.pegasus import PEGASUS
+from ...checkpoints.family import Family
+from ...declarations.training import Settings
 from ..data.corpus import Corpus
-from ..run.settings import Settings
 
 # With fewer pairs than this, a published recipe's huge batches would make too few updates.
 FEWEST_FOR_PUBLISHED = 10_000
@@ -14,7 +17,7 @@ class Preset(NamedTuple):
     layers: int  # in each stack
     heads: int
     feed_forward_width: int
-    translator: str  # the family whose shape its encoder-decoder has
+    translator: Family  # whose shape its encoder-decoder has
     beams: int
     length_penalty: float
     # The published recipe for translation
@@ -33,7 +36,7 @@ class Preset(NamedTuple):
 PRESETS = {
     # Transformer-Tiny, with each norm before its sublayer, which learns faster at first.
     "tiny": Preset(
-        *(128, 4, 4, 256, "pegasus"),
+        *(128, 4, 4, 256, PEGASUS),
         beams=5,
         length_penalty=1.0,
         vocabulary=10_260,  # 10,000 merges, the bytes and the special tokens
@@ -48,7 +51,7 @@ PRESETS = {
     ),
     # "Attention Is All You Need", whose peak rate is (width * warmup_steps) ** -0.5.
     "base": Preset(
-        *(512, 6, 8, 2048, "marian"),
+        *(512, 6, 8, 2048, MARIAN),
         beams=4,
         length_penalty=0.6,
         vocabulary=37_000,
@@ -66,4 +69,5 @@ PRESETS = {
 
 def follows_published(task: str, settings: Settings, corpus: Corpus) -> bool:
     enough = len(corpus.train.examples) >= FEWEST_FOR_PUBLISHED
-    return bool(settings.scratch) and task == "translate" and enough and not settings.has_budget
+    budget = settings["minutes"] or settings["epochs"] or settings["steps"]
+    return bool(settings["scratch"]) and task == "translate" and enough and not budget

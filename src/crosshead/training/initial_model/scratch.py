@@ -5,14 +5,15 @@ from typing import Any
 
 from torch import nn
 
-from ...checkpoints.families import FAMILIES
-from ...nn import Config
+from ...checkpoints.families.bert import BERT
+from ...checkpoints.families.gpt2 import GPT2
+from ...declarations.training import Settings
+from ...nn import Config, LanguageModel
 from ...nn.stacks import Body
 from ...text.tokenizer import Tokenizer
 from ..data.corpus import Corpus, texts_of
 from ..objectives import Objective
 from ..objectives.language import DEFAULT_SEQUENCE_LENGTH
-from ..run.settings import Settings
 from .presets import PRESETS, follows_published
 from .vocabulary import END, PAD, learn_vocabulary
 
@@ -23,15 +24,15 @@ PIECE = 1000  # characters; learning merges is slow on a longer stretch without 
 def scratch_body(
     objective: Objective, corpus: Corpus, settings: Settings
 ) -> tuple[Body, Tokenizer]:
-    preset, kind = PRESETS[str(settings.scratch)], objective.scratch_body
+    preset, kind = PRESETS[str(settings["scratch"])], objective.scratch_body
     published = follows_published(objective.name, settings, corpus)
-    size = settings.vocabulary or (preset.vocabulary if published else preset.short_vocabulary)
+    size = settings["vocabulary"] or (preset.vocabulary if published else preset.short_vocabulary)
     # A language model is never asked about a position that it has not practised.
-    running = not corpus.train.examples[0].expected and objective.name in ("fill", "generate")
-    limit = settings.max_tokens or (DEFAULT_SEQUENCE_LENGTH if running else MAX_POSITIONS)
+    running = not corpus.train.examples[0].expected and objective.head is LanguageModel
+    limit = settings["max_tokens"] or (DEFAULT_SEQUENCE_LENGTH if running else MAX_POSITIONS)
     tokenizer = learn_vocabulary(all_texts(objective, corpus), size, kind, limit)
 
-    family = FAMILIES[{"encoder": "bert", "decoder": "gpt2"}.get(kind, preset.translator)]
+    family = {"encoder": BERT, "decoder": GPT2}.get(kind, preset.translator)
     sizes: dict[str, Any] = {
         **{name: getattr(preset, name) for name in ("layers", "heads", "feed_forward_width")},
         "attention_dropout": 0.0,

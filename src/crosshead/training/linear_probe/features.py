@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...checkpoints.checkpoint import Checkpoint
-from ...errors import CrossheadError
+from ...errors import OptionError
 from ...nn import SequenceClassifier
 from ...nn.heads import Head
 from ...progress import progress_bar
@@ -38,9 +38,10 @@ def check_size(model: Any, units: Sequence[Unit]) -> None:
     # The fit holds a few copies of the features and of the logits.
     row = 4 * model.body.config.width + 2 * model.output.out_features
     if (size := 4 * row * sum(len(one.targets) for one in units)) > MAX_BYTES:
-        raise CrossheadError(
-            f"Fitting this head alone would take {size / 2**30:.0f} GiB, past the limit of "
-            f"{MAX_BYTES // 2**30}. Train on a part of the data, or with --no-freeze."
+        raise OptionError(
+            "Fitting this head alone would take {:.0f} GiB, past the limit of {}. Train on a part "
+            "of the data, or with {freeze:False}.",
+            *(size / 2**30, MAX_BYTES // 2**30),
         )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ...errors import CrossheadError
+from ...errors import Message, OptionError
 from ...nn.heads import Head
 from ..initial_model.heads import new_head, pools_by_mean
 from ..objectives.classify import Classifying
@@ -37,7 +37,7 @@ def train_head(job: Job) -> Training:
     read = covered(units, features)
     examples = len({one.example for one in read[held:]})
     if not examples:
-        raise CrossheadError("The time ran out before any example was read. Allow more --minutes.")
+        raise OptionError("The time ran out before any example was read. Allow more {minutes}.")
     if len(read) < len(units):
         logger.warning("There was time for only %d of the examples. Allow more.", examples)
     refit = bool(job.corpus.held_out) and isinstance(objective, Classifying)
@@ -76,7 +76,7 @@ def warm_start(job: Job, model: Head) -> None:
 
 def sample(job: Job, most: int) -> list[Unit]:
     """Shuffled, since time may leave room for only the first."""
-    return random.Random(job.settings.seed).sample(job.units, min(most, len(job.units)))
+    return random.Random(job.settings["seed"]).sample(job.units, min(most, len(job.units)))
 
 
 def read_keeping(job: Job, reader: Head, units: Sequence[Unit]) -> Tensor:
@@ -87,12 +87,12 @@ def read_keeping(job: Job, reader: Head, units: Sequence[Unit]) -> Tensor:
     with deferred_interrupts() as interrupt:
         for rows in extract(reader, job.objective, rest, job.began + READING_SHARE * job.seconds):
             done.append(rows)
-            if interrupt.is_set() or time.monotonic() - saved >= 60 * job.settings.save_every:
+            if interrupt.is_set() or time.monotonic() - saved >= 60 * job.settings["save_every"]:
                 done = [torch.cat(done)]
                 job.folder.save({"features": done[0]}, {})
                 saved = time.monotonic()
             if interrupt.is_set():
-                logger.error("Stopped, and saved what was read. Go on with --resume.")
+                logger.error(Message("Stopped, and saved what was read. Go on with {resume:True}."))
                 break
     return torch.cat(done)
 

@@ -25,9 +25,8 @@ class Answering(Objective):
     name = "answer"
     head = SpanExtractor
     measure = "boundary accuracy"
-
-    def default_model(self) -> str:
-        return "distilbert/distilbert-base-cased-distilled-squad"
+    default_model = "distilbert/distilbert-base-cased-distilled-squad"
+    own_settings = ("pair_column", "label_column")
 
     def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
         for part in filter(None, (train, valid)):
@@ -36,12 +35,12 @@ class Answering(Objective):
                 if example.expected and not (place := located(example)):
                     raise part.fault(
                         example,
-                        f"the answer {example.expected[0][:80]!r} is not in its context. Copy it "
-                        "from there word for word.",
+                        "the answer {!r} is not in its context. Copy it from there word for word.",
+                        example.expected[0][:80],
                     )
                 part.examples[at] = example._replace(detail=place)
         if not any(example.expected for example in train.examples):
-            raise train.fault(train.examples[0], "no question has an answer. Check --label-column.")
+            raise train.fault(train.examples[0], "no question has an answer. Check {label_column}.")
         if train.skipped:
             logger.warning("To teach that a question has no answer, write [] as its answer.")
         return super().prepare(train, valid)

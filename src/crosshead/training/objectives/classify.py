@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...errors import CrossheadError, some_of
+from ...errors import CrossheadError, OptionError, some_of
 from ...evaluation import metrics
 from ...evaluation.examples import Example
 from ...evaluation.labels import as_number, is_list, parts
@@ -31,13 +31,13 @@ class Classifying(Objective):
 
     name = "classify"
     head = SequenceClassifier
-
-    def default_model(self) -> str:
-        return "sentence-transformers/all-MiniLM-L6-v2"
+    default_model = "sentence-transformers/all-MiniLM-L6-v2"
+    own_settings = ("problem", "pair_column", "label_column")
+    has_linear_probe = frozen_by_default = True
 
     def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
         cells = [example.expected for example in train.examples]
-        self.problem = self.settings.problem or problem_of(cells, train.table.name)
+        self.problem = self.settings["problem"] or problem_of(cells, train.table.name)
         self.measure = MEASURES[self.problem]
         self._answers: list[Any] = []
         both = [train, *filter(None, [valid])]
@@ -56,8 +56,9 @@ class Classifying(Objective):
                 if new := [label for label in own if same(label) not in spelled]:
                     raise part.fault(
                         example,
-                        f"the label {new[0]!r} is not in {train.table.name}, so it cannot be "
-                        "learned. Mend it, or add examples of it there.",
+                        "the label {!r} is not in {}, so it cannot be learned. Mend it, or add "
+                        "examples of it there.",
+                        *(new[0], train.table.name),
                     )
                 tidy = sorted({spelled[same(label)] for label in own})
                 part.examples[at] = example._replace(expected=tidy)
@@ -68,7 +69,9 @@ class Classifying(Objective):
         cell = example.expected
         labels = parts(cell) if self.problem == "multi_label" or is_list(cell) else [cell]
         if self.problem == "one_label" and len(labels) != 1:
-            raise part.fault(example, f"{len(labels)} labels. Give one, or --problem multi_label.")
+            raise part.fault(
+                example, "{} labels. Give one, or {problem:'multi_label'}.", len(labels)
+            )
         return labels
 
     def _check_classes(self, train: Part, counts: Counter[str]) -> None:
@@ -76,15 +79,16 @@ class Classifying(Objective):
         if len(counts) < 2:
             raise train.fault(
                 train.examples[0],
-                f"there is only one class, {some_of(self.labels) or 'none'!r}, here and in every "
-                "other row. Add examples of another, or choose another --label-column.",
+                "there is only one class, {!r}, here and in every other row. Add examples of "
+                "another, or choose another {label_column}.",
+                some_of(self.labels) or "none",
             )
         lone = [label for label in self.labels if counts[same(label)] == 1]
         if len(counts) > MAX_CLASSES or 2 * len(lone) > rows:
-            raise CrossheadError(
-                f"{name} has {len(counts):,} different labels in {rows:,} rows. Classes need "
-                f"several rows each, and number {MAX_CLASSES:,} at most. Choose another "
-                "--label-column, or add rows."
+            raise OptionError(
+                "{} has {:,} different labels in {:,} rows. Classes need several rows each, and "
+                "number {:,} at most. Choose another {label_column}, or add rows.",
+                *(name, len(counts), rows, MAX_CLASSES),
             )
         if lone:
             logger.warning("%s has just one example of %s. A slip?", name, some_of(map(repr, lone)))
@@ -96,7 +100,7 @@ class Classifying(Objective):
                     if not abs(as_number(example.expected)) < 1e30:
                         raise CrossheadError(f"{example.expected} is too large. Scale it down.")
                 except CrossheadError as error:
-                    raise part.fault(example, str(error)) from error
+                    raise part.fault(example, "{}", error) from error
         numbers = [as_number(example.expected) for example in both[0].examples]
         # The model learns standard scores, so that one learning rate suits prices and ratings.
         self.labels, self._mean, self._spread = ["value"], fmean(numbers), pstdev(numbers)

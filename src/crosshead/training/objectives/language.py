@@ -28,9 +28,8 @@ class Filling(Objective):
 
     name = "fill"
     head = LanguageModel
-
-    def default_model(self) -> str:
-        return "distilbert/distilbert-base-uncased"
+    default_model = "distilbert/distilbert-base-uncased"
+    own_settings = ("whole",)
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
@@ -38,7 +37,7 @@ class Filling(Objective):
         if mask is None or checkpoint.family.build not in (Encoder, EncoderDecoder):
             raise self.unfit("reads no masks", "a BERT, RoBERTa or BART checkpoint")
         self._mask = mask
-        self.limit = min(self.limit, self.settings.max_tokens or DEFAULT_SEQUENCE_LENGTH)
+        self.limit = min(self.limit, self.settings["max_tokens"] or DEFAULT_SEQUENCE_LENGTH)
 
     def units(self, example: Example) -> Iterator[Unit]:
         ids, opening = self.split(example.input).ids, self.tokenizer.opening_size()
@@ -66,9 +65,8 @@ class Continuing(Rewriting):
     name = "generate"
     scratch_body = "decoder"
     measure = None
-
-    def default_model(self) -> str:
-        return "distilbert/distilgpt2"
+    default_model = "distilbert/distilgpt2"
+    own_settings = ("whole", *Rewriting.own_settings)
 
     def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
         self._prompted = bool(train.examples[0].expected)
@@ -83,7 +81,7 @@ class Continuing(Rewriting):
         if self._two_stacks:
             super().attach(checkpoint, tokenizer, device)
         elif not self._prompted:
-            self.limit = min(self.limit, self.settings.max_tokens or DEFAULT_SEQUENCE_LENGTH)
+            self.limit = min(self.limit, self.settings["max_tokens"] or DEFAULT_SEQUENCE_LENGTH)
         self._end = self.end_token()
 
     def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:

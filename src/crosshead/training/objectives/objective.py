@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...checkpoints.checkpoint import Checkpoint
+from ...declarations.training import Settings
 from ...errors import CrossheadError
 from ...evaluation.examples import Example
 from ...nn import Packed
@@ -23,7 +24,6 @@ from ...tasks.framing import reading_limit
 from ...tasks.notes import Notes
 from ...text.tokenizer import Pieces, Tokenizer, Tokens, checked
 from ..data.corpus import Part, rows_counted
-from ..run.settings import Settings
 
 if TYPE_CHECKING:
     from ..._kernels import Engine
@@ -59,8 +59,14 @@ def unit(tokens: Tokens, targets: Iterable[int], wanted: Iterable[int] | None = 
 
 
 class Objective(ABC):
+    """How one task is learned. The training loop knows nothing else of the task."""
+
     name: ClassVar[str]
     head: ClassVar[type[Head]]
+    default_model: str  # to start from
+    own_settings: ClassVar[tuple[str, ...]] = ()  # of those that not every task takes
+    has_linear_probe = False  # whether its head can be fitted on a frozen body without steps
+    frozen_by_default = False  # on a CPU
     scratch_body: str = "encoder"
     measure: str | None = None  # what `count_correct` adds up to; with None, the loss alone judges
 
@@ -69,9 +75,6 @@ class Objective(ABC):
         self.engine: Engine | None = None
         self.notes = Notes()
         self.too_long = 0
-
-    @abstractmethod
-    def default_model(self) -> str: ...
 
     def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
         """Check and tidy the examples, in place. Returns each training example's classes."""
@@ -97,7 +100,7 @@ class Objective(ABC):
         """Raises if this body cannot carry the head."""
         self.checkpoint, self.tokenizer, self.device = checkpoint, tokenizer, device
         self.limit = reading_limit(checkpoint.config, tokenizer)
-        self.limit = min(self.limit, self.settings.max_tokens or self.limit)
+        self.limit = min(self.limit, self.settings["max_tokens"] or self.limit)
 
     @abstractmethod
     def units(self, example: Example) -> Iterator[Unit]: ...
@@ -110,7 +113,7 @@ class Objective(ABC):
                     one.example = index
                     found.append(one)
             except CrossheadError as error:
-                raise part.fault(example, str(error)) from error
+                raise part.fault(example, "{}", error) from error
         if self.too_long:
             logger.warning(
                 "%s: sequences of over %d tokens are cut short or left out, in %s.",

@@ -4,18 +4,19 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from ...checkpoints.checkpoint import Checkpoint
-from ...errors import CrossheadError
+from ...declarations.generation import T5_SMALL, default_translator
+from ...errors import CrossheadError, Message
 from ...evaluation.examples import Example
 from ...nn import EncoderDecoder, LanguageModel, Packed
 from ...tasks import directions
 from ...tasks.generation_settings import GenerationSettings
-from ...tasks.languages import KNOWN, language, with_file_languages
+from ...text.languages import ENGLISH, KNOWN, language, with_file_languages
 from ...text.placeholders import PLACEHOLDERS
 from ...text.tokenizer import Tokenizer, checked
 from ..data.corpus import Part
@@ -31,6 +32,7 @@ class Rewriting(Objective):
     head = LanguageModel
     scratch_body = "encoder-decoder"
     measure: str | None = "token accuracy"
+    own_settings: ClassVar[tuple[str, ...]] = ("label_column", "target_file", "valid_target_file")
     prefix = ""
     may_cut = True  # whether what is left of too long an example is still right
 
@@ -64,13 +66,14 @@ class Rewriting(Objective):
 
 class Translating(Rewriting):
     name = "translate"
+    own_settings = ("source", "target", "prefix", *Rewriting.own_settings)
     may_cut = False
 
     def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
-        given = {"source": self.settings.source, "target": self.settings.target}
+        given = {"source": self.settings["source"], "target": self.settings["target"]}
         names = train.columns.names
-        if self.settings.target_file:
-            given = with_file_languages(given, train.table.path, Path(self.settings.target_file))
+        if self.settings["target_file"]:
+            given = with_file_languages(given, train.table.path, Path(self.settings["target_file"]))
         elif len(names) == 2 and all(name.lower() in KNOWN for name in names):  # de and en, say
             given = {way: given[way] or name for way, name in zip(given, names, strict=True)}
             logger.info("Learning to translate %s into %s.", *map(language, given.values()))
@@ -84,8 +87,9 @@ class Translating(Rewriting):
         )
         return super().prepare(train, valid)
 
-    def default_model(self) -> str:
-        return directions.default_model(self._source, self._target)
+    @property
+    def default_model(self) -> str:  # type: ignore[override]
+        return default_translator({"source": self._source, "target": self._target})
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
@@ -94,22 +98,26 @@ class Translating(Rewriting):
             given or KNOWN.get(str(own).lower())
             for given, own in zip(self._pair, offered.own, strict=True)
         )
-        if end and not start and end != directions.ENGLISH:
-            start = directions.ENGLISH
+        if end and not start and end != ENGLISH:
+            start = ENGLISH
         self._key = f"translation_{start.code}_to_{end.code}" if start and end else "translation"
         try:
             self.prefix, self._searching = offered.find(self._source, self._target)
         except CrossheadError:  # a direction that is new to the model
-            if offered.targets and self.settings.prefix is None:
+            if offered.targets and self.settings["prefix"] is None:
                 raise
             self._searching = next(iter(offered.declared.values()), offered.default).settings
         if offered.prompted and not self.prefix:
             self.prefix = f"translate {start} to {end}: " if start and end else "translate: "
-        self.prefix = self.prefix if self.settings.prefix is None else self.settings.prefix
+        self.prefix = self.prefix if self.settings["prefix"] is None else self.settings["prefix"]
 
     def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
         if self._key == "translation":
-            logger.info("The model does not know its languages. --from and --to would name them.")
+            logger.info(
+                Message(
+                    "The model does not know its languages. {source} and {target} would name them."
+                )
+            )
         return {self._key: {**self._searching, "prefix": self.prefix, "min_length": 0}}
 
     def manifest_entries(self) -> dict[str, Any]:
@@ -118,14 +126,13 @@ class Translating(Rewriting):
 
 class Summarizing(Rewriting):
     name = "summarize"
-
-    def default_model(self) -> str:
-        return directions.T5_SMALL
+    default_model = T5_SMALL
+    own_settings = ("prefix", *Rewriting.own_settings)
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
         default = directions.summary_direction(checkpoint).prefix
-        self.prefix = default if self.settings.prefix is None else self.settings.prefix
+        self.prefix = default if self.settings["prefix"] is None else self.settings["prefix"]
 
     def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
         # How long a summary should be is now for the examples to say.

@@ -19,17 +19,18 @@ from .objective import Objective, Unit, unit
 class Tagging(Objective):
     name = "tag"
     head = TokenClassifier
-
-    def default_model(self) -> str:
-        return "distilbert/distilbert-base-uncased"
+    default_model = "distilbert/distilbert-base-uncased"
+    own_settings = ("label_column",)
+    has_linear_probe = True
 
     def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
         tags = {tag for example in train.examples for tag in example.expected}
         if not 2 <= len(tags) <= MAX_CLASSES:
             raise train.fault(
                 train.examples[0],
-                f"the file has {len(tags):,} different tag{'s' * (len(tags) > 1)}, where 2 to "
-                f"{MAX_CLASSES:,} are needed. Mend it, or choose another --label-column.",
+                "the file has {:,} different tag{}, where 2 to {:,} are needed. Mend it, or choose "
+                "another {label_column}.",
+                *(len(tags), "s" * (len(tags) > 1), MAX_CLASSES),
             )
         entities = marks_entities(tags)
 
@@ -41,8 +42,9 @@ class Tagging(Objective):
             if valid and (new := kinds(example.expected) - known):
                 raise valid.fault(
                     example,
-                    f"the tag {min(new)!r} is not in {train.table.name}, so it cannot be learned. "
-                    "Mend it, or add examples of it there.",
+                    "the tag {!r} is not in {}, so it cannot be learned. Mend it, or add examples "
+                    "of it there.",
+                    *(min(new), train.table.name),
                 )
             tags.update(example.expected)
         self.labels = sorted(tags, key=lambda tag: (tag != OUTSIDE, tag[2:] * entities, tag))

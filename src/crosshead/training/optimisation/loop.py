@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import torch
 from tqdm import tqdm
 
-from ...errors import CrossheadError
+from ...declarations.training import Settings
+from ...errors import Message, OptionError
 from ...progress import step_bar
 from ..objectives.objective import Unit
 from ..run.interruptions import deferred_interrupts
 from ..run.run_folder import RunFolder
-from ..run.settings import Settings
 from .batches import DROPOUT, Batches, generator
 from .state import State, copied, point_at, put, stored
 from .trainer import Trainer, Validation
@@ -25,7 +25,7 @@ LONGEST_SILENCE = 60  # seconds between lines of progress, where there is no bar
 LATE = 0.02  # of the time left, by which a run in minutes may lag before it is shortened
 
 
-class Diverged(CrossheadError):
+class Diverged(OptionError):
     """The loss is not finite."""
 
 
@@ -50,7 +50,7 @@ class Loop:
         ):
             while not self._is_done():
                 loss = self._step()
-                due = time.monotonic() - saved >= 60 * self.settings.save_every
+                due = time.monotonic() - saved >= 60 * self.settings["save_every"]
                 loss, stopping, saving = processes.total([loss, interrupt.is_set(), due])
                 state.recent_losses += loss
                 if state.recipe.is_averaged(state.step):
@@ -68,7 +68,10 @@ class Loop:
                     saved = time.monotonic()
                 if stopping:
                     logger.error(
-                        "Stopped after step %d, and saved. Go on with --resume.", state.step
+                        Message(
+                            "Stopped after step {}, and saved. Go on with {resume:True}.",
+                            state.step,
+                        )
                     )
                     raise KeyboardInterrupt
 
@@ -84,8 +87,10 @@ class Loop:
         put(state.best, weights)
         if not state.best_step:
             logger.warning(
-                "No step did better on validation than the start, so that is kept. Try more data, "
-                "more time or another --learning-rate."
+                Message(
+                    "No step did better on validation than the start, so that is kept. Try more "
+                    "data, more time or another {learning_rate}."
+                )
             )
         return best, "best"
 
@@ -95,7 +100,7 @@ class Loop:
 
     def _step(self) -> float:
         state, trainer, recipe = self.state, self.trainer, self.state.recipe
-        random = generator(self.settings.seed, DROPOUT, state.step, trainer.processes.rank)
+        random = generator(self.settings["seed"], DROPOUT, state.step, trainer.processes.rank)
         torch.manual_seed(random.integers(2**63))
         batch = self.batches[state.step]
         loss = trainer.gradient(batch, recipe.label_smoothing)
@@ -160,7 +165,7 @@ class Loop:
 
     def _diverged(self) -> Diverged:
         return Diverged(
-            f"The loss is no longer finite after step {self.state.step:,}. The last good "
-            f"checkpoint is kept in {self.folder.path}: go on from it with --resume and a "
-            f"--learning-rate below {self.state.recipe.learning_rate:g}."
+            "The loss is no longer finite after step {:,}. The last good checkpoint is kept in {}: "
+            "go on from it with {resume:True} and a {learning_rate} below {:g}.",
+            *(self.state.step, self.folder.path, self.state.recipe.learning_rate),
         )

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...checkpoints.checkpoint import Checkpoint
+from ...declarations.training import Settings
 from ..initial_model.presets import PRESETS
 from ..objectives.objective import Unit
-from ..run.settings import Settings
 
 BATCH_EXAMPLES = 32
 FINE_TUNING_TOKENS = 2048  # in a batch, at most
@@ -67,14 +67,14 @@ class Planner:
     ) -> None:
         self.settings, self.checkpoint = settings, checkpoint
         self.published, self.new_head = published, new_head
-        self.preset = PRESETS[settings.scratch] if settings.scratch else None
+        self.preset = PRESETS[settings["scratch"]] if settings["scratch"] else None
         self.count, self.tokens = len(units), sum(one.size for one in units)
         self.rewrites = hasattr(checkpoint.family.build, "encode")
 
     def batch_tokens(self, affordable: float = math.inf) -> int:
         """`affordable` is about how many tokens there is time to learn from."""
-        if self.settings.batch_tokens:
-            return self.settings.batch_tokens
+        if self.settings["batch_tokens"]:
+            return self.settings["batch_tokens"]
         if self.preset and self.published:
             return self.preset.batch_tokens
         if self.preset:
@@ -91,14 +91,14 @@ class Planner:
     def wanted_steps(self, batch_tokens: int) -> int:
         """Under --minutes, the most that are worth taking."""
         settings, batches = self.settings, self.batches(batch_tokens)
-        if settings.steps or settings.epochs:
-            return settings.steps or math.ceil((settings.epochs or 0) * batches)
+        if settings["steps"] or settings["epochs"]:
+            return settings["steps"] or math.ceil((settings["epochs"] or 0) * batches)
         if self.preset and self.published:
             return self.preset.steps
         if self.preset:
-            passes = 300 if settings.minutes else 60 if self.rewrites else 15
-            return max(passes * batches, 3000 if settings.minutes else 1000)
-        if settings.minutes:
+            passes = 300 if settings["minutes"] else 60 if self.rewrites else 15
+            return max(passes * batches, 3000 if settings["minutes"] else 1000)
+        if settings["minutes"]:
             return max(20 * batches, 1000)
         return min(max(3 * batches, FEWEST_STEPS), 20 * batches)
 
@@ -114,7 +114,9 @@ class Planner:
             batch_tokens=batch_tokens,
             learning_rate=self._learning_rate(),
             head_rate=10.0 if self.new_head and not preset else 1.0,
-            warmup_steps=warmup if settings.warmup is None else round(settings.warmup * steps),
+            warmup_steps=warmup
+            if settings["warmup"] is None
+            else round(settings["warmup"] * steps),
             decay="inverse_square_root" if published else "linear",
             second_moment=0.98 if preset else 0.999,
             weight_decay=0.0 if published else 0.05 if preset else 0.01,
@@ -135,8 +137,8 @@ class Planner:
                 if self.rewrites
                 else min(self.preset.learning_rate, 0.002)
             )
-        if self.checkpoint.family.model_type == "t5":
-            return 3e-4
+        if self.checkpoint.family.learning_rate:
+            return self.checkpoint.family.learning_rate
         # Narrow models need larger steps: 5e-5 at BERT's width, and 1.4e-4 at half of it.
         return float(f"{min(5e-5 * (768 / self.checkpoint.config.width) ** 1.5, 1e-3):.2g}")
 
@@ -151,5 +153,5 @@ class Planner:
 
 def overridden(recipe: Recipe, settings: Settings) -> Recipe:
     names = ("learning_rate", "weight_decay", "dropout", "label_smoothing", "clip", "patience")
-    given = {name: value for name in names if (value := getattr(settings, name)) is not None}
+    given: Any = {name: value for name in names if (value := settings.get(name)) is not None}
     return replace(recipe, **given)

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from ...checkpoints.checkpoint import Checkpoint
 from ...checkpoints.saving import save
-from ...errors import CrossheadError
+from ...errors import OptionError
 from ...nn.heads import Head
 from ...runtime.training_kernels import use_training_kernels
 from ..initial_model.heads import new_head, pools_by_mean, trained_head
@@ -32,7 +32,7 @@ FINISHING_SECONDS, FINISHING_SHARE = 3, 0.01  # kept back from --minutes, for sa
 def write_start(job: Job) -> None:
     """Every sitting, the first too, loads this from the disk, so that all are alike."""
     objective, kept, mean = job.objective, None, False
-    if job.settings.scratch:
+    if job.settings["scratch"]:
         body, tokenizer = scratch_body(objective, job.corpus, job.settings)
         model = new_head(body, objective, mean)
     else:
@@ -95,13 +95,13 @@ def ready_loop(job: Job, start: Checkpoint) -> Loop:
         job.began -= state.seconds
         logger.info("Going on after step %d of %d.", state.step, state.recipe.steps)
     else:
-        if settings.minutes:
+        if settings["minutes"]:
             deadline = job.began + job.seconds * (1 - FINISHING_SHARE) - FINISHING_SECONDS
         recipe, validation = plan(trainer, planner, job.units, job.valid_units, deadline)
         state = State(recipe, history=[point_at(0, None, validation)], best=copied(trainer.weights))
         trainer.follow(recipe)
     recipe = state.recipe
-    batches = Batches(objective, job.units, planner.batches(recipe.batch_tokens), settings.seed)
+    batches = Batches(objective, job.units, planner.batches(recipe.batch_tokens), settings["seed"])
     logger.info(
         f"Steps: {recipe.steps:,}, of {recipe.batch_tokens:,} tokens each. Passes over the "
         f"examples: {round(recipe.steps / batches.count, 2):g}."
@@ -112,10 +112,10 @@ def ready_loop(job: Job, start: Checkpoint) -> Loop:
 
 def trainable(job: Job, start: Checkpoint) -> Head:
     model = start.model(job.objective.head).to(job.processes.device)
-    if job.settings.freeze:
+    if job.settings["freeze"]:
         model.body.requires_grad_(False)
         if not any(weight.requires_grad for weight in model.parameters()):
-            raise CrossheadError("This head has no weights of its own. Leave out --freeze.")
+            raise OptionError("This head has no weights of its own. Leave out {freeze}.")
     if job.objective.engine and job.runtime.precision != "bfloat16":
         use_training_kernels(model, job.objective.engine)
     return model

@@ -38,7 +38,7 @@ def plan(
     most = planner.wanted_steps(tokens)
 
     trainer.follow(planner.recipe(most, tokens, checked))
-    batches = Batches(trainer.objective, units, planner.batches(tokens), planner.settings.seed)
+    batches = Batches(trainer.objective, units, planner.batches(tokens), planner.settings["seed"])
     times: list[float] = []
     while len(times) < 2 or sum(times) < min(TRIAL_SHARE * left, LONGEST_TRIAL):
         began = time.monotonic()

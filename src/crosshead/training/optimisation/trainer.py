@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from ...errors import CrossheadError
+from ...errors import OptionError
 from ...nn import DotProductAttention, Embeddings, FeedForward, Residual
 from ...nn.heads import Head
 from ..objectives import Objective
@@ -88,9 +88,10 @@ class Trainer:
             except torch.OutOfMemoryError as error:
                 # Other processes may already be waiting for this one's part.
                 if self.processes.count > 1 or self.pass_tokens <= max(one.size for one in batch):
-                    raise CrossheadError(
-                        f"{self.processes.device} is out of memory. Start afresh with lower "
-                        "--batch-tokens or --max-tokens, or with a smaller --model."
+                    raise OptionError(
+                        "{} is out of memory. Start afresh with lower {batch_tokens} or "
+                        "{max_tokens}, or with a smaller {model}.",
+                        self.processes.device,
                     ) from error
             self.pass_tokens //= 2
             self.model.zero_grad()

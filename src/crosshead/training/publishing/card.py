@@ -5,18 +5,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ...declarations import TASKS
 from ..run.run_folder import CURVE
 from .result import Training
 
-PIPELINES = {
-    "classify": "text-classification",
-    "tag": "token-classification",
-    "answer": "question-answering",
-    "fill": "fill-mask",
-    "generate": "text-generation",
-    "translate": "translation",
-    "summarize": "summarization",
-}
 WEIGHTS = {
     "best": "The weights are those that did best on validation.",
     "average": "The weights are the mean of the last checkpoints.",
@@ -30,7 +22,7 @@ def model_card(training: Training, architecture: str | None) -> str:
     """`architecture` is the transformers class that has exactly this model, if one has."""
     task, scores = training.task, training.scores
     elsewhere = f"It also opens in transformers, as `{architecture}`."
-    about: dict[str, object] = {"tags": ["crosshead"], "pipeline_tag": PIPELINES[task]}
+    about: dict[str, object] = {"tags": ["crosshead"], "pipeline_tag": TASKS[task].hub_name}
     if "/" in training.start:
         about["base_model"] = training.start.partition("@")[0]
     if architecture is None:

@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from ...checkpoints.manifest import MANIFEST
-from ...errors import CrossheadError
+from ...declarations import TASKS
+from ...declarations.generation import Generation
+from ...errors import CrossheadError, Message
 from ...evaluation import measures
+from ...evaluation.examples import READERS, unlabelled
 from ...evaluation.metrics import Report
 from ...runtime.settings import Runtime
 from ...tasks.loading import load
 from ...text.json_file import json_bytes, read_json
 from ..data.corpus import Part
 from ..run.run_folder import CARD, CURVE, RECORD
-from ..run.settings import WRITING
 from .card import model_card
 from .curve import learning_curve
 from .result import RECORD_FORMAT_VERSION, Training
@@ -35,18 +37,18 @@ def predicted_scores(
     folder: Path, task: str, valid: Part, loss: float, runtime: Runtime, deadline: float
 ) -> Report:
     """From the saved model, by the code that `evaluate` runs."""
-    if task in ("fill", "generate") and not valid.examples[0].expected:
+    if READERS[task][0] is unlabelled and not valid.examples[0].expected:
         return {"perplexity": math.exp(min(loss, 700))}
 
     def score() -> Report:
         loaded = load(folder, task, device=runtime.device, threads=runtime.threads)
         examples = valid.examples
-        if deadline < math.inf and task in WRITING:
+        if deadline < math.inf and TASKS[task].result is Generation:
             began, trial = time.monotonic(), examples[:TRIAL_EXAMPLES]
             loaded([example.input for example in trial])
             each = (time.monotonic() - began) / len(trial)
             examples = examples[: max(int((deadline - time.monotonic()) / each), len(trial))]
-        scores = getattr(measures, task)(measures.Trial(loaded, valid.table, examples, {}))
+        scores = getattr(measures, task)(measures.Trial(loaded, valid.table, examples))
         return {"examples": len(examples), **scores}
 
     return if_possible(score)
@@ -57,7 +59,7 @@ def if_possible(score: Callable[[], Report]) -> Report:
     try:
         return score()
     except CrossheadError as error:
-        logger.warning("The model is saved without its usual scores. %s", error)
+        logger.warning(Message("The model is saved without its scores. {}", error))
         return {}
 
 

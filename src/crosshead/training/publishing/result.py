@@ -12,18 +12,28 @@ RECORD_FORMAT_VERSION = 1
 
 @dataclass(frozen=True, kw_only=True)
 class Training:
-    """The fields of the folder's training.json."""
+    """The result of `train`. The folder's training.json has the same fields.
+
+    folder, task: Where the model is, and what it does.
+    start: The checkpoint that it began from, or such as "scratch tiny".
+    weights: Which were kept: "best", "average", "head" or "refitted_head".
+    steps, seconds: How long it took. A head that is trained alone takes 0 steps.
+    data: The files, columns and counts.
+    settings: As they were used, with the defaults.
+    scores: On the validation examples.
+    history: The step, loss, valid_loss and valid_score at each validation.
+    """
 
     folder: str
     task: str
-    start: str  # the checkpoint's name, or "scratch tiny"
-    weights: str  # those kept: "best", "average", "head", or "refitted_head"
-    steps: int  # that were taken; 0 for a head alone
+    start: str
+    weights: str
+    steps: int
     seconds: float
-    data: dict[str, Any]  # files, columns and counts
-    settings: dict[str, Any]  # as they were used, the defaults among them
-    scores: dict[str, Any]  # on the validation examples
-    history: list[dict[str, Any]]  # step, loss, valid_loss and valid_score at each check
+    data: dict[str, Any]
+    settings: dict[str, Any]
+    scores: dict[str, Any]
+    history: list[dict[str, Any]]
 
 
 def read_training(folder: Path) -> Training:

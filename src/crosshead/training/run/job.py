@@ -12,6 +12,9 @@ from typing import Any
 
 from ...checkpoints.checkpoint import Checkpoint
 from ...checkpoints.saving import save
+from ...declarations import TASKS
+from ...declarations.generation import Generation
+from ...declarations.training import Settings
 from ...nn.heads import Head
 from ...runtime import kernels
 from ...runtime.settings import Runtime
@@ -24,7 +27,7 @@ from ..publishing import export
 from ..publishing.result import Training
 from .processes import Processes
 from .run_folder import RunFolder
-from .settings import WRITING, Settings, for_showing
+from .settings import for_showing
 
 WRITTEN_TOKENS = 20_000  # of validation examples that a finished model is scored on by writing
 
@@ -45,12 +48,12 @@ class Job:
 
     @property
     def seconds(self) -> float:
-        return 60 * self.settings.minutes if self.settings.minutes else math.inf
+        return 60 * self.settings["minutes"] if self.settings["minutes"] else math.inf
 
     @cached_property
     def base(self) -> tuple[Checkpoint, Tokenizer]:
         """The checkpoint to start from and its tokenizer, once it is known to suit the job."""
-        checkpoint = Checkpoint(self.settings.model or self.objective.default_model())
+        checkpoint = Checkpoint(self.settings["model"] or self.objective.default_model)
         tokenizer = checkpoint.tokenizer()
         self.objective.attach(checkpoint, tokenizer, self.processes.device)
         return checkpoint, tokenizer
@@ -58,8 +61,8 @@ class Job:
     @property
     def start_name(self) -> str:
         """A card may be shared, so it names a folder without the path to it."""
-        if self.settings.scratch:
-            return f"scratch {self.settings.scratch}"
+        if self.settings["scratch"]:
+            return f"scratch {self.settings['scratch']}"
         name = self.base[0].name
         return Path(name).resolve().name if os.path.isdir(os.path.expanduser(name)) else name
 
@@ -70,7 +73,7 @@ class Job:
     @cached_property
     def valid_units(self) -> list[Unit]:
         units = self.objective.all_units(self.corpus.valid)
-        return for_validation(self.objective, units, self.settings.seed)
+        return for_validation(self.objective, units, self.settings["seed"])
 
     def save_final(self, model: Head, tokenizer: Tokenizer, mean: bool) -> None:
         """`mean` says that a later head on this body should pool by mean."""
@@ -89,7 +92,7 @@ class Job:
     def predicted_scores(self, checked: Sequence[Unit], loss: float) -> dict[str, Any]:
         tokens, chosen, name = 0, {}, self.objective.name
         for one in checked:
-            if name not in WRITING or tokens < WRITTEN_TOKENS:
+            if TASKS[name].result is not Generation or tokens < WRITTEN_TOKENS:
                 tokens += one.size
                 chosen[one.example] = self.corpus.valid.examples[one.example]
         valid = replace(self.corpus.valid, examples=list(chosen.values()))
@@ -101,7 +104,7 @@ class Job:
         train, valid, settings = self.corpus.train, self.corpus.valid, self.settings
         data = {
             "file": train.table.path.name,
-            "target_file": settings.target_file and Path(settings.target_file).name,
+            "target_file": settings["target_file"] and Path(settings["target_file"]).name,
             "validation_file": None if self.corpus.held_out else valid.table.path.name,
             **vars(train.columns),
             "training_examples": examples,

@@ -43,7 +43,7 @@ class Processes:
             try:
                 shared[0] = work()
             except CrossheadError as error:
-                shared[0] = CrossheadError(str(error))
+                shared[0] = error
         distributed.broadcast_object_list(shared, device=self.device)
         if isinstance(shared[0], CrossheadError):
             raise shared[0]

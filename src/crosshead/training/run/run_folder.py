@@ -23,7 +23,7 @@ from torch import Tensor
 from ...checkpoints.folder import MODEL_FILES, replacing
 from ...checkpoints.manifest import RUN_FOLDER
 from ...checkpoints.weights import WEIGHT_FILES
-from ...errors import CrossheadError, some_of
+from ...errors import CrossheadError, Message, OptionError, some_of
 from ...text.json_file import json_bytes, read_json
 
 RUN_FORMAT_VERSION = 1
@@ -40,30 +40,31 @@ class RunFolder:
     def description(self, resume: bool, overwrite: bool) -> dict[str, Any] | None:
         """Of the run to go on with, or None for a new one. Raises if the folder is not free."""
         if resume and overwrite:
-            raise CrossheadError("Give --resume or --overwrite, not both.")
+            raise OptionError("Give {resume:True} or {overwrite:True}, not both.")
         if self.out.exists() and not self.out.is_dir():
-            raise CrossheadError(f"{self.out} is a file. Give --out the name of a folder.")
+            raise OptionError("{} is a file. Give {out} the name of a folder.", self.out)
         begun = self._description.exists()
         if resume and not begun:
-            raise CrossheadError(
-                f"{self.out} holds no run to resume. Check --out, or leave out --resume."
+            raise OptionError(
+                "{} holds no run to resume. Check {out}, or leave out {resume:True}.", self.out
             )
         if resume:
             return read_versioned(self._description, RUN_FORMAT_VERSION)
         if begun and not overwrite:
-            raise CrossheadError(
-                f"{self.out} holds an unfinished run. Go on with --resume, or start afresh with "
-                "--overwrite."
+            raise OptionError(
+                "{} holds an unfinished run. Go on with {resume:True}, or start afresh with "
+                "{overwrite:True}.",
+                self.out,
             )
         held = set(os.listdir(self.out)) - {RUN_FOLDER} if self.out.exists() else set()
         if held & PUBLISHED and not held.intersection(WEIGHT_FILES):
-            raise CrossheadError(
-                f"{self.out} holds no model, and training would replace its "
-                f"{some_of(sorted(held & PUBLISHED))}. Choose another --out."
+            raise OptionError(
+                "{} holds no model, and training would replace its {}. Choose another {out}.",
+                *(self.out, some_of(sorted(held & PUBLISHED))),
             )
         if held and not overwrite:
-            raise CrossheadError(
-                f"{self.out} is not empty. Choose another --out, or add --overwrite."
+            raise OptionError(
+                "{} is not empty. Choose another {out}, or add {overwrite:True}.", self.out
             )
         return None
 
@@ -71,7 +72,7 @@ class RunFolder:
         for path in (Path(one).resolve() for one in inputs):
             replaced = path.parent == self.out.resolve() and path.name in PUBLISHED
             if replaced or path.is_relative_to(self.path.resolve()):
-                raise CrossheadError(f"Training would replace {path}. Choose another --out.")
+                raise OptionError("Training would replace {}. Choose another {out}.", path)
 
     @property
     def is_finished(self) -> bool:
@@ -87,8 +88,8 @@ class RunFolder:
             try:
                 lock.acquire()
             except Timeout as error:
-                raise CrossheadError(
-                    f"Another run is writing to {self.out}. Stop it, or choose another --out."
+                raise OptionError(
+                    "Another run is writing to {}. Stop it, or choose another {out}.", self.out
                 ) from error
         try:
             yield
@@ -129,8 +130,9 @@ class RunFolder:
                 tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
                 return tensors, json.loads(file.metadata()["facts"])
         except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise CrossheadError(
-                f"{self._state} is damaged ({error}). Restore it, or start afresh with --overwrite."
+            raise OptionError(
+                "{} is damaged ({}). Restore it, or start afresh with {overwrite:True}.",
+                *(self._state, error),
             ) from error
 
     def publish(self) -> None:
@@ -148,11 +150,11 @@ class RunFolder:
         try:
             yield
         except (OSError, SafetensorError) as error:
-            cure = "Choose another place."
+            cure = Message("Choose another place.")
             if self.has_state:
-                cure = "The last checkpoint is kept: make room, and go on with --resume."
+                cure = Message("The last checkpoint is kept: make room, and use {resume:True}.")
             reason = getattr(error, "strerror", None) or error
-            raise CrossheadError(f"{self.out} cannot be written ({reason}). {cure}") from error
+            raise OptionError("{} cannot be written ({}). {}", self.out, reason, cure) from error
 
     @contextmanager
     def _atomically(self, path: Path) -> Iterator[Path]:

@@ -1,180 +1,61 @@
-"""What a caller may ask of a run. None leaves the choice to the run."""
+"""The rules that a run's settings must obey together, and the forms in which they are stored."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from ...errors import CrossheadError
-from ...tasks.options import flag, number, whole_number
+from ...declarations.training import Settings
+from ...errors import OptionError, OptionName
+from ...options import options_of, take_options
 
-WHOLE_NUMBERS = {
-    "steps": (1, 10**9),
-    "batch_tokens": (1, 10**7),
-    "max_tokens": (16, 8192),
-    "vocabulary": (300, 500_000),
-    "patience": (0, 10**6),
-    "seed": (0, 2**63 - 1),
-}
-NUMBERS = {
-    "minutes": (0.001, 10**6),
-    "epochs": (0.001, 10**6),
-    "learning_rate": (1e-12, 10**6),
-    "warmup": (0, 1),
-    "weight_decay": (0, 10),
-    "dropout": (0, 0.9),
-    "label_smoothing": (0, 0.9),
-    "clip": (0, 10**6),
-    "valid_fraction": (0.0001, 0.5),
-    "save_every": (0, 10**6),
-}
-CHOICES = {"scratch": ("tiny", "base"), "problem": ("one_label", "multi_label", "regression")}
-FILES = ("model", "target_file", "valid", "valid_target_file")
-WRITING = ("translate", "summarize", "generate")
-ONLY_FOR = {
-    "problem": ("classify",),
-    "pair_column": ("classify", "answer"),
-    "whole": ("fill", "generate"),
-    "label_column": ("classify", "tag", "answer", *WRITING),
-    "target_file": WRITING,
-    "valid_target_file": WRITING,
-    "source": ("translate",),
-    "target": ("translate",),
-    "prefix": ("translate", "summarize"),
-}
-RIVALS = (
-    ("model", "scratch"),
-    ("steps", "epochs"),
-    ("valid", "valid_fraction"),
-    ("model", "vocabulary"),
-)
-STEP_SETTINGS = (
-    *("epochs", "steps", "batch_tokens", "learning_rate", "warmup", "weight_decay", "dropout"),
-    *("label_smoothing", "clip", "patience"),
-)
+FILES = [name for name, option in options_of(Settings).items() if os.PathLike in option.types]
+EXCLUSIVE = [("model", "scratch"), ("model", "vocabulary"), ("steps", "epochs")]
+EXCLUSIVE += [("valid", "valid_fraction")]
 # A resumed run may change these. Its data may move, too: the content is what is compared.
 MAY_CHANGE = ("learning_rate", "clip", "save_every", "target_file", "valid", "valid_target_file")
 
 
-@dataclass(frozen=True)
-class Settings:
-    # Where to start
-    model: str | None = None
-    scratch: str | None = None
-    vocabulary: int | None = None
-    freeze: bool | None = None
-    precision: str = "auto"
-    # The data
-    target_file: str | None = None
-    valid: str | None = None
-    valid_target_file: str | None = None
-    valid_fraction: float | None = None
-    column: list[str] | None = None
-    pair_column: str | None = None
-    label_column: list[str] | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    format: str | None = None
-    header: bool | None = None
-    whole: bool | None = None
-    problem: str | None = None
-    source: str | None = None
-    target: str | None = None
-    prefix: str | None = None
-    max_tokens: int | None = None
-    # The schedule
-    minutes: float | None = None
-    epochs: float | None = None
-    steps: int | None = None
-    batch_tokens: int | None = None
-    learning_rate: float | None = None
-    warmup: float | None = None
-    weight_decay: float | None = None
-    dropout: float | None = None
-    label_smoothing: float | None = None
-    clip: float | None = None
-    patience: int | None = None
-    seed: int = 0
-    save_every: float = 5.0  # minutes
-
-    @property
-    def has_budget(self) -> bool:
-        return any((self.minutes, self.epochs, self.steps))
+def settings_of(given: Mapping[str, Any]) -> Settings:
+    """Complete the settings that were given with the defaults of the others."""
+    return take_options(Settings, dict(given))
 
 
-def spelled(name: str) -> str:
-    return {"source": "--from", "target": "--to"}.get(name, f"--{name.replace('_', '-')}")
-
-
-def checked(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that were given, each in the form in which a run stores it."""
-    names = [field.name for field in fields(Settings)]
-    if unknown := [name for name in given if name not in names]:
-        raise CrossheadError(f"train has no setting {unknown[0]}. It has {', '.join(names)}.")
-    stated = {name: value for name, value in given.items() if value is not None}
-    if stated.get("precision") == "auto":
-        del stated["precision"]
-    return {name: one_checked(name, value) for name, value in stated.items()}
-
-
-def one_checked(name: str, value: Any) -> Any:
-    if name in WHOLE_NUMBERS:
-        return whole_number(name, value, *WHOLE_NUMBERS[name])
-    if name in NUMBERS:
-        return number(name, value, *NUMBERS[name])
-    if name in ("freeze", "header", "whole"):
-        return flag(name, value)
-    if name in ("column", "label_column"):
-        return [str(one) for one in (value if isinstance(value, list | tuple) else [value])]
-    value = os.fspath(value) if name in FILES and isinstance(value, os.PathLike) else value
-    if not isinstance(value, str):
-        raise CrossheadError(f"{name} is a string, not {type(value).__name__}.")
-    if name in CHOICES:
-        value = value.lower().replace("-", "_")
-        if value not in CHOICES[name]:
-            raise CrossheadError(f"{name} is one of {', '.join(CHOICES[name])}, not {value!r}.")
-    return value
-
-
-def for_task(task: str, given: Mapping[str, Any]) -> Settings:
-    """Refuses settings that contradict each other or the task."""
-    for name, tasks in ONLY_FOR.items():
-        if name in given and task not in tasks:
-            raise CrossheadError(f"{spelled(name)} is for {', '.join(tasks)}. Leave it out.")
-    for first, second in RIVALS:
-        if first in given and second in given:
-            raise CrossheadError(f"Give {spelled(first)} or {spelled(second)}, not both.")
-    for name, needed in (("vocabulary", "scratch"), ("valid_target_file", "valid")):
-        if name in given and needed not in given:
-            raise CrossheadError(f"{spelled(name)} goes with {spelled(needed)}. Give both.")
+def check_together(task: str, given: Mapping[str, Any], own: Mapping[str, Collection[str]]) -> None:
+    """Refuse settings that contradict each other or the task. `own` has each task's own ones."""
+    for name in given:
+        if (tasks := [one for one in own if name in own[one]]) and task not in tasks:
+            raise OptionError("{} is for {}. Leave it out.", OptionName(name), ", ".join(tasks))
+    for pair in EXCLUSIVE:
+        if all(name in given for name in pair):
+            raise OptionError("Give {} or {}, not both.", *map(OptionName, pair))
+    for pair in (("vocabulary", "scratch"), ("valid_target_file", "valid")):
+        if pair[0] in given and pair[1] not in given:
+            raise OptionError("{} goes with {}. Give both.", *map(OptionName, pair))
     if "valid" in given and "target_file" in given and "valid_target_file" not in given:
-        raise CrossheadError("--valid needs its right outputs too. Give --valid-target-file.")
+        raise OptionError("{valid} needs its right outputs too. Give {valid_target_file}.")
     if given.get("freeze") and "scratch" in given:
-        raise CrossheadError("--scratch has no trained body to freeze. Leave out --freeze.")
-    return Settings(**given)
+        raise OptionError("{scratch} has no trained body to freeze. Leave out {freeze}.")
 
 
 def for_storing(given: Mapping[str, Any]) -> dict[str, Any]:
-    """With full paths, so that a run can go on from another directory."""
+    """The settings with full paths, so that a run can go on from another directory."""
     files = (name for name in FILES if name in given and os.path.exists(given[name]))
     return {**given, **{name: os.path.abspath(given[name]) for name in files}}
 
 
-def for_showing(settings: Settings) -> dict[str, Any]:
-    """Without the paths, since a model's folder may be shared."""
-    given = vars(settings).items()
-    return {name: value for name, value in given if value is not None and name not in FILES}
+def for_showing(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings without the paths, since a model's folder may be shared."""
+    return {name: one for name, one in given.items() if one is not None and name not in FILES}
 
 
 def resumed(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    before = vars(Settings(**stored))
+    """The settings of a resumed run. Refuses a change that would make it another run."""
+    before: Mapping[str, Any] = settings_of(stored)
     for name, value in for_storing(given).items():
         if name not in MAY_CHANGE and value != before[name]:
-            was = f"without {spelled(name)}"
-            if before[name] is not None:
-                was = f"with {spelled(name)} {before[name]}"
-            raise CrossheadError(
-                f"The run began {was}, and goes on only as it began. Leave that setting out, or "
-                "start afresh with --overwrite."
+            raise OptionError(
+                "The run began {} {}, and goes on only as it began. Leave that setting out, or "
+                "start afresh with {overwrite:True}.",
+                *("without" if before[name] is None else "with", OptionName(name, before[name])),
             )
     return {**stored, **given}

@@ -47,6 +47,9 @@ def language(spelling: object) -> Language:
     return KNOWN.get(spelling.lower()) or Language(spelling, "")
 
 
+ENGLISH = language("en")
+
+
 def with_file_languages(options: Mapping[str, Any], source: Path, target: Path) -> dict[str, Any]:
     """Files such as test.en and test.de name their languages, unless the options already do."""
     completed = dict(options)

@@ -1,0 +1,52 @@
+"""Turns declared options into the command's flags."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from ..declarations import TASKS
+from ..declarations.training import TrainOptions
+from ..errors import OptionName
+from ..options import Function, Option, keyword, options_of, with_parameters
+
+
+def flag_of(option: Option) -> str:
+    """Such as --top-k. A switch has both its flags, as in --header/--no-header."""
+    name = option.name.replace("_", "-")
+    is_switch = option.types[0] is bool and not option.choices
+    return option.flag or (f"--{name}/--no-{name}" if is_switch else f"--{name}")
+
+
+def spell(mention: OptionName) -> str:
+    """An option as the command's messages name it."""
+    groups = (TrainOptions, *(task.options for task in TASKS.values()))
+    known = {name: option for group in groups for name, option in options_of(group).items()}
+    on, _, off = flag_of(known.get(mention.name) or Option("", name=mention.name)).partition("/")
+    if mention.value is None or isinstance(mention.value, bool):
+        return off if mention.value is False and off else on
+    values = mention.value if isinstance(mention.value, list) else [mention.value]
+    return " ".join(f"{on} {value}" for value in values)
+
+
+def typer_annotation(option: Option) -> Any:
+    """Typer only parses the value. The library checks it, as it does for Python's callers."""
+    many = Sequence in option.types and not option.separator
+    is_plain = option.types[0] in (bool, int, float) and not option.choices
+    kind: Any = list[str] if many else option.types[0] if is_plain else str
+    metavar = "|".join(map(str, option.choices)).lower() or None
+    metavar = "PATH" if os.PathLike in option.types else metavar
+    meaning = f"{option.help} May be repeated." if many else option.help
+    return Annotated[kind | None, typer.Option(flag_of(option), help=meaning, metavar=metavar)]
+
+
+def with_flags(*groups: type, without: Collection[str] = ()) -> Callable[[Function], Function]:
+    """Give a command a flag for each option of these TypedDicts. It gets them as `**options`."""
+    flags = [
+        keyword(name, typer_annotation(option))
+        for group in groups
+        for name, option in options_of(group).items()
+        if name not in without and "command" not in option.absent
+    ]
+    return lambda command: with_parameters(command, flags)

@@ -1,0 +1,70 @@
+"""The declaration of `classify`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from ..data.column_names import PAIRS, TaskInputs
+from ..options import Option, Strings
+from .declaration import CallOptions, Declaration, Fields, Result
+
+SENTIMENT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+ENTAILMENT_MODEL = "facebook/bart-large-mnli"
+ZERO_SHOT_NAMES = ("zero-shot", "zero-shot-classification")  # in an entailment model's URLs
+TEMPLATE = "This example is {}."
+
+
+class ClassifyOptions(CallOptions, total=False):
+    labels: Annotated[
+        Strings | None,
+        Option(
+            "Labels of your own, such as sport,politics, for an entailment model.",
+            limits=(1, 1000),  # each costs a pass over the text
+            separator=",",
+            http={"name": "candidate_labels", "limits": (1, 100)},
+        ),
+    ]
+    template: Annotated[
+        str | None,
+        Option("The claim about each label.", TEMPLATE, http={"name": "hypothesis_template"}),
+    ]
+    multi_label: Annotated[
+        bool | None, Option("Several labels may apply. By default, as the model was trained.")
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classification(Result):
+    """The result of `classify`.
+
+    label: The likeliest label.
+    score: Its probability.
+    scores: Every label's probability, likeliest first.
+    labels: Where several may apply, all that score above one half.
+    value: For a model with one output, that output as it is.
+    """
+
+    label: str
+    score: float
+    scores: dict[str, float]
+    labels: list[str] | None = None
+    value: float | None = None
+
+
+def plain(fields: Fields) -> str:
+    if fields["value"] is not None:
+        return f"{fields['value']:.4f}"
+    shown = [fields["label"]] if fields["labels"] is None else fields["labels"]
+    return "\t".join(f"{label}\t{fields['scores'][label]:.4f}" for label in shown)
+
+
+CLASSIFY = Declaration(
+    name="classify",
+    summary="Label each text: by default, as positive or negative.",
+    implementation="crosshead.tasks.classify:Classifier",
+    options=ClassifyOptions,
+    inputs=TaskInputs(pairs=PAIRS),
+    result=Classification,
+    plain=plain,
+    default_model=lambda options: ENTAILMENT_MODEL if "labels" in options else SENTIMENT_MODEL,
+    hub_name="text-classification",
+)

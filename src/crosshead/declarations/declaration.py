@@ -1,0 +1,63 @@
+"""The form of a task's declaration, and what every task's options and results include."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+
+from ..data.column_names import TaskInputs
+from ..options import Option
+
+if TYPE_CHECKING:
+    from ..tasks.task import Task
+
+Fields = Mapping[str, Any]  # a result, as a dictionary
+ONE_TEXT = TaskInputs()
+PYTHON_ONLY: Any = {"command": "It shows a bar by itself.", "http": "A server has no terminal."}
+
+
+class CallOptions(TypedDict, total=False):
+    progress: Annotated[
+        bool | None,
+        Option("Show a progress bar. By default, for long work on a terminal.", absent=PYTHON_ONLY),
+    ]
+    total: Annotated[
+        int | None, Option("How many inputs an iterator has, for that bar.", absent=PYTHON_ONLY)
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What every result has besides its answer.
+
+    truncated: Whether any of the input went unread.
+    warnings: What to know before trusting the result, such as characters that the model lacks.
+    """
+
+    truncated: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Declaration:
+    """One task, as every front end sees it."""
+
+    name: str
+    summary: str
+    implementation: str  # "module:Class", imported when a model is loaded
+    options: type = CallOptions  # a TypedDict
+    inputs: TaskInputs = ONE_TEXT
+    result: type[Result]
+    plain: Callable[[Fields], str]  # a result as the command prints it
+    streams: bool = False  # whether the class has `stream`
+    default_model: str | Callable[[Mapping[str, Any]], str] | None = None  # given the options
+    hub_name: str | None = None  # in the Hugging Face protocol, whose replies the server then gives
+
+    @property
+    def task_class(self) -> "type[Task[Any]]":
+        """The implementation. Importing it imports PyTorch."""
+        return resolve_name(self.implementation)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,32 @@
+"""The declaration of `embed`."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from ..options import Option
+from .declaration import CallOptions, Declaration, Result
+
+
+class EmbedOptions(CallOptions, total=False):
+    normalize: Annotated[
+        bool | None, Option("Scale to length 1. By default, as the model declares.")
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embedding(Result):
+    """The result of `embed`: the text's `vector`."""
+
+    vector: list[float]
+
+
+EMBED = Declaration(
+    name="embed",
+    summary="Turn each text into a vector.",
+    implementation="crosshead.tasks.embed:Embedder",
+    options=EmbedOptions,
+    result=Embedding,
+    plain=lambda fields: " ".join(f"{number:.6g}" for number in fields["vector"]),
+    default_model="sentence-transformers/all-MiniLM-L6-v2",  # for good: people store its vectors
+    hub_name="feature-extraction",
+)

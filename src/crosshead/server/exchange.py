@@ -1,0 +1,83 @@
+"""One request and its reply, for any task. `protocol.py` adds what the hub's protocol asks for."""
+
+from dataclasses import asdict
+from functools import cache
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from ..declarations.declaration import Declaration
+from ..declarations.generation import Pattern, SearchOptions
+from ..tasks.task import Task
+from . import bodies
+from .limits import REPEATS, Limits, require
+from .patterns import BoundedPatterns
+
+
+class Exchange:
+    """Reads a request into the task's `inputs` and `options`. Replies with the result's fields."""
+
+    Body: ClassVar[type[bodies.Body]] = bodies.Body  # the fields that are not the task's options
+    Parameters: ClassVar[type[bodies.Strict]] = bodies.Strict
+    beside_inputs: ClassVar[tuple[str, ...]] = ()  # options that are not within `parameters`
+    nests_search: ClassVar[bool] = False  # the search's options may be in `generate_parameters`
+    wraps_one: ClassVar[bool] = False  # the reply to a single input is a list too
+
+    def __init__(self, content: bytes, task: Task[Any], limits: Limits) -> None:
+        model, options = self.schema(task.declaration, limits)
+        self.task, self.limits, self.body = task, limits, model.read(content)
+        self.parameters = self.body.parameters
+        self.many = isinstance(self.body.inputs, list)
+        given = self.body.inputs if self.many else [self.body.inputs]
+        require(given, "inputs", "the list is empty.")
+        require(
+            len(given) <= limits.inputs, "inputs", f"the limit is {limits.inputs} a request.", 413
+        )
+        self.inputs = [one if isinstance(one, str) else tuple(vars(one).values()) for one in given]
+        nested = self.parameters.generate_parameters if self.nests_search else None
+        fields = {**vars(self.body), **vars(self.parameters)}
+        fields |= nested.model_dump(exclude_unset=True) if nested else {}
+        self.options: dict[str, Any] = {}
+        for name, option in options.items():
+            if (value := fields[option.name]) != task.defaults.get(name):
+                value = option.check(value)  # so that one string is a list, within its limits
+                if Pattern in option.types:
+                    value = BoundedPatterns(value, f"parameters.{option.name}")
+                self.options[name] = value
+        self._complete()
+
+    @classmethod
+    @cache
+    def schema(cls, task: Declaration, limits: Limits) -> tuple[Any, dict[str, Any]]:
+        """The model of the task's request body, and the options in it by their names in Python."""
+        options, title = bodies.http_options(task.options, limits), task.name.title()
+        beside = [options[name] for name in cls.beside_inputs]
+        nested = {}
+        if cls.nests_search:
+            search = bodies.http_options(SearchOptions, limits).values()
+            nested["generate_parameters"] = (
+                bodies.extended("Search", bodies.Strict, search) | None,
+                None,
+            )
+        within = (option for option in options.values() if option not in beside)
+        parameters = bodies.extended(f"{title}Parameters", cls.Parameters, within, **nested)
+        inputs = bodies.inputs_type(task.inputs), Field(description="One input, or a list.")
+        own = {"inputs": inputs, "parameters": (parameters, parameters())}
+        return bodies.extended(f"{title}Body", cls.Body, beside, **own), options
+
+    def reply(self, results: list[Any]) -> Any:
+        """The reply's JSON."""
+        each = [self._reply(*pair) for pair in zip(self.inputs, results, strict=True)]
+        return each if self.many or self.wraps_one else each[0]
+
+    def _complete(self) -> None:
+        """Check the request further, and set the options that the protocol's own fields imply."""
+
+    def _reply(self, given: Any, result: Any) -> Any:
+        return asdict(result)
+
+    def _check_repeats(self, characters: int, field: str, what: str) -> None:
+        most = REPEATS * self.limits.body_bytes
+        require(
+            characters <= most, field, f"the text times {what} is past {most:,} characters.", 413
+        )
