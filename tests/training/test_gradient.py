@@ -129,7 +129,7 @@ def test_validating_on_more_rows_takes_no_larger_tensors(tmp_path, data, monkeyp
         crosshead.train(
             "classify", data, tmp_path / str(count), scratch="tiny", steps=1, valid=valid
         )
-    assert largest[1] <= 1.1 * largest[0]
+    assert 0 < largest[1] <= 1.1 * largest[0]
 
 
 @pytest.mark.usefixtures("small")

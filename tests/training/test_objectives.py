@@ -244,8 +244,12 @@ def test_any_head_goes_on_any_body_that_can_carry_it(tmp_path, out, task, kind):
     suffix = {"tag": "conll", "fill": "txt"}.get(task, "csv")
     data = FILES[task](tmp_path / f"a.{suffix}", count=40)
     settings = {"steps": 12, "learning_rate": 0.003, "valid": data, "threads": 1}
+    if task == "classify":  # it starts from a fitted head, which only small, exact steps improve
+        settings |= {"learning_rate": 1e-6, "dropout": 0, "batch_tokens": 10_000}
     result = crosshead.train(task, data, out, model=tmp_path / "base", **settings)
-    assert result.history[-1]["valid_loss"] < result.history[0]["valid_loss"] or task == "classify"
+    assert result.history[-1]["valid_loss"] < result.history[0]["valid_loss"]
+    if task == "classify":
+        assert result.history[0]["valid_loss"] < 0.35  # half of what guessing gives
     assert crosshead.load(out).name == task
     assert (
         crosshead.load_model(out)[0].body.config == crosshead.load_body(tmp_path / "base")[0].config

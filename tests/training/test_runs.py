@@ -86,9 +86,12 @@ def test_a_run_killed_in_the_middle_of_a_save_resumes(tmp_path, data, out, tiny_
     done = python("-c", KILLED_IN_ITS_THIRD_SAVE, data, out, tiny_classifier)
     assert done.returncode == -signal.SIGKILL, done.stderr
     with caplog.at_level("INFO"):
-        crosshead.train("classify", data, out, resume=True, threads=1)
+        resumed = crosshead.train("classify", data, out, resume=True, threads=1)
     assert "Going on after step 2 of 9" in caplog.text
-    crosshead.train("classify", data, tmp_path / "whole", model=tiny_classifier, steps=9, threads=1)
+    whole = crosshead.train(
+        "classify", data, tmp_path / "whole", model=tiny_classifier, steps=9, threads=1
+    )
+    assert resumed.history == whole.history  # the weights that are kept may be the start's
     assert_same_weights(out, tmp_path / "whole")
 
 
@@ -138,7 +141,7 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(data, out, mon
         crosshead.train("classify", data, out, save_every=0, **RUN)
     tensors, facts = run_folder.RunFolder(out).load()
     assert facts["step"] == 5
-    assert all(tensor.isfinite().all() for tensor in tensors.values())
+    assert {bool(tensor.isfinite().all()) for tensor in tensors.values()} == {True}
     result = crosshead.train("classify", data, out, resume=True, learning_rate=1e-4, save_every=5)
     assert (result.steps, result.settings["learning_rate"]) == (30, 1e-4)
 
@@ -262,6 +265,10 @@ def test_it_stops_early_and_keeps_the_best_weights(tmp_path, out):
     assert best["step"] < result.steps < 400
     scores = crosshead.evaluate("classify", valid, out, precision="float32")
     assert scores["accuracy"] == pytest.approx(best["valid_score"])
+    # On 20 rows, other weights can have the same accuracy.
+    classify = crosshead.load(out, precision="float32")
+    chances = torch.tensor([classify(text).scores[label] for text, label in noise[40:]])
+    assert -chances.log().mean().item() == pytest.approx(best["valid_loss"], abs=1e-4)
 
 
 @pytest.mark.parametrize("slowdown", [1, 2])
@@ -347,6 +354,8 @@ def test_a_run_of_format_1_still_resumes(out):
     result = crosshead.train("translate", STORED / "numbers.csv", out, resume=True)
     expected = json.loads((STORED / "model" / "training.json").read_text())
     assert result.history[:-1] == expected["history"][:-1]
+    # Only this point depends on the resumed steps: the best weights are from before the stop.
+    assert result.history[-1] == pytest.approx(expected["history"][-1], abs=1e-5)
     assert result.scores == pytest.approx(expected["scores"], abs=1e-3)
     assert crosshead.load(out)("five two").text == "fünf zwei"
 
