@@ -251,6 +251,7 @@ void check_attention(Engine& engine, Size heads, Size head_width, bool causal, f
 
     std::vector<Half> half_keys(key.size()), half_values(key.size());
     Slots halved = {half_keys.data(), half_values.data(), true, count, table.data(), longest, fresh.data(), count};
+    std::fill(cached_output.begin(), cached_output.end(), NAN);  // it holds the right answer already
     engine.attend(job, sequences, &halved);
     expect(close(cached_output, plain_attention(job, sequences), 1e-3 * std::max(scale, 1.0f)), name + " in float16");
 
@@ -258,7 +259,7 @@ void check_attention(Engine& engine, Size heads, Size head_width, bool causal, f
     const Size beams = MOST_BEAMS + 3;
     std::vector<std::int64_t> shared;
     for (Size beam = 0; beam < beams; ++beam) shared.insert(shared.end(), &table[3 * longest], &table[4 * longest]);
-    Numbers together(beams * width), alone = together;
+    Numbers together(beams * width, NAN), alone = together;
     AttentionJob step = job;
     step.causal = false, step.bias = nullptr, step.output = together.data();
     halved.table = shared.data(), halved.fresh_count = 0;
@@ -381,7 +382,8 @@ void check_learning(Engine& engine, Size heads, Size head_width, bool causal, fl
     };
     engine.attend(job, sequences, nullptr);
     const std::vector<double> expected(output.begin(), output.end());
-    forward();
+    std::fill(output.begin(), output.end(), NAN);
+    expect(std::isfinite(forward()), named("learning writes every output", {heads, head_width, causal}));
     expect(close(output, expected, 1e-5) == (rate == 0), named("learning forwards", {heads, head_width, causal}));
 
     engine.learn_attention(job, {{rate, 7}, above.data(), gradients[0].data(), gradients[1].data(), gradients[2].data(), 0}, sequences);

@@ -157,10 +157,10 @@ def test_a_config_that_we_cannot_honour_is_refused_by_name(tmp_path, change, mes
 def test_an_absent_or_garbled_file_is_named(tmp_path, name):
     tiny.write(tmp_path, "bert", SequenceClassifier)
     (tmp_path / name).write_text("version https://git-lfs.github.com/spec/v1")
-    with pytest.raises(CrossheadError, match=name):
+    with pytest.raises(CrossheadError, match=f"{name} is (not valid JSON|cut off|damaged)"):
         crosshead.load(tmp_path)
     (tmp_path / name).unlink()
-    with pytest.raises(CrossheadError, match=name):
+    with pytest.raises(CrossheadError, match=f"there is no .*{name}"):
         crosshead.load(tmp_path)
 
 

@@ -85,7 +85,7 @@ def test_only_what_is_needed_is_downloaded_and_only_once(hub):
     names = "me/tiny", "me/tiny@v1", "me/tiny@v9", "me/absent", "me/llama", "not a name"
     found, tagged, revision, absent, llama, nonsense = hub.locate(*names)
     assert found == tagged == needed
-    assert "revision" in revision
+    assert "does not have the revision" in revision
     assert "no such model" in absent
     assert "'llama' model" in llama
     assert not [path for path in hub.paths if "llama" in path and "safetensors" in path]

@@ -116,6 +116,7 @@ def test_vectors_go_to_an_array_with_a_row_for_each_line(command, tmp_path):
     (tmp_path / "texts.txt").write_text("One.\n\nThree.\n" * 4)
     command("embed", "--input", "texts.txt", "--output", "vectors.npy")
     lines = command("embed", "--input", "texts.txt", "--json")[1].splitlines()
+    assert len(lines) == 12
     assert numpy.load(tmp_path / "vectors.npy").tolist() == [
         json.loads(line)["vector"] for line in lines
     ]

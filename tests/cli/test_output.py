@@ -166,7 +166,9 @@ def test_a_workbook_that_could_not_be_closed_is_not_offered(classify_file, tmp_p
 
     monkeypatch.setattr(openpyxl.Workbook, "save", interrupted)
     (tmp_path / "in.txt").write_text("Fine.\n")
-    assert "partial" not in classify_file("in.txt", "out.xlsx")[2]
+    status, _, errors = classify_file("in.txt", "out.xlsx")
+    assert status == 130  # the interruption, and no earlier fault
+    assert "partial" not in errors
     assert [path.name for path in tmp_path.iterdir()] == ["in.txt"]
 
 

@@ -31,6 +31,7 @@ def test_label_metrics_are_scikit_learns(pairs):
     )
     assert ours["accuracy"] == pytest.approx(100 * theirs["accuracy"])
     assert ours["macro_f1"] == pytest.approx(100 * theirs["macro avg"]["f1-score"])
+    assert set(ours["by_label"]) == {*expected, *predicted}
     for label, scores in ours["by_label"].items():
         assert scores["precision"] == pytest.approx(100 * theirs[label]["precision"])
         assert scores["recall"] == pytest.approx(100 * theirs[label]["recall"])

@@ -49,9 +49,15 @@ def test_heads_equal_pytorchs_multi_head_attention():
 
 
 @pytest.mark.parametrize("layer", [EncoderLayer, DecoderLayer])
-@pytest.mark.parametrize("mask", [torch.ones(5, 5).tril(), torch.tensor([[0, 0, 0, -1e9, -1e9]])])
-def test_masks_of_other_conventions_are_refused_not_misread(layer, mask):
-    with pytest.raises(ValueError, match="a mask"):
+@pytest.mark.parametrize(
+    ("mask", "message"),
+    [
+        (torch.ones(5, 5).tril(), "a mask for ids"),
+        (torch.tensor([[0, 0, 0, -1e9, -1e9]]), "not added to scores"),
+    ],
+)
+def test_masks_of_other_conventions_are_refused_not_misread(layer, mask, message):
+    with pytest.raises(ValueError, match=message):
         layer(CONFIG)(
             torch.randn(1, 5, 16), **{"mask" if layer is EncoderLayer else "tgt_mask": mask}
         )
@@ -66,7 +72,7 @@ def test_lengths_four_one_and_zero_are_finite_with_and_without_weights():
     (plain + traced).square().sum().backward()
     assert plain.isfinite().all()
     assert all(parameter.grad.isfinite().all() for parameter in encoder.parameters())
-    assert all((one[2] == 0).all() for one in weights.values())
+    assert [bool((one[2] == 0).all()) for one in weights.values()] == [True, True]
 
 
 @pytest.mark.parametrize("training", [True, False])

@@ -63,7 +63,7 @@ def search(model, runtime, kind):
 @torch.no_grad()
 def test_replay_gives_the_very_same_bits(tmp_path, kind, instruction_set, python_calls):
     model, runtime = load(tmp_path, kind)
-    writes = kind in tiny.END or kind == "gpt2"
+    writes = kind in tiny.END or "gpt2" in kind
     replayed = packed(model, kind), writes and search(model, runtime, kind)
     assert not set(python_calls) & set(model.body.modules())
 

@@ -45,7 +45,7 @@ def test_a_long_document_holds_nobody_up_and_stops_when_its_client_leaves(server
     # A short request after that has the batch to itself, so nothing of the document is left.
     server.post(alias, "Good morning.", **parameters)
     before = server.metric("tokens_total", **labels)
-    server.post(alias, "Good morning.", **parameters)
+    assert server.post(alias, "Good morning.", **parameters).status_code == 200
     assert server.metric("tokens_total", **labels) - before < 50
     assert server.metric("queue") == 0
 
@@ -63,7 +63,7 @@ def test_a_stream_stops_when_its_client_leaves(server):
     server.post("gpt2", "Hi", max_new_tokens=20, min_new_tokens=20)
     middle = server.metric("tokens_total", model="gpt2")
     server.post("gpt2", "Hi", max_new_tokens=20, min_new_tokens=20)
-    assert server.metric("tokens_total", model="gpt2") - middle <= 21
+    assert 0 < server.metric("tokens_total", model="gpt2") - middle <= 21
     assert middle - before < 1000
 
 
@@ -146,6 +146,7 @@ def test_a_search_whose_last_client_left_is_let_go(translate):
     job.advance()
     batcher.jobs.append(job)
     batcher.step()
+    assert batcher._search is not None
     job.over = True
     assert (batcher.release(), batcher._search) == ([], None)
 
@@ -175,11 +176,12 @@ def test_aliases():
 
 
 def test_logs_hold_no_text_and_no_token(server):
+    earlier = len(server.log)  # other tests' requests
     server.client("sentiment", token="hf_secret").text_classification("confidential")
     server.http.post("/confidential?confidential", json={"confidential": 1})
     server.http.post("/?confidential", json={"inputs": "a", "confidential": 1})
-    wait_until(lambda: "sentiment classify: 422" in server.log)
-    assert "sentiment classify: 200" in server.log
+    wait_until(lambda: "sentiment classify: 422" in server.log[earlier:])
+    assert "sentiment classify: 200" in server.log[earlier:]
     assert not any(
         word in server.log + server.http.get("/metrics").text for word in ("confidential", "secret")
     )

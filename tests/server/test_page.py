@@ -18,6 +18,7 @@ def visit(context):
         return page
 
     yield open_page
+    assert asked
     assert all(url.startswith(tuple(servers)) for url in asked)
 
 

@@ -121,6 +121,7 @@ def test_16_clients_at_once_get_the_librarys_results(server, library):
         strict=True,
     )
     serial = [call() for call in expected]
+    assert all(any(serial[task::8]) for task in range(8))  # no task gives only empty results
     with ThreadPoolExecutor(16) as pool:
         assert list(pool.map(lambda call: call(), served)) == serial
         # And so do 16 threads that share the library's task objects.

@@ -43,7 +43,7 @@ def test_all_of_a_long_document_is_read_and_the_summary_stays_short(summarize):
 
 
 def test_a_limit_holds_for_the_whole_summary(summarize):
-    assert len(summarize(ARTICLE, max_new_tokens=8).text) <= 8
+    assert 0 < len(summarize(ARTICLE, max_new_tokens=8).text) <= 8
 
 
 def test_a_model_that_does_not_shorten_still_ends(summarize):

@@ -63,6 +63,7 @@ def test_a_long_output_is_whole_by_default_and_a_limit_is_reported(translate):
     whole, cut = (translate(text, target="de", beams=1, max_new_tokens=most) for most in (None, 10))
     assert len(translate.tokenizer.encode(whole.text).ids) > 60
     assert (whole.finish_reason, cut.finish_reason) == ("stop", "length")
+    assert 0 < len(cut.text) < len(whole.text)
     assert whole.text.startswith(cut.text)
     assert "max_new_tokens" in cut.warnings[0]
 

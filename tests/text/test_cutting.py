@@ -91,6 +91,7 @@ def test_passages_hold_every_word_and_fit(translate, sentences):
 @given(texts)
 def test_a_model_that_copies_gives_back_the_sentence(text):
     sentence = Guarded(text, kept_spans(text, [PLACEHOLDERS]))
+    assert list(sentence.stand_ins())
     for stand_ins in sentence.stand_ins():
         restored = sentence.restore(sentence.hide(stand_ins), stand_ins)
         original = interleave(sentence.words, sentence.kept)

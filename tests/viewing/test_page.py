@@ -67,7 +67,7 @@ def worst_error(page, seen):
             [[head.split(",") for head in layer] for layer in computed], dtype=float
         )
         errors.append(abs(computed.flatten() - seen.weights(kind).flatten()).max())
-    return max(errors)
+    return numpy.max(errors)  # the built-in max would pass over a NaN
 
 
 def test_clicking_through_t5_shows_the_arrays(opened, t5):

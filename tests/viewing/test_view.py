@@ -86,6 +86,8 @@ def test_every_family_under_every_head_has_a_page(tmp_path, kind, head):
     tiny.write(tmp_path, kind, head)
     writes = head is nn.LanguageModel and (kind in tiny.END or "gpt2" in kind)
     seen = crosshead.view(tmp_path, "Good day.", **({"max_new_tokens": 4} if writes else {}))
+    one_stack = ["decoder" if "gpt2" in kind else "encoder"]
+    assert seen.attentions == (["encoder", "decoder", "cross"] if kind in tiny.END else one_stack)
     for attention in seen.attentions:
         assert seen.weights(attention).shape[2:] == (
             len(seen.queries(attention)),
@@ -133,9 +135,7 @@ def test_a_students_models():
         seen.weights()[1], weights["body.decoder.layers.1.cross_attention"][0].detach()
     )
     for same in (src, [1, 2, 3], ["a", "b", "c"], "a b c"):
-        assert crosshead.view(model, same, vocabulary=LETTERS).html().count(
-            "cross"
-        ) == seen.html().count("cross")
+        assert crosshead.view(model, same, vocabulary=LETTERS).keys("cross") == ["a", "b", "c"]
         assert numpy.array_equal(
             crosshead.view(model, same, vocabulary=LETTERS).weights(), seen.weights()
         )
