@@ -76,8 +76,8 @@ class Option:
         kind = self.types[0]
         if kind in (int, float):
             least, most = self.limits or (0, float("inf"))
-            fits = isinstance(value, Integral if kind is int else Real) and least <= value <= most
-            if isinstance(value, bool) or not fits:
+            is_number = isinstance(value, Integral if kind is int else Real)
+            if isinstance(value, bool) or not is_number or not least <= value <= most:
                 raise self._wrong(f"{KIND_NAMES[kind]} from {least:,} to {most:,}", value)
             return kind(value)
         if not isinstance(value, tuple(one for one in self.types if one is not Sequence)):

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 import crosshead
-from crosshead.cli import plain
+from crosshead.declarations import TASKS
 from crosshead.tasks.task import Task
 
 FORMULAS = ['=HYPERLINK("http://example.com")', "+1+1", "@SUM(A1)", "-2+3"]
@@ -136,7 +136,7 @@ def test_an_interruption_or_a_full_disk_says_how_far_it_got(
             raise lines[0]
         return lines.pop(0)
 
-    monkeypatch.setitem(plain.PLAIN, "classify", write_or_fail)
+    monkeypatch.setitem(vars(TASKS["classify"]), "plain", write_or_fail)
     (tmp_path / "in.txt").write_text("Fine.\n" * 5)
     (tmp_path / "out.txt").write_text("precious")
     status, _, errors = classify_file("in.txt", "out.txt")

@@ -15,6 +15,7 @@ from crosshead import CrossheadError
 from crosshead.data import text_file
 from crosshead.data.columns import Inputs, label_column
 from crosshead.data.reading import open_table
+from crosshead.declarations.classify import CLASSIFY
 
 TEXTS = ["Good value, and quick", 'She said "café" twice; why?', "Two\nlines of it", "null", "007"]
 ROWS = [["id", "text", "label"], *([at, text, "ab"[at % 2]] for at, text in enumerate(TEXTS))]
@@ -35,7 +36,7 @@ def read(tmp_path):
                 content if isinstance(content, bytes) else content.encode()
             )
         table = open_table(tmp_path / name, expected=columns, **options)
-        return list(map(Inputs(table, "classify", columns), table.rows))
+        return list(map(Inputs(table, CLASSIFY.inputs, columns), table.rows))
 
     return texts
 

@@ -12,6 +12,8 @@ import httpx2
 from huggingface_hub import InferenceClient
 from prometheus_client.parser import text_string_to_metric_families
 
+ROOT = Path(__file__).parents[2]
+
 
 def wait_until(condition):
     deadline = time.monotonic() + 120
@@ -21,11 +23,11 @@ def wait_until(condition):
 
 
 class Server:
-    def __init__(self, models, *options):
+    def __init__(self, models, *options, program=("-m", "crosshead")):
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         named = [word for model in models for word in ("--model", str(model))]
-        command = [sys.executable, "-m", "crosshead", "serve", "--port", "0", *named, *options]
-        self.process = subprocess.Popen(command, stdout=self._log, stderr=self._log)
+        command = [sys.executable, *program, "serve", "--port", "0", *named, *options]
+        self.process = subprocess.Popen(command, stdout=self._log, stderr=self._log, cwd=ROOT)
 
     def __enter__(self):
         wait_until(lambda: "Serving at" in self.log or self.process.poll() is not None)

@@ -44,7 +44,9 @@ def test_every_model_can_be_tried(visit, server):
     page.click("#run")
     expect(page.locator("#notice")).to_contain_text("parameters: ")
     page.click("text=API >> visible=true")
-    expect(page.locator("main")).to_contain_text("parameters.generate_parameters.num_beams")
+    route = page.locator(".opblock", has=page.locator('[data-path="/models/t5/translate"]'))
+    route.locator(".opblock-summary-control").click()
+    expect(route).to_contain_text("generate_parameters")
 
 
 def test_the_link_opens_the_attention_view_behind_a_key(visit, context, tiny_classifier):

@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import crosshead
-from crosshead.server import bodies
+from crosshead.declarations.classify import CLASSIFY
+from crosshead.server.limits import Limits
+from crosshead.server.protocol import exchange_for
 
 from .. import published
 
@@ -136,6 +138,21 @@ def test_summaries(server):
     assert served.summary_text == summarize(text, max_new_tokens=35).text
 
 
+def test_keep_and_split_sentences(server, translate):
+    text = "The Red House is small. Ask Müller-7 for the key. " + "a" * 40
+    # Python's own engine would take hours over the last of these.
+    keep = ["Red House", r"Müller-\d", "(a+)+b"]
+    served = [
+        server.post("t5/translate", text, tgt_lang="de", keep=keep, split_sentences=split).json()
+        for split in (True, False)
+    ]
+    assert [one[0]["translation_text"] for one in served] == [
+        translate(text, target="de", keep=keep[:2], split_sentences=split).text
+        for split in (True, False)
+    ]
+    assert "Red House" in served[0][0]["translation_text"]
+
+
 def test_the_first_model_answers_at_the_root_whatever_the_content_type(server):
     assert server.client("").text_classification("A warm, funny film.")[0].label == "POSITIVE"
     reply = server.http.post("/", content='{"inputs": ["Good.", "Bad."]}').json()
@@ -208,13 +225,13 @@ def test_the_client_hears_which_parameter_is_unsupported(server):
             "t5/summarize",
             {"inputs": "a", "parameters": {"generate_parameters": {"num_beams": 9}}},
             422,
-            "generate_parameters.num_beams: the limit is 8",
+            "generate_parameters.num_beams: Input should be less than or equal to 8",
         ),
         (
             "gpt2",
             {"inputs": "a", "parameters": {"max_new_tokens": 1025}},
             422,
-            "max_new_tokens: the limit is 1024",
+            "max_new_tokens: Input should be less than or equal to 1024",
         ),
         ("gpt2", '{"inputs": "a", "parameters": {"temperature": NaN}}', 422, "temperature"),
         (
@@ -224,6 +241,20 @@ def test_the_client_hears_which_parameter_is_unsupported(server):
             "does not sample. Leave out num_beams",
         ),
         ("gpt2", {"inputs": "a", "parameters": {"num_beams": 2, "details": True}}, 422, "details"),
+        ("t5/translate", {"inputs": "a", "parameters": {"keep": "("}}, 422, "keep: RE2"),
+        ("t5/translate", {"inputs": "a", "parameters": {"keep": "\\pL{999}"}}, 422, "too large"),
+        (
+            "t5/translate",
+            {"inputs": "a" * 10**6, "parameters": {"tgt_lang": "de", "keep": "a*b|a"}},
+            422,
+            "keep: it takes too long",
+        ),
+        (
+            "entails",
+            {"inputs": "a", "parameters": {"candidate_labels": ","}},
+            422,
+            "candidate_labels is",
+        ),
         ("gpt2/classify", {"inputs": "a"}, 404, "GET /models"),
         ("google-t5/t5-small", {"inputs": "a"}, 404, "GET /models"),
     ],
@@ -241,8 +272,9 @@ def test_a_bad_request_names_its_fault(server, path, body, status, named):
     "body", [{"inputs": [1] * 1000}, {"inputs": "a", **dict.fromkeys(map(str, range(1000)), 1)}]
 )
 def test_many_faults_cost_no_more_than_one(body):
+    model, _ = exchange_for(CLASSIFY).schema(CLASSIFY, Limits())
     with pytest.raises(ValidationError) as refused:
-        bodies.ClassifyBody.model_validate_json(json.dumps(body))
+        model.model_validate_json(json.dumps(body))
     assert refused.value.error_count() < 9
 
 

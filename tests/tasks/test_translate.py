@@ -6,7 +6,6 @@ import transformers
 import crosshead
 from crosshead import CrossheadError
 from crosshead.nn import LanguageModel
-from crosshead.tasks.directions import default_model
 
 from .. import published, tiny
 
@@ -137,7 +136,7 @@ def test_marian_for_one_pair_refuses_another(tmp_path):
     ],
 )
 def test_default_models(source, target, model):
-    assert default_model(source, target) == model
+    assert crosshead.Translator.default_model(source=source, target=target) == model
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from crosshead.checkpoints.checkpoint import Checkpoint
 from crosshead.training.data.corpus import passages
 from crosshead.training.data.labels import problem_of
 from crosshead.training.objectives import OBJECTIVES
-from crosshead.training.run.settings import Settings
+from crosshead.training.run.settings import settings_of
 from crosshead.training.train import read_corpus
 
 from .. import published
@@ -21,7 +21,7 @@ from . import toys
 
 
 def prepare(task, path, **settings):
-    objective = OBJECTIVES[task](Settings(**settings))
+    objective = OBJECTIVES[task](settings_of(settings))
     return objective, read_corpus(objective, path)
 
 

@@ -20,7 +20,7 @@ from crosshead.training.objectives.objective import NOTHING, Unit
 from crosshead.training.optimisation.batches import Batches
 from crosshead.training.optimisation.trainer import Trainer
 from crosshead.training.run.processes import Processes, joined
-from crosshead.training.run.settings import Settings
+from crosshead.training.run.settings import settings_of
 
 from .. import tiny
 from . import toys
@@ -31,7 +31,7 @@ PAIRS = [("a source", "b"), ("another", "c" * 39)]  # with the end token, target
 
 
 def gradient_of(folder, processes, pairs=PAIRS, pass_tokens=1000):
-    checkpoint, objective = Checkpoint(folder), OBJECTIVES["summarize"](Settings())
+    checkpoint, objective = Checkpoint(folder), OBJECTIVES["summarize"](settings_of({}))
     objective.attach(checkpoint, checkpoint.tokenizer(), CPU)
     units = [one for pair in pairs for one in objective.units(Example(1, *pair))]
     trainer = Trainer(checkpoint.model(LanguageModel), objective, processes)
@@ -93,7 +93,7 @@ def test_the_same_command_under_torchrun_trains_the_same_model(tmp_path, out):
 def test_each_pass_takes_every_unit_once_in_batches_of_about_equal_tokens(sizes, count, number):
     units = [Unit(numpy.zeros(size), *[NOTHING] * 3, at) for at, size in enumerate(sizes)]
     count = min(count, len(units))
-    batches = Batches(OBJECTIVES["classify"](Settings()), units, count, seed=1)
+    batches = Batches(OBJECTIVES["classify"](settings_of({})), units, count, seed=1)
     chosen = [batches[number * count + index] for index in range(count)]
     assert sorted(one.example for batch in chosen for one in batch) == list(range(len(units)))
     for batch in chosen:
@@ -104,7 +104,7 @@ def test_a_fitted_head_is_scikit_learns():
     features = torch.randn(400, 12) @ torch.randn(12, 12) + 5
     targets = (features @ torch.randn(12, 4) / 5).sub(features.mean(0)[:4]).add(torch.randn(400, 4))
     targets = (targets - targets.mean(0)).argmax(dim=1)
-    fit = LinearFit(OBJECTIVES["tag"](Settings()), features, 4, bias=True)
+    fit = LinearFit(OBJECTIVES["tag"](settings_of({})), features, 4, bias=True)
     penalty = next(penalty for penalty in fit.path(features, targets) if penalty < 5)
     variance = features.var(dim=0, correction=0).mean().item()
     oracle = LogisticRegression(C=1 / (penalty * variance), tol=1e-8, max_iter=5000)

@@ -219,7 +219,7 @@ def test_words_and_parts_of_characters_in_other_scripts():
         ("x" * 67, {}, "67 tokens.*at most 66.*--max-tokens.*--layers"),
         (" ", {}, "empty"),
         (["a", "b"], {}, "must be a string"),
-        ("a", {"layers": [0, 2]}, "no layer 2"),
+        ("a", {"layers": [0, 2]}, "no layer 2, only 0, 1"),
         ("a", {"heads": 9}, "no head 9, only 0, 1, 2"),
         ("a", {"layers": 9}, "no layer 9, only 0, 1"),
         ("a", {"heads": "0"}, "heads is a number"),

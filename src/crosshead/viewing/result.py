@@ -126,6 +126,7 @@ class View:
         return figure(shown, self.queries(attention), self.keys(attention))
 
     def html(self) -> str:
+        """The page, as a string. It needs no network."""
         return page(self._facts, self._attentions)
 
     def save(

@@ -110,7 +110,8 @@ def observe(
         raise CrossheadError(
             "The model ran no crosshead.nn.MultiHeadAttention, so none can be shown."
         )
-    if not attentions:
+    found = {one.layer for one in attentions}, {head for one in attentions for head in one.heads}
+    if not (found[0] >= set(layers or ()) and found[1] >= set(heads or ()) and attentions):
         with watching(model, None, None) as attentions:  # to say what there is
             run(subject)
     require_among("layer", layers or (), sorted({one.layer for one in attentions}))

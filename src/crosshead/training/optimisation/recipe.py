@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ...checkpoints.checkpoint import Checkpoint
 from ...declarations.training import Settings
