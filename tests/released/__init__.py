@@ -1,0 +1,1 @@
+"""Programs written against each release. They are frozen: every later release must pass them."""
