@@ -43,7 +43,8 @@ class Message:
         return "".join(part if isinstance(part, str) else spell(part) for part in self.parts)
 
     def __str__(self) -> str:
-        return self.spelled(str)
+        subject = next(filter(None, self.parts), None)  # needs no = to show that it is a keyword
+        return self.spelled(lambda option: option.name if option is subject else str(option))
 
 
 class CrossheadError(Exception):

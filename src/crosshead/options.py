@@ -103,10 +103,11 @@ def options_of(declared: type) -> dict[str, Option]:
 def check_options(owner: str, declared: type, given: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, each checked. `owner` names the function or task."""
     known = options_of(declared)
+    given = {name: value for name, value in given.items() if value is not None}
     if unknown := [name for name in given if name not in known]:
         names = OptionName(unknown[0]), listing([one for one in known if not known[one].absent])
         raise OptionError("{} has no option {}. It has {}.", owner, *names)
-    return {name: known[name].check(value) for name, value in given.items() if value is not None}
+    return {name: known[name].check(value) for name, value in given.items()}
 
 
 def take_options(declared: type, given: dict[str, Any]) -> Any:

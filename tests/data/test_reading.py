@@ -210,7 +210,7 @@ def test_utf_8_is_never_taken_for_something_else(read, text):
 
 
 def test_another_encoding_by_name(read):
-    with pytest.raises(CrossheadError, match="--encoding"):
+    with pytest.raises(CrossheadError, match="encoding="):
         read("a.txt", "Привет, мир".encode("cp1251"))
     assert read("a.txt", "Привет, мир".encode("cp1251"), encoding="cp1251") == ["Привет, мир"]
 
@@ -270,9 +270,9 @@ def test_conllu_leaves_out_comments_ranges_and_empty_nodes(tmp_path):
         (
             "a.csv",
             "x,y\nsome long words,other long words\n",
-            r"--column: x \('some long words'\), y",
+            r"column=: x \('some long words'\), y",
         ),
-        ("a.csv", "review,address\nGood,Long Lane near the old mill\n", "--column: review"),
+        ("a.csv", "review,address\nGood,Long Lane near the old mill\n", "column=: review"),
         ("a.txt", "fine\n日本語".encode() + b"\x81\n", "line 2: this is not text in utf-8"),
         ("a.jsonl", '{"text": "a"}\n{"text": }\n', "line 2: not valid JSON"),
         ("a.json", '[\n{"text": "a"},\n]', "line [23]: not valid JSON"),

@@ -46,7 +46,9 @@ def test_every_model_can_be_tried(visit, server):
     page.click("text=API >> visible=true")
     route = page.locator(".opblock", has=page.locator('[data-path="/models/t5/translate"]'))
     route.locator(".opblock-summary-control").click()
-    expect(route).to_contain_text("generate_parameters")
+    route.get_by_role("tab", name="Schema").first.click()
+    route.get_by_role("button", name="Expand all").first.click()
+    expect(route).to_contain_text("The language to write, such as de.")
 
 
 def test_the_link_opens_the_attention_view_behind_a_key(visit, context, tiny_classifier):

@@ -213,7 +213,7 @@ def test_the_client_hears_which_parameter_is_unsupported(server):
         ),
         (
             "entails",
-            {"inputs": "a" * 10**5, "parameters": {"candidate_labels": ["b"] * 99}},
+            {"inputs": "a" * 10**5, "parameters": {"candidate_labels": list(map(str, range(99)))}},
             413,
             "number of labels",
         ),

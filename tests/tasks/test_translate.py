@@ -142,7 +142,7 @@ def test_default_models(source, target, model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "Say which with --to"),
+        ({}, "Say which with target="),
         ({"target": "es"}, "en to de, en to fr, en to ro"),
         ({"target": "de", "source": "fr"}, "en to de"),
         ({"target": "../de"}, "not a language"),

@@ -62,7 +62,7 @@ def test_what_a_column_of_labels_means(cells, problem):
 
 @pytest.mark.parametrize("cells", [["1", "2", "1,2"], ["a,b", "b,c", "a,c"]])
 def test_where_that_is_unclear_it_asks(cells):
-    with pytest.raises(CrossheadError, match=r"may be several labels or .*--problem"):
+    with pytest.raises(CrossheadError, match=r"may be several labels or .*problem="):
         problem_of(cells * 5, "a.csv")
 
 
@@ -124,7 +124,7 @@ def labelled(label, count=12):
         ("tag", "a.jsonl", TAGGED, "a.jsonl, line 10: 2 words but 1 tags"),
         ("tag", "a.conll", lines(9, "word\tO\n"), "a.conll, line 1: .*1 different tag,"),
         ("answer", "a.csv", ASKED, "a.csv, line 11: the answer 'Bo' is not in its context"),
-        ("translate", "a.txt", lines(12, "some text"), "--target-file"),
+        ("translate", "a.txt", lines(12, "some text"), "target_file="),
         ("generate", "a.txt", "Too little.", "too few rows"),
     ],
 )
@@ -154,13 +154,13 @@ def test_a_label_seen_only_in_validation(tmp_path, task, suffix, known, new, pla
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"epoch": 3}, "no setting epoch"),
+        ({"epoch": 3}, "no option epoch"),
         ({"minutes": 0}, "minutes is a number"),
         ({"learning_rate": float("nan")}, "learning_rate is a number"),
         ({"scratch": "huge"}, "one of tiny, base"),
-        ({"scratch": "tiny", "model": "other"}, "--model or --scratch"),
+        ({"scratch": "tiny", "model": "other"}, "model= or scratch="),
         ({"scratch": "tiny", "freeze": True}, "no trained body"),
-        ({"target_file": "a.de"}, "--target-file is for"),
+        ({"target_file": "a.de"}, "target_file is for"),
     ],
 )
 def test_bad_settings(data, out, settings, message):

@@ -46,7 +46,7 @@ def test_30_steps_equal_17_and_then_13_in_a_new_process(tmp_path, out, interrupt
     whole = crosshead.train("translate", data, tmp_path / "whole", **RUN)
     interrupt_at(17)
     stopped("translate", data, out, **RUN)
-    with pytest.raises(CrossheadError, match=r"has not finished.*--resume"):
+    with pytest.raises(CrossheadError, match=r"has not finished.*resume=True"):
         crosshead.load(out)
     done = python("-m", "crosshead", "train", "translate", data, "--out", out, "--resume", "--json")
     assert "Going on after step 17 of 30" in done.stderr
@@ -123,7 +123,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, data, out, monkeypatch)
         real(tensors, path, metadata)
 
     monkeypatch.setattr(run_folder, "save_file", save_file)
-    with pytest.raises(CrossheadError, match=r"No space left.*checkpoint is kept.*--resume"):
+    with pytest.raises(CrossheadError, match=r"No space left.*checkpoint is kept.*resume=True"):
         crosshead.train("classify", data, out, save_every=0, **RUN)
     assert run_folder.RunFolder(out).load()[1]["step"] == 3
     crosshead.train("classify", data, out, resume=True, save_every=5, threads=1)
@@ -137,7 +137,7 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(data, out, mon
         "forward",
         lambda *given: real(*given) * (torch.nan if next(steps) == 6 else 1),
     )
-    with pytest.raises(CrossheadError, match=r"no longer finite after step 5.*--learning-rate"):
+    with pytest.raises(CrossheadError, match=r"no longer finite after step 5.*learning_rate="):
         crosshead.train("classify", data, out, save_every=0, **RUN)
     tensors, facts = run_folder.RunFolder(out).load()
     assert facts["step"] == 5
@@ -153,8 +153,8 @@ def test_a_run_goes_on_only_as_it_began(tmp_path, data, out, interrupt_at):
     stopped("classify", data, out, **RUN)
     other = toys.classes(tmp_path / "other.csv", count=201)
     for task, file, settings, message in (
-        ("classify", data, {}, "unfinished run. Go on with --resume"),
-        ("classify", data, {"resume": True, "steps": 31}, "began with --steps 30"),
+        ("classify", data, {}, "unfinished run. Go on with resume=True"),
+        ("classify", data, {"resume": True, "steps": 31}, "began with steps=30"),
         ("classify", other, {"resume": True}, "not those that the run"),
         ("tag", data, {"resume": True}, "is for classify"),
         ("classify", tmp_path / "absent.csv", {"overwrite": True}, "absent.csv"),
@@ -200,7 +200,7 @@ def test_overwrite_replaces_only_a_model(data, out, name):
 def test_a_refused_run_does_not_block_the_next_try(tmp_path, out):
     tiny.write(tmp_path / "base", "gpt2")
     data = toys.sayings(tmp_path / "a.txt")
-    with pytest.raises(CrossheadError, match="Leave out --freeze"):
+    with pytest.raises(CrossheadError, match="Leave out freeze="):
         crosshead.train("generate", data, out, model=tmp_path / "base", freeze=True)
     assert not out.exists()
 
@@ -241,7 +241,7 @@ def test_out_is_never_overwritten_unasked_nor_before_the_new_model_is_whole(
     crosshead.train("classify", data, out, **RUN)
     (out / "notes.txt").write_text("mine")
     shutil.copytree(out, tmp_path / "first")
-    with pytest.raises(CrossheadError, match=r"not empty.*--overwrite"):
+    with pytest.raises(CrossheadError, match=r"not empty.*overwrite=True"):
         crosshead.train("classify", data, out, **RUN)
     with pytest.raises(CrossheadError, match="is a file"):
         crosshead.train("classify", data, data, overwrite=True)

@@ -216,7 +216,7 @@ def test_words_and_parts_of_characters_in_other_scripts():
 @pytest.mark.parametrize(
     ("text", "options", "named"),
     [
-        ("x" * 67, {}, "67 tokens.*at most 66.*--max-tokens.*--layers"),
+        ("x" * 67, {}, "67 tokens.*at most 66.*max_tokens=.*layers="),
         (" ", {}, "empty"),
         (["a", "b"], {}, "must be a string"),
         ("a", {"layers": [0, 2]}, "no layer 2, only 0, 1"),
@@ -249,7 +249,7 @@ def test_bad_tokens_for_a_module_are_named(text, named):
 def test_a_page_that_is_too_large_is_refused_and_spares_the_old_file(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "MAX_BYTES", 100)
     (tmp_path / "page.html").write_text("old")
-    with pytest.raises(CrossheadError, match=r"--layers or --heads"):
+    with pytest.raises(CrossheadError, match=r"layers= or heads="):
         crosshead.view(nn.Encoder(CONFIG), [1, 2, 3]).save(tmp_path / "page.html")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-import huggingface_hub.constants
+import huggingface_hub
 
 from ..errors import CrossheadError
 from ..text.json_file import read_json
@@ -34,7 +34,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
     name, _, revision = model.partition("@")
     cached = None
     try:
-        cached = snapshot(name, revision or "main")
+        cached = snapshot(name, revision or None)
         if cached and is_usable(cached) and receipt(cached).exists():
             return cached
         return download(name, revision or None)
@@ -46,13 +46,10 @@ def locate(model: str | os.PathLike[str]) -> Path:
         raise CrossheadError(explain(model, error)) from error
 
 
-def snapshot(name: str, revision: str) -> Path | None:
-    """By the cache's documented layout: the hub's own lookup imports a whole HTTP client first."""
-    repository = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
-    reference = repository / "refs" / revision
-    commit = reference.read_text(encoding="ascii") if reference.is_file() else revision
-    folder = repository / "snapshots" / commit
-    return folder if commit.isalnum() and (folder / "config.json").is_file() else None
+def snapshot(name: str, revision: str | None) -> Path | None:
+    """The model's folder in the hub's cache, if it is there."""
+    config = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision)
+    return Path(config).parent if isinstance(config, str) else None
 
 
 def download(name: str, revision: str | None) -> Path:

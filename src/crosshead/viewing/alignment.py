@@ -9,11 +9,16 @@ from .watching import Numbers
 
 @dataclass(frozen=True)
 class Alignment:
+    """A written `target` word, and the `source` word that it attended to most.
+
+    The indices count words. `weight` is that source word's share of the attention paid to words.
+    """
+
     source: str
     target: str
-    source_index: int  # among the words
+    source_index: int
     target_index: int
-    weight: float  # that source word's share of the attention paid to words
+    weight: float
 
 
 def align(weights: Numbers, sources: Sequence[Word], targets: Sequence[Word]) -> list[Alignment]:

@@ -81,7 +81,7 @@ def problem_of(cells: Sequence[Cell], name: str) -> str:
 
 def unclear(name: str, example: str, first: str, second: str) -> CrossheadError:
     return OptionError(
-        "{}: {!r} may be {} or {}. Say which with {problem} {}.",
+        "{}: {!r} may be {} or {}. Give {problem} as one of: {}.",
         *(name, example, first, second, ", ".join(MEANINGS)),
     )
 

@@ -1,9 +1,10 @@
 """Fits one linear layer to fixed features, to the optimum, by L-BFGS."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from ..objectives import Objective
@@ -59,39 +60,19 @@ class LinearFit:
         self._weight, self._bias = found[:-1], found[-1]
 
 
-def minimise(cost: Callable[[Tensor], Tensor], point: Tensor) -> Tensor:
-    """L-BFGS for a convex cost. PyTorch's own takes longer to import than this takes to run."""
+def minimise(cost: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
+    """The point of lowest cost, by SciPy's L-BFGS. PyTorch's takes two seconds to import."""
+    from scipy.optimize import minimize  # only runs that fit a head wait for this import
 
-    def at(point: Tensor) -> tuple[float, Tensor]:
-        point = point.detach().requires_grad_()
-        value = cost(point)
-        return value.item(), torch.autograd.grad(value, point)[0]
+    def with_gradient(flat: Any) -> tuple[float, Any]:
+        point = torch.from_numpy(flat).float().view_as(start).requires_grad_()
+        value = 1000 * cost(point)  # SciPy's tolerance is relative only for values above 1
+        return value.item(), torch.autograd.grad(value, point)[0].flatten().double().numpy()
 
-    def dot(first: Tensor, second: Tensor) -> float:
-        return float(first.flatten() @ second.flatten())
-
-    value, slope = at(point)
-    past: deque[tuple[Tensor, Tensor, float]] = deque(maxlen=10)  # moves, and their effect
-    for _ in range(ITERATIONS):
-        direction, shares = -slope, []
-        for move, change, bend in reversed(past):
-            shares.append(dot(move, direction) / bend)
-            direction = direction - shares[-1] * change
-        if past:
-            direction = direction * (past[-1][2] / dot(past[-1][1], past[-1][1]))
-        for (move, change, bend), share in zip(past, reversed(shares), strict=True):
-            direction = direction + (share - dot(change, direction) / bend) * move
-        for _ in range(20):
-            new_value, new_slope = at(point + direction)
-            if new_value < value + 1e-4 * dot(slope, direction):
-                break
-            direction = direction / 4
-        else:
-            return point
-        gain, change = value - new_value, new_slope - slope
-        if (bend := dot(direction, change)) > 1e-12:
-            past.append((direction, change, bend))
-        point, value, slope = point + direction, new_value, new_slope
-        if gain < TOLERANCE * value and len(past) > 1:
-            break
-    return point
+    options = {"maxiter": ITERATIONS, "ftol": TOLERANCE}
+    # SciPy's threads would fight PyTorch's for the cores.
+    with ThreadpoolController().select(internal_api="openblas").limit(limits=1):
+        found = minimize(
+            with_gradient, start.flatten(), method="L-BFGS-B", jac=True, options=options
+        )
+    return torch.from_numpy(found.x).float().view_as(start)
