@@ -44,7 +44,9 @@ class Message:
 
     def __str__(self) -> str:
         subject = next(filter(None, self.parts), None)  # needs no = to show that it is a keyword
-        return self.spelled(lambda option: option.name if option is subject else str(option))
+        return self.spelled(
+            lambda one: one.name if one is subject and one.value is None else str(one)
+        )
 
 
 class CrossheadError(Exception):
