@@ -1,9 +1,12 @@
-"""The error that bad input raises, and messages that name options without spelling them."""
+"""The error that bad input raises, the log, and messages that hold option names as data."""
 
+import logging
 from ast import literal_eval
 from collections.abc import Callable, Collection, Iterable
 from string import Formatter
 from typing import Any, NamedTuple
+
+logger = logging.getLogger("crosshead")
 
 
 class OptionName(NamedTuple):

@@ -1,6 +1,5 @@
 """Puts a checkpoint's tensors into an empty model, one module at a time."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,11 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from ..errors import CrossheadError, some_of
+from ..errors import CrossheadError, logger, some_of
 from .family import Family
 from .weights import Stored
-
-logger = logging.getLogger("crosshead")
 
 # Given each module once its tensors are in, returns what is to stand in its place.
 Convert = Callable[[nn.Module], nn.Module]

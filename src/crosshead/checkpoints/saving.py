@@ -1,6 +1,5 @@
 """Writes a model in its family's own layout, so that transformers opens it too."""
 
-import logging
 import os
 import shutil
 from collections.abc import Mapping
@@ -13,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from ..errors import CrossheadError, some_of
+from ..errors import CrossheadError, logger, some_of
 from ..nn import Config
 from ..nn.heads import Head
 from ..nn.primitives import Linear, Projection
@@ -27,8 +26,6 @@ from .filling import all_tensors
 from .folder import replacing
 from .heads import HEAD_KINDS, options_of, write_labels
 from .manifest import FORMAT_VERSION, HEAD_FILE, MANIFEST, OWN_HEAD
-
-logger = logging.getLogger("crosshead")
 
 # Attributes of the layers that change their arithmetic.
 SWITCHES = ("activation", "pre_norm", "epsilon", "heads", "scale", "reach", "causal")

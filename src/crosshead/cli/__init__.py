@@ -8,7 +8,7 @@ import sys
 
 from tqdm import tqdm
 
-from ..errors import CrossheadError, Message
+from ..errors import CrossheadError, Message, logger
 from .commands import application
 from .flags import spell
 
@@ -35,7 +35,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    logger, notices = logging.getLogger("crosshead"), Notices()
+    notices = Notices()
     logger.addHandler(notices)
     logger.setLevel(logging.INFO)
     logger.propagate = False

@@ -1,6 +1,5 @@
 """What every prediction command does: read rows, run a task, write each row with its result."""
 
-import logging
 import os
 import sys
 from collections import deque
@@ -22,12 +21,10 @@ from ..data.text_file import STANDARD_INPUT
 from ..data.writers import Write
 from ..declarations.declaration import Declaration
 from ..declarations.shared import ModelOptions, PlainTextOptions, RuntimeOptions, TableOptions
-from ..errors import CrossheadError, InputError, OptionError
+from ..errors import CrossheadError, InputError, OptionError, logger
 from ..evaluation.trained_columns import Columns, trained_columns
 from ..options import File, Option, take_options
 from .flags import with_flags
-
-logger = logging.getLogger("crosshead")
 
 # Rows wait here for their results, with all their other columns.
 HELD_CHARACTERS = 5_000_000

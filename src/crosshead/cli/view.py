@@ -1,6 +1,5 @@
 """The `view` command."""
 
-import logging
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,11 +10,9 @@ from ..data.draft import Draft
 from ..data.reading import read_whole
 from ..declarations.generation import LanguageOptions, SearchOptions
 from ..declarations.shared import DeviceOptions
-from ..errors import CrossheadError
+from ..errors import CrossheadError, logger
 from .flags import with_flags
 from .predict import refuse_to_overwrite
-
-logger = logging.getLogger("crosshead")
 
 
 @with_flags(LanguageOptions, SearchOptions, DeviceOptions)

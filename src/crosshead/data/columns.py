@@ -1,16 +1,13 @@
 """Chooses columns where the choice is obvious, and asks where it is not."""
 
-import logging
 from collections.abc import Collection, Sequence
 from functools import partial
 from statistics import fmean
 
-from ..errors import CrossheadError, Message, OptionError, OptionName, some_of
+from ..errors import CrossheadError, Message, OptionError, OptionName, logger, some_of
 from . import column_names
 from .column_names import TaskInputs, plain
 from .table import Row, Table
-
-logger = logging.getLogger("crosshead")
 
 
 def find(table: Table, wanted: str, option: str) -> str:

@@ -1,19 +1,16 @@
 """Finds the header in a grid of cells: under any title, or not there at all."""
 
-import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from statistics import mode
 from typing import Any
 
-from ..errors import CrossheadError, Message
+from ..errors import CrossheadError, Message, logger
 from . import column_names
 from .column_names import plain
 from .table import Row, Table, as_text, is_number, peek
 from .text_file import name_of
-
-logger = logging.getLogger("crosshead")
 
 Record = tuple[int, Sequence[Any]]  # a line's or row's number, and its cells
 TITLE_ROWS = 10  # at most, above a header

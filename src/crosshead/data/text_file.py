@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import logging
 import math
 import re
 import sys
@@ -13,9 +12,7 @@ from typing import Any, BinaryIO
 
 import charset_normalizer
 
-from ..errors import CrossheadError, Message, OptionError
-
-logger = logging.getLogger("crosshead")
+from ..errors import CrossheadError, Message, OptionError, logger
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 MOST_CHAOS = 0.2  # the library's own limit, past which text is in some other encoding

@@ -1,17 +1,14 @@
 """Reads one sheet of a workbook."""
 
-import logging
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
 
 from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
-from ..errors import CrossheadError, Message, some_of
+from ..errors import CrossheadError, Message, logger, some_of
 from .header import from_grid
 from .table import Table
-
-logger = logging.getLogger("crosshead")
 
 MAX_UNPACKED = 2**30  # bytes; a sheet is held in memory whole
 

@@ -1,14 +1,11 @@
 """Matches the labels in a user's file with a model's own."""
 
-import logging
 import re
 from collections.abc import Sequence
 
 from ..data.column_names import plain
 from ..data.table import is_number
-from ..errors import CrossheadError, OptionError, some_of
-
-logger = logging.getLogger("crosshead")
+from ..errors import CrossheadError, OptionError, logger, some_of
 
 ITEM = r"""'([^']*+)'|"([^"]*+)"|(-?\d++)"""
 WRITTEN_LIST = re.compile(rf"\[\s*+(?:(?:{ITEM})[\s,]*+)*+\]")

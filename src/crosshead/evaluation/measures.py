@@ -1,6 +1,5 @@
 """Runs each task over examples, and scores what it predicts."""
 
-import logging
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -9,7 +8,7 @@ from typing import Any
 
 from ..checkpoints.checkpoint import Checkpoint
 from ..data.table import Table
-from ..errors import CrossheadError, InputError, OptionError, some_of
+from ..errors import CrossheadError, InputError, OptionError, logger, some_of
 from ..runtime.settings import Runtime
 from ..tasks.likelihood import Scorer
 from ..text.entities import group, marks_entities
@@ -19,8 +18,6 @@ from . import metrics
 from .examples import Example
 from .labels import LabelMatcher, as_number
 from .metrics import Report
-
-logger = logging.getLogger("crosshead")
 
 ABBREVIATIONS = {"person": "PER", "location": "LOC", "organization": "ORG", "organisation": "ORG"}
 

@@ -1,6 +1,5 @@
 """The columns that a model was trained on, for a file that has them too."""
 
-import logging
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,10 +7,8 @@ from pathlib import Path
 from ..checkpoints.manifest import MANIFEST
 from ..data.column_names import plain
 from ..data.table import Table
-from ..errors import CrossheadError
+from ..errors import CrossheadError, logger
 from ..text.json_file import read_json
-
-logger = logging.getLogger("crosshead")
 
 
 @dataclass

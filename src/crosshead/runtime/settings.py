@@ -1,6 +1,5 @@
 """Where and how precisely a model runs."""
 
-import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,15 +8,13 @@ import torch
 from torch import nn
 
 from ..declarations.shared import RuntimeOptions
-from ..errors import CrossheadError
+from ..errors import CrossheadError, logger
 from ..options import take_options
 from ..search import Ranker
 from . import kernels
 from .quantise import Quantiser
 from .ranking import KernelRanker
 from .threads import default_threads
-
-logger = logging.getLogger("crosshead")
 
 
 class Runtime:

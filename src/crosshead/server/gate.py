@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-import logging
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Collection, Mapping
@@ -13,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..errors import logger
 from .limits import (
     BODY_SECONDS,
     QUEUED_BODIES,
@@ -23,8 +23,6 @@ from .limits import (
     client_left,
 )
 from .metrics import Metrics
-
-logger = logging.getLogger("crosshead")
 
 REPLY_PART = 2**16
 BUSY = "The queue is full. Try again shortly."

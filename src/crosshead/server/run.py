@@ -2,20 +2,17 @@
 
 import gc
 import ipaddress
-import logging
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
 
 import uvicorn
 
-from ..errors import CrossheadError
+from ..errors import CrossheadError, logger
 from ..runtime.settings import Runtime
 from .app import application
 from .limits import BODY_SECONDS, Limits
 from .models import aliased, load_all
-
-logger = logging.getLogger("crosshead")
 
 KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it is the one to hang up
 BACKLOG = 2048

@@ -1,14 +1,11 @@
 """The ways in which people and checkpoints name a language."""
 
-import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import CrossheadError
-
-logger = logging.getLogger("crosshead")
+from ..errors import CrossheadError, logger
 
 
 class Language(NamedTuple):

@@ -1,6 +1,5 @@
 """`crosshead.train`: from a file to a folder that holds a model."""
 
-import logging
 import os
 import time
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ from typing import Any, Unpack
 import torch
 
 from ..declarations.training import RunOptions, StepSettings, TrainOptions
-from ..errors import CrossheadError, Message, OptionError, listing
+from ..errors import CrossheadError, Message, OptionError, listing, logger
 from ..options import File, check_options, documented, options_of, take_options
 from ..runtime.memory import reusing_memory
 from ..runtime.settings import Runtime, usable_device
@@ -26,8 +25,6 @@ from .run.job import Job
 from .run.processes import joined
 from .run.run_folder import RunFolder
 from .run.settings import FILES, check_together, for_showing, for_storing, resumed, settings_of
-
-logger = logging.getLogger("crosshead")
 
 STEP_SETTINGS = tuple(options_of(StepSettings))
 

@@ -1,7 +1,6 @@
 """A user's files as examples to learn from and examples to validate on."""
 
 import hashlib
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,11 +9,9 @@ from typing import Any
 
 from ...data.table import Table
 from ...declarations.training import Settings
-from ...errors import CrossheadError, Message, OptionError, OptionName
+from ...errors import CrossheadError, Message, OptionError, OptionName, logger
 from ...evaluation.examples import Choices, Example, Read, open_examples, unlabelled
 from ...evaluation.trained_columns import Columns
-
-logger = logging.getLogger("crosshead")
 
 FEWEST_EXAMPLES = 8
 MAX_EXAMPLES = 5_000_000  # all are held in memory

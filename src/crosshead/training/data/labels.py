@@ -1,15 +1,12 @@
 """What a column of labels means: one class a row, several, or a number."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ...data.table import is_number
-from ...errors import CrossheadError, Message, OptionError, some_of
+from ...errors import CrossheadError, Message, OptionError, logger, some_of
 from ...evaluation.labels import as_number, is_list, parts
-
-logger = logging.getLogger("crosshead")
 
 Cell = str | list[str]
 MOST_RATINGS = (

@@ -1,16 +1,13 @@
 """Chooses the examples to validate on, so that validation does not flatter."""
 
-import logging
 import random
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ...declarations.training import Settings
-from ...errors import OptionError
+from ...errors import OptionError, logger
 from .corpus import Part, text_of, texts_of
-
-logger = logging.getLogger("crosshead")
 
 VALID_FRACTION, MOST_VALID = 0.1, 1000
 FEWEST_GROUPS = 10  # with fewer different texts, the model can spare none of them

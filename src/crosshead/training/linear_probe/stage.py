@@ -1,6 +1,5 @@
 """A run that trains the head alone, and the same as the first stage of a fine-tune."""
 
-import logging
 import random
 import time
 from collections.abc import Sequence
@@ -8,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ...errors import Message, OptionError
+from ...errors import Message, OptionError, logger
 from ...nn.heads import Head
 from ..initial_model.heads import new_head, pools_by_mean
 from ..objectives.classify import Classifying
@@ -19,8 +18,6 @@ from ..run.interruptions import deferred_interrupts
 from ..run.job import Job
 from .features import check_size, covered, extract, headless
 from .head import fit_head
-
-logger = logging.getLogger("crosshead")
 
 READING_SHARE = 0.8  # of --minutes
 WARM_START_UNITS = 10_000  # enough for a head that a fine-tune will move anyway

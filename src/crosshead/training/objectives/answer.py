@@ -1,6 +1,5 @@
 """Where in a context its question's answer starts and ends."""
 
-import logging
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -10,13 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from ...errors import logger
 from ...evaluation.examples import Example
 from ...nn import SpanExtractor
 from ...tasks.framing import question_windows
 from ..data.corpus import Part
 from .objective import Objective, Unit, unit
-
-logger = logging.getLogger("crosshead")
 
 NEVER = -1e4  # the logit of padding
 

@@ -1,6 +1,5 @@
 """One label, several or a number, for a text or a pair."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean, pstdev
@@ -10,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...errors import CrossheadError, OptionError, some_of
+from ...errors import CrossheadError, OptionError, logger, some_of
 from ...evaluation import metrics
 from ...evaluation.examples import Example
 from ...evaluation.labels import as_number, is_list, parts
@@ -19,8 +18,6 @@ from ...tasks.framing import text_windows
 from ..data.corpus import Part, texts_of
 from ..data.labels import problem_of, same, spellings
 from .objective import Objective, Unit, unit
-
-logger = logging.getLogger("crosshead")
 
 MAX_CLASSES = 20_000
 MEASURES = {"one_label": "accuracy", "multi_label": "F1", "regression": None}

@@ -1,6 +1,5 @@
 """What all objectives share."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from torch.nn import functional
 
 from ...checkpoints.checkpoint import Checkpoint
 from ...declarations.training import Settings
-from ...errors import CrossheadError
+from ...errors import CrossheadError, logger
 from ...evaluation.examples import Example
 from ...nn import Packed
 from ...nn.heads import Head
@@ -28,7 +27,6 @@ from ..data.corpus import Part, rows_counted
 if TYPE_CHECKING:
     from ..._kernels import Engine
 
-logger = logging.getLogger("crosshead")
 
 Ids = NDArray[numpy.int32]
 NOTHING = numpy.zeros(0, numpy.int32)

@@ -1,6 +1,5 @@
 """From one text to another: the encoder reads it, and the decoder learns each next token."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from ...checkpoints.checkpoint import Checkpoint
 from ...declarations.generation import T5_SMALL, default_translator
-from ...errors import CrossheadError, Message
+from ...errors import CrossheadError, Message, logger
 from ...evaluation.examples import Example
 from ...nn import EncoderDecoder, LanguageModel, Packed
 from ...tasks import directions
@@ -21,8 +20,6 @@ from ...text.placeholders import PLACEHOLDERS
 from ...text.tokenizer import Tokenizer, checked
 from ..data.corpus import Part
 from .objective import Objective, Unit, unit
-
-logger = logging.getLogger("crosshead")
 
 OFTEN = 5  # times that a piece of markup must occur for a model to learn it
 MOST_MARKUP = 1000

@@ -1,6 +1,5 @@
 """The one loop: step, validate, keep the best, save, and stop in good time."""
 
-import logging
 import math
 import time
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ import torch
 from tqdm import tqdm
 
 from ...declarations.training import Settings
-from ...errors import Message, OptionError
+from ...errors import Message, OptionError, logger
 from ...progress import step_bar
 from ..objectives.objective import Unit
 from ..run.interruptions import deferred_interrupts
@@ -18,8 +17,6 @@ from ..run.run_folder import RunFolder
 from .batches import DROPOUT, Batches, generator
 from .state import State, copied, point_at, put, stored
 from .trainer import Trainer, Validation
-
-logger = logging.getLogger("crosshead")
 
 LONGEST_SILENCE = 60  # seconds between lines of progress, where there is no bar
 LATE = 0.02  # of the time left, by which a run in minutes may lag before it is shortened

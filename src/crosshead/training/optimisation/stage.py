@@ -1,12 +1,11 @@
 """A run that takes steps: a fine-tune, or a model from scratch."""
 
-import logging
 import shutil
 from dataclasses import asdict
 
 from ...checkpoints.checkpoint import Checkpoint
 from ...checkpoints.saving import save
-from ...errors import OptionError
+from ...errors import OptionError, logger
 from ...nn.heads import Head
 from ...runtime.training_kernels import use_training_kernels
 from ..initial_model.heads import new_head, pools_by_mean, trained_head
@@ -23,8 +22,6 @@ from .recipe import Planner, overridden
 from .state import State, copied, point_at, put, restored
 from .time_budget import plan
 from .trainer import Trainer
-
-logger = logging.getLogger("crosshead")
 
 FINISHING_SECONDS, FINISHING_SHARE = 3, 0.01  # kept back from --minutes, for saving and scoring
 

@@ -1,6 +1,5 @@
 """The finished folder: the model, its scores on the validation examples, and its card."""
 
-import logging
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -11,7 +10,7 @@ from typing import Any
 from ...checkpoints.manifest import MANIFEST
 from ...declarations import TASKS
 from ...declarations.generation import Generation
-from ...errors import CrossheadError, Message
+from ...errors import CrossheadError, Message, logger
 from ...evaluation import measures
 from ...evaluation.examples import READERS, unlabelled
 from ...evaluation.metrics import Report
@@ -23,8 +22,6 @@ from ..run.run_folder import CARD, CURVE, RECORD
 from .card import model_card
 from .curve import learning_curve
 from .result import RECORD_FORMAT_VERSION, Training
-
-logger = logging.getLogger("crosshead")
 
 TRIAL_EXAMPLES = 8  # that are timed, where a deadline may leave no room for all
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
-from ...errors import CrossheadError
+from ...errors import CrossheadError, logger
 
 Outcome = TypeVar("Outcome")
 LONGEST_WAIT = timedelta(hours=6)  # while the first process prepares, saves or scores
@@ -64,7 +64,6 @@ def joined(device: torch.device) -> Iterator[Processes]:
         yield Processes(device)
         return
     processes = Processes(device, distributed.get_rank(), distributed.get_world_size())
-    logger = logging.getLogger("crosshead")
 
     def speaks(record: logging.LogRecord) -> bool:
         return processes.is_first
