@@ -53,11 +53,8 @@ def train(
     """Train a model on a file: a new head, a fine-tune, or a whole Transformer."""
     training = crosshead.train(task, data, out, **options)
     if int(os.environ.get("RANK", 0)) == 0:  # under torchrun, one process speaks for all
-        scores = {
-            f"validation {name}": value
-            for name, value in training.scores.items()
-            if isinstance(value, int | float)
-        }
+        numbers = (one for one in training.scores.items() if isinstance(one[1], int | float))
+        scores = {f"validation {name}": value for name, value in numbers}
         print(to_json(vars(training)) if as_json else readable({"model": out, **scores}))
 
 

@@ -56,25 +56,20 @@ def task_command(task: Declaration) -> Callable[..., None]:
         files = take_options(FileOptions, options)
         if task.streams and len(texts or ()) == 1 and all(one is None for one in files.values()):
             return stream_text(crosshead.load(task=task.name, **options), *texts or ())
-        paths = ("input", "output", "context_file")
-        predict(
-            task,
-            texts,
-            files | {name: Path(files[name]) for name in paths if files[name] is not None},
-            options,
-        )
+        for name in ("input", "output", "context_file"):
+            files[name] = None if files[name] is None else Path(files[name])
+        predict(task, texts, files, options)
 
     return command
 
 
 def predict(
-    task: Declaration, texts: list[str] | None, files: dict[str, Any], options: dict[str, Any]
+    task: Declaration, texts: Texts, files: dict[str, Any], options: dict[str, Any]
 ) -> None:
     """All that can be found wrong with the files is found before the model is loaded."""
     output, context, context_file = files["output"], files["context"], files["context_file"]
-    format = output_format(
-        output, task.name, files["json"], "vector" in task.result.__annotations__
-    )
+    has_vectors = "vector" in task.result.__annotations__
+    format = output_format(output, task.name, files["json"], has_vectors)
     for read in (files["input"], context_file):
         refuse_to_overwrite(read, output)
     if context is not None and context_file:
@@ -172,11 +167,7 @@ def fields_of(result: Any) -> dict[str, Any]:
 
 
 def open_input(
-    task: Declaration,
-    texts: list[str] | None,
-    files: dict[str, Any],
-    given: Columns,
-    trained: Columns,
+    task: Declaration, texts: Texts, files: dict[str, Any], given: Columns, trained: Columns
 ) -> Table:
     if texts and files["input"]:
         raise CrossheadError("Give the text as arguments or with --input, not both.")

@@ -5,15 +5,11 @@ from typing import Any
 
 
 def readable(report: Mapping[str, Any]) -> str:
-    figures = [
-        (name, value) for name, value in report.items() if not isinstance(value, dict | list)
-    ]
+    figures = [one for one in report.items() if not isinstance(one[1], dict | list)]
     parts = [aligned([(name.replace("_", " "), value) for name, value in figures])]
     if by_label := report.get("by_label"):
-        header = ("label", "precision", "recall", "f1", "support")
-        parts.append(
-            aligned([header, *((label, *one.values()) for label, one in by_label.items())])
-        )
+        rows = [(label, *scores.values()) for label, scores in by_label.items()]
+        parts.append(aligned([("label", "precision", "recall", "f1", "support"), *rows]))
     if confusions := report.get("confusions"):
         rows = [tuple(confusion.values()) for confusion in confusions]
         parts.append(aligned([("expected", "predicted", "times"), *rows]))

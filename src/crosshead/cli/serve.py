@@ -11,7 +11,6 @@ from ..server.limits import Limits
 from .flags import with_flags
 
 NEEDED = ("fastapi", "fastapi_offline", "prometheus_client", "re2", "uvicorn")
-DEFAULTS = Limits()
 
 
 @with_flags(RuntimeOptions)
@@ -26,15 +25,13 @@ def serve(
         str | None,
         Option(envvar="CROSSHEAD_API_KEY", help="What clients must send as a bearer token."),
     ] = None,
-    max_queue: Annotated[int, Option(min=1, help="Requests held at once.")] = DEFAULTS.queue,
-    max_body_bytes: Annotated[
-        int, Option(min=1, help="The largest request.")
-    ] = DEFAULTS.body_bytes,
-    max_inputs: Annotated[int, Option(min=1, help="Texts in one request.")] = DEFAULTS.inputs,
+    max_queue: Annotated[int, Option(min=1, help="Requests held at once.")] = Limits.queue,
+    max_body_bytes: Annotated[int, Option(min=1, help="The largest request.")] = Limits.body_bytes,
+    max_inputs: Annotated[int, Option(min=1, help="Texts in one request.")] = Limits.inputs,
     max_new_tokens: Annotated[
         int, Option(min=1, help="The most that a request may ask for.")
-    ] = DEFAULTS.new_tokens,
-    max_beams: Annotated[int, Option(min=1, help="The same for beams.")] = DEFAULTS.beams,
+    ] = Limits.new_tokens,
+    max_beams: Annotated[int, Option(min=1, help="The same for beams.")] = Limits.beams,
     access_log: Annotated[
         bool, Option("--access-log", help="Log each request's route, status and time.")
     ] = False,
@@ -43,13 +40,11 @@ def serve(
     """Serve models over HTTP, in the Hugging Face inference protocol."""
     if not all(map(find_spec, NEEDED)):
         raise CrossheadError('The server is an extra. In the clone, run: pip install ".[server]"')
-    if api_key is not None and not (
-        api_key.isascii() and api_key.isprintable() and api_key.strip()
-    ):
+    key = api_key and api_key.strip()
+    if api_key is not None and not (key and api_key.isascii() and api_key.isprintable()):
         raise CrossheadError("The API key must be printable ASCII, and not empty.")
     from ..runtime.settings import Runtime
     from ..server.run import run
 
     limits = Limits(max_queue, max_body_bytes, max_inputs, max_new_tokens, max_beams)
-    key = api_key and api_key.strip()
     run(model, Runtime(**options), host, port, limits, key, access_log)

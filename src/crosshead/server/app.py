@@ -89,37 +89,16 @@ def application(
             raise RefusalError(503, "The thread that runs the models has stopped.")
         return {"status": "ok"}
 
-    @app.get(
-        "/models", summary="The models, each with the URL of each of its tasks", dependencies=key
-    )
-    async def listed() -> list[dict[str, Any]]:
-        return [
-            {
-                "alias": model.alias,
-                "precision": next(iter(model.tasks.values())).precision,
-                "tasks": {name: f"/models/{model.alias}/{name}" for name in model.tasks}
-                | (
-                    {ZERO_SHOT_NAMES[0]: f"/models/{model.alias}/classify"}
-                    if model.zero_shot
-                    else {}
-                ),
-            }
-            for model in models
-        ]
+    @app.get("/models", summary="The models, with the URL of each task", dependencies=key)
+    async def list_models() -> list[dict[str, Any]]:
+        return [model.description() for model in models]
 
     @app.get("/metrics", summary="For Prometheus", response_class=Response, dependencies=key)
     async def measured() -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    return Gate(
-        app,
-        routes=routes,
-        public=[*pages.add(app), "/health", "/openapi.json"],
-        limits=limits,
-        metrics=metrics,
-        api_key=api_key,
-        access_log=access_log,
-    )
+    public = [*pages.add(app), "/health", "/openapi.json"]
+    return Gate(app, routes, public, limits, metrics, api_key, access_log)
 
 
 async def refused(request: Request, error: RefusalError) -> Response:

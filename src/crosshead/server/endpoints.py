@@ -46,10 +46,10 @@ class Mailbox:
         event = await self._events.get()
         if not isinstance(event, Written):
             self._watcher.cancel()
+        if isinstance(event, RefusalError):
+            raise event
         if isinstance(event, Exception):
-            raise (
-                event if isinstance(event, RefusalError) else RefusalError(500, log_failure(event))
-            )
+            raise RefusalError(500, log_failure(event))
         return event
 
     async def _watch(self, job: Job) -> None:
@@ -66,9 +66,7 @@ class Endpoint:
 
     async def predict(self, request: Request) -> Response:
         exchange, mailbox = self._read(request), Mailbox(request, self.scheduler)
-        if isinstance(exchange, TextGeneration) and (
-            exchange.body.stream or exchange.parameters.details
-        ):
+        if isinstance(exchange, TextGeneration) and exchange.needs_tokens:
             return await token_by_token(exchange, mailbox)
         mailbox.start(Job(self.task, exchange.inputs, exchange.options, self.limits, mailbox.tell))
         (results,) = await mailbox.next()
@@ -104,9 +102,8 @@ def notes_of(results: list[Any]) -> dict[str, str]:
     """The replies have no place for these. As JSON in ASCII, any text is safe in a header."""
     headers = {"Crosshead-Truncated": "true"} if any(one.truncated for one in results) else {}
     if warnings := list(dict.fromkeys(warning for one in results for warning in one.warnings)):
-        headers["Crosshead-Warnings"] = json.dumps(
-            [one[:WARNING_LENGTH] for one in warnings[:HEADER_WARNINGS]]
-        )
+        shown = [one[:WARNING_LENGTH] for one in warnings[:HEADER_WARNINGS]]
+        headers["Crosshead-Warnings"] = json.dumps(shown)
     return headers
 
 
@@ -121,12 +118,8 @@ async def token_by_token(exchange: TextGeneration, mailbox: Mailbox) -> Response
     async def events() -> AsyncIterator[dict[str, Any]]:
         event, index = first, 1
         while not isinstance(event, Finished):
-            yield {
-                "index": index,
-                "token": token_of(job, event),
-                "generated_text": None,
-                "details": None,
-            }
+            token = token_of(job, event)
+            yield {"index": index, "token": token, "generated_text": None, "details": None}
             event, index = await mailbox.next(), index + 1
         results.extend(event.results)
         token = token_of(job, job.last._replace(text=results[0].text[job.sent :]))
@@ -156,16 +149,10 @@ async def token_by_token(exchange: TextGeneration, mailbox: Mailbox) -> Response
     told = [event async for event in events()]
     details = told[-1]["details"] | {"prefill": [], "tokens": [event["token"] for event in told]}
     del details["input_length"]
-    return JSONResponse(
-        [exchange.reply(results)[0] | {"details": details}], headers=notes_of(results)
-    )
+    (reply,) = exchange.reply(results)
+    return JSONResponse([reply | {"details": details}], headers=notes_of(results))
 
 
-def token_of(job: StreamingJob, written: Written) -> dict[str, Any]:
-    special = written.token == job.task.tokenizer.special_id("eos")
-    return {
-        "id": written.token,
-        "text": written.text,
-        "logprob": written.log_probability,
-        "special": special,
-    }
+def token_of(job: StreamingJob, token: Written) -> dict[str, Any]:
+    special = token.id == job.task.tokenizer.special_id("eos")
+    return {**token._asdict(), "special": special}

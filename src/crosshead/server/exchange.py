@@ -30,9 +30,8 @@ class Exchange:
         self.many = isinstance(self.body.inputs, list)
         given = self.body.inputs if self.many else [self.body.inputs]
         require(given, "inputs", "the list is empty.")
-        require(
-            len(given) <= limits.inputs, "inputs", f"the limit is {limits.inputs} a request.", 413
-        )
+        too_many = f"the limit is {limits.inputs} a request."
+        require(len(given) <= limits.inputs, "inputs", too_many, 413)
         self.inputs = [one if isinstance(one, str) else tuple(vars(one).values()) for one in given]
         nested = self.parameters.generate_parameters if self.nests_search else None
         fields = {**vars(self.body), **vars(self.parameters)}
@@ -55,10 +54,8 @@ class Exchange:
         nested = {}
         if cls.nests_search:
             search = bodies.http_options(SearchOptions, limits).values()
-            nested["generate_parameters"] = (
-                bodies.extended("Search", bodies.Strict, search) | None,
-                None,
-            )
+            model = bodies.extended("Search", bodies.Strict, search)
+            nested["generate_parameters"] = model | None, None
         within = (option for option in options.values() if option not in beside)
         parameters = bodies.extended(f"{title}Parameters", cls.Parameters, within, **nested)
         inputs = bodies.inputs_type(task.inputs), Field(description="One input, or a list.")
@@ -78,6 +75,5 @@ class Exchange:
 
     def _check_repeats(self, characters: int, field: str, what: str) -> None:
         most = REPEATS * self.limits.body_bytes
-        require(
-            characters <= most, field, f"the text times {what} is past {most:,} characters.", 413
-        )
+        problem = f"the text times {what} is past {most:,} characters."
+        require(characters <= most, field, problem, 413)

@@ -5,6 +5,7 @@ import hmac
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from starlette.datastructures import Headers
@@ -13,25 +14,15 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..errors import logger
-from .limits import (
-    BODY_SECONDS,
-    QUEUED_BODIES,
-    RETRY_SECONDS,
-    VIEWS,
-    Limits,
-    RefusalError,
-    client_left,
-)
+from .limits import BODY_SECONDS, QUEUED_BODIES, VIEWS, Limits, RefusalError, client_left
 from .metrics import Metrics
 
 REPLY_PART = 2**16
 BUSY = "The queue is full. Try again shortly."
-HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(RETRY_SECONDS)}}
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
-def error_reply(
-    status: int, message: str, headers: Mapping[str, str] | None = None
-) -> JSONResponse:
+def error_reply(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
     return JSONResponse({"error": message}, status, HEADERS.get(status, headers))
 
 
@@ -51,27 +42,24 @@ class Work(NamedTuple):
     task: str
 
 
+@dataclass(eq=False, repr=False)
 class Gate:
-    def __init__(
-        self,
-        app: ASGIApp,
-        *,
-        routes: Mapping[str, Work],
-        public: Collection[str],
-        limits: Limits,
-        metrics: Metrics,
-        api_key: str | None,
-        access_log: bool,
-    ) -> None:
-        self._app, self._routes, self._public = app, routes, public
-        self._limits, self._metrics, self._key, self._logs = limits, metrics, api_key, access_log
+    app: ASGIApp
+    routes: Mapping[str, Work]
+    public: Collection[str]  # the paths that need no key
+    limits: Limits
+    metrics: Metrics
+    api_key: str | None
+    access_log: bool
+
+    def __post_init__(self) -> None:
         self._requests = self._bytes = self._views = 0
-        metrics.queue.set_function(lambda: self._requests)
+        self.metrics.queue.set_function(lambda: self._requests)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        work = self._routes.get(scope["path"]) if scope["method"] == "POST" else None
+            return await self.app(scope, receive, send)
+        work = self.routes.get(scope["path"]) if scope["method"] == "POST" else None
         start, status = time.perf_counter(), 0
 
         async def noting(message: Message) -> None:
@@ -80,31 +68,31 @@ class Gate:
             await in_parts(send, message)
 
         try:
-            if self._key and (work or scope["path"] not in self._public):
-                check_key(Headers(scope=scope), self._key)
+            if self.api_key and (work or scope["path"] not in self.public):
+                check_key(Headers(scope=scope), self.api_key)
             if work:
                 await self._queued(work, scope, receive, noting)
             else:
-                await self._app(scope, receive, noting)
+                await self.app(scope, receive, noting)
         except Exception as error:
             refused = error.args if isinstance(error, RefusalError) else (500, log_failure(error))
             if not status:
                 await error_reply(*refused)(scope, receive, noting)
         if work:
             labels, seconds = (work.model, work.task), time.perf_counter() - start
-            self._metrics.requests.labels(*labels, status).inc()
+            self.metrics.requests.labels(*labels, status).inc()
             if status == 200:
-                self._metrics.seconds.labels(*labels).observe(seconds)
-            if self._logs:
+                self.metrics.seconds.labels(*labels).observe(seconds)
+            if self.access_log:
                 logger.info("%s %s: %d in %.3f s", *labels, status, seconds)
 
     async def _queued(self, work: Work, scope: Scope, receive: Receive, send: Send) -> None:
         """A request holds its place from before its body is read until its reply has been sent."""
-        most, is_view = self._limits.body_bytes, work.task == "view"
+        most, is_view = self.limits.body_bytes, work.task == "view"
         too_large = f"The body is past the limit of {most:,} bytes. Divide it."
         if int(Headers(scope=scope).get("content-length", 0)) > most:
             raise RefusalError(413, too_large)
-        if self._requests >= self._limits.queue or (is_view and self._views >= VIEWS):
+        if self._requests >= self.limits.queue or (is_view and self._views >= VIEWS):
             raise RefusalError(429, BUSY)
         self._requests, self._views = self._requests + 1, self._views + is_view
         body = bytearray()
@@ -128,9 +116,7 @@ class Gate:
 
 def check_key(headers: Headers, key: str) -> None:
     scheme, _, sent = headers.get("authorization", "").partition(" ")
-    if not (
-        scheme.lower() == "bearer" and hmac.compare_digest(sent.strip().encode(), key.encode())
-    ):
+    if scheme.lower() != "bearer" or not hmac.compare_digest(sent.strip().encode(), key.encode()):
         raise RefusalError(401, "Send the server's API key, as Authorization: Bearer KEY.")
 
 

@@ -14,7 +14,7 @@ from ..search.strategies import Hypothesis
 from ..tasks.generate import Generator
 from ..tasks.plans import Plan, before_each_plan, together
 from ..tasks.task import Task, numbered
-from .limits import SENTENCE_BYTES, Limits, RefusalError, client_left
+from .limits import SENTENCE_BYTES, Limits, RefusalError, client_left, require
 
 LONG_CHARACTERS = 8192  # from here, preparing a job's text would hold the models up
 
@@ -26,10 +26,10 @@ class Finished(NamedTuple):
 
 
 class Written(NamedTuple):
-    """A token, with the text that it settles."""
+    """A generated token and the text that it adds, under the protocol's field names."""
 
-    token: int
-    log_probability: float
+    id: int
+    logprob: float
     text: str
 
 
@@ -45,10 +45,8 @@ class Job:
         tell: Tell,
     ) -> None:
         self.task, self.inputs, self.options, self.tell = task, inputs, options, tell
-        characters = sum(
-            len("".join(one)) if isinstance(one, tuple) else len(one) for one in inputs
-        )
-        self.long = characters * len(options.get("labels", "1")) > LONG_CHARACTERS
+        lengths = (len("".join(one)) if isinstance(one, tuple) else len(one) for one in inputs)
+        self.long = sum(lengths) * len(options.get("labels", "1")) > LONG_CHARACTERS
         self.over = False
         self.waiting: deque[tuple[int, Any]] = deque()  # units, with the places of their outputs
         self.missing = 0  # outputs
@@ -99,10 +97,9 @@ class Job:
         if self.over:
             raise client_left()
         self._sentences += 1
-        if self._sentences > (most := self._limits.body_bytes // SENTENCE_BYTES):
-            raise RefusalError(
-                413, f"inputs: the limit is {most:,} sentences and lines. Divide them."
-            )
+        most = self._limits.body_bytes // SENTENCE_BYTES
+        problem = f"the limit is {most:,} sentences and lines. Divide them."
+        require(self._sentences <= most, "inputs", problem, 413)
 
     def _limited(self, unit: Any) -> Any:
         """What a checkpoint asks for by default is held to the limits too."""
@@ -126,10 +123,8 @@ class StreamingJob(Job):
         tokens, self.read = so_far.tokens, len(request.source or request.prompt)
         if isinstance(so_far, Output):
             total = so_far.score * max(len(tokens), 1) ** request.options.length_penalty
-            self.last, self.count = (
-                Written(tokens[-1] if tokens else 0, total - self._total, ""),
-                len(tokens),
-            )
+            self.last = Written(tokens[-1] if tokens else 0, total - self._total, "")
+            self.count = len(tokens)
         elif tokens:
             text = self.task.settled_text(tokens, self.options.get("stop", ()))[self.sent :]
             self.tell(Written(tokens[-1], so_far.log_probability - self._total, text))
@@ -155,8 +150,7 @@ def refusal(task: Task[Any], error: Exception, field: str) -> Exception:
         return error
     if isinstance(error, InputError):
         field, error = f"inputs[{error.index}]", error.problem
-    names = {
-        name: one.http.get("name") for name, one in options_of(task.declaration.options).items()
-    }
+    options = options_of(task.declaration.options)
+    names = {name: option.http.get("name") for name, option in options.items()}
     message = error.message.spelled(lambda option: names.get(option.name) or option.name)
     return RefusalError(422, f"{field}: {message[:1000]}")

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-RETRY_SECONDS = 1
 BODY_SECONDS = 30  # to send a request's body, and to leave a reply unread
 SENTENCE_BYTES = 32  # a request may have a sentence for each so many of the largest body
 QUEUED_BODIES = 8  # the requests in the queue together hold at most so many of the largest body

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..checkpoints.checkpoint import Checkpoint, HeadType
 from ..checkpoints.filling import Convert
+from ..declarations.classify import ZERO_SHOT_NAMES
 from ..errors import CrossheadError
 from ..nn.stacks import Body
 from ..runtime.settings import Runtime
@@ -25,6 +26,13 @@ class Served:
     alias: str
     tasks: dict[str, Task[Any]]  # the one that it is meant for first
     zero_shot: bool
+
+    def description(self) -> dict[str, Any]:
+        """The model's entry in the reply to GET /models."""
+        urls = {name: f"/models/{self.alias}/{name}" for name in self.tasks}
+        urls |= {ZERO_SHOT_NAMES[0]: urls["classify"]} if self.zero_shot else {}
+        first = next(iter(self.tasks.values()))
+        return {"alias": self.alias, "precision": first.precision, "tasks": urls}
 
 
 class SharedCheckpoint(Checkpoint):
@@ -75,7 +83,6 @@ def load_all(names: Mapping[str, str], runtime: Runtime) -> list[Served]:
 def load_served(alias: str, name: str, runtime: Runtime) -> Served:
     checkpoint = SharedCheckpoint(name)
     tasks = {task.name: task(checkpoint, runtime, {}) for task in tasks_of(checkpoint)}
-    zero_shot = any(
-        isinstance(one, Classifier) and one.entailment_outputs for one in tasks.values()
-    )
+    classifier = tasks.get(Classifier.name)
+    zero_shot = isinstance(classifier, Classifier) and bool(classifier.entailment_outputs)
     return Served(alias, tasks, zero_shot)

@@ -4,6 +4,7 @@ from importlib.resources import files
 
 from fastapi import FastAPI, Response
 from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import HTMLResponse
 
 from ..viewing.page import script_hash
 
@@ -25,18 +26,14 @@ def add(app: FastAPI) -> list[str]:
         f"default-src 'none'; script-src 'self' 'sha256-{script_hash()}'; connect-src 'self'; "
         "style-src 'unsafe-inline'; img-src data:"
     )
+    html = (own / "try.html").read_bytes()
     pages = {
-        "/": (
-            (own / "try.html").read_bytes(),
-            200,
-            {"Content-Security-Policy": policy},
-            "text/html",
-        ),
-        "/page.js": ((own / "try.js").read_bytes(), 200, None, "text/javascript"),
-        "/docs": (docs.body, 200, None, "text/html"),
-        f"/{SCRIPT}": ((swagger / SCRIPT).read_bytes(), 200, None, "text/javascript"),
-        f"/{STYLE}": ((swagger / STYLE).read_bytes(), 200, None, "text/css"),
+        "/": HTMLResponse(html, headers={"Content-Security-Policy": policy}),
+        "/page.js": Response((own / "try.js").read_bytes(), media_type="text/javascript"),
+        "/docs": docs,
+        f"/{SCRIPT}": Response((swagger / SCRIPT).read_bytes(), media_type="text/javascript"),
+        f"/{STYLE}": Response((swagger / STYLE).read_bytes(), media_type="text/css"),
     }
     for path, page in pages.items():
-        app.router.add_route(path, Response(*page), ["GET"], include_in_schema=False)  # type: ignore[arg-type]
+        app.router.add_route(path, page, ["GET"], include_in_schema=False)  # type: ignore[arg-type]
     return list(pages)

@@ -1,5 +1,6 @@
 """The Hugging Face inference protocol: its parameters that are not a task's, and its replies."""
 
+from re import Match
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -8,7 +9,7 @@ from ..declarations.answer import Answer
 from ..declarations.classify import Classification
 from ..declarations.declaration import Declaration
 from ..declarations.embed import Embedding
-from ..declarations.fill import Filling
+from ..declarations.fill import Candidate, Filling
 from ..declarations.generation import Generation
 from ..declarations.tag import Tagging
 from ..tasks.fill import MASK
@@ -97,20 +98,12 @@ class FillMask(Exchange):
         self._check_repeats(size, "inputs", "its masks and top_k")
 
     def _reply(self, given: str, result: Filling) -> Any:
-        masks = [
-            [
-                {
-                    "sequence": given[: mask.start()]
-                    + one.token.removeprefix("##")
-                    + given[mask.end() :],
-                    "score": one.score,
-                    "token": one.id,
-                    "token_str": one.token,
-                }
-                for one in candidates
-            ]
-            for mask, candidates in zip(MASK.finditer(given), result.masks, strict=False)
-        ]
+        def filled(mask: Match[str], one: Candidate) -> dict[str, Any]:
+            text = given[: mask.start()] + one.token.removeprefix("##") + given[mask.end() :]
+            return {"sequence": text, "score": one.score, "token": one.id, "token_str": one.token}
+
+        found = zip(MASK.finditer(given), result.masks, strict=False)
+        masks = [[filled(mask, one) for one in candidates] for mask, candidates in found]
         return masks[0] if len(masks) == 1 else masks
 
 
@@ -145,6 +138,7 @@ class TextGeneration(Exchange):
 
     def _complete(self) -> None:
         given, beams = self.parameters, self.options.get("beams", 1)
+        self.needs_tokens = self.body.stream or given.details
         require(not (self.body.stream and self.many), "stream", "give one input.")
         require(not (given.details and self.many), "parameters.details", "give one input.")
         require(not (given.details and beams > 1), "parameters.details", "leave out num_beams.")
@@ -165,10 +159,8 @@ class FeatureExtraction(Exchange):
         encoding_format: Literal["float"] = "float"
 
     def _reply(self, given: str, result: Embedding) -> Any:
-        whole = self.body.truncate or not result.truncated
-        require(
-            whole, "inputs", "a text is longer than the model reads, and truncate is false.", 413
-        )
+        problem = "a text is longer than the model reads, and truncate is false."
+        require(self.body.truncate or not result.truncated, "inputs", problem, 413)
         return result.vector
 
 
