@@ -86,9 +86,8 @@ def label_column(table: Table, wanted: str | None, taken: Collection[str]) -> st
         if column not in taken and not plain(column).startswith("predicted ")
         if 2 * len(table.sampled(column)) >= len(table.sample)
     ]
-    repeating = [
-        one for one in free if len(set(table.sampled(one))) <= 0.6 * len(table.sampled(one))
-    ]
+    cells = {column: table.sampled(column) for column in free}
+    repeating = [one for one in free if len(set(cells[one])) <= 0.6 * len(cells[one])]
     by_name = (named(table, names, taken) for names in ({"label", "labels"}, column_names.LABEL))
     return choose(table, "label", "label_column", *by_name, repeating, free)
 
@@ -127,11 +126,8 @@ class Inputs:
             first, second = (named(self.table, {name}) for name in names)
             if first and second:
                 self.columns, self.pair = first[:1], second[0]
-                logger.info(
-                    "%s: taking pairs from the columns %s.",
-                    self.table.name,
-                    " and ".join(self.used),
-                )
+                both = " and ".join(self.used)
+                logger.info("%s: taking pairs from the columns %s.", self.table.name, both)
                 return
 
     def _choose_context(self, names: Collection[str]) -> None:
@@ -171,11 +167,8 @@ def mention_surprises(table: Table, columns: Sequence[str]) -> None:
             columns[0],
         )
     first = table.sampled("text")[:1] if table.format == "text" and table.unit == "line" else []
-    if any(
-        "\t" in line and plain(cell) in column_names.ALL
-        for line in first
-        for cell in line.partition("\n")[0].split("\t")
-    ):
+    cells = (cell for line in first if "\t" in line for cell in line.partition("\n")[0].split("\t"))
+    if any(plain(cell) in column_names.ALL for cell in cells):
         logger.warning(
             Message("{} looks like a table. To read it as one, say {format:'tsv'}.", table.name)
         )

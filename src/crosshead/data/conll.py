@@ -41,9 +41,8 @@ def sentences(path: Path, encoding: str | None) -> Iterator[Row]:
             gathered = []
             continue
         # "#" also occurs as a word, and then the line has the usual columns and ends in a tag.
-        tagged = (
-            len(cells) == width and not numbered and not cells[-1].islower() and "=" not in cells
-        )
+        ends_in_tag = not cells[-1].islower() and "=" not in cells
+        tagged = len(cells) == width and not numbered and ends_in_tag
         if cells[0][0] == "#" and not tagged:
             continue
         if len(cells) != width or len(gathered) == MAX_WORDS:

@@ -41,9 +41,8 @@ def read_delimited(
     delimiter = stated[1] if stated else choose_delimiter(sample, format, known)
 
     # Typed by hand as "text, label", the space is part of the separator.
-    top = next(
-        (line for _, line in sample if line.strip(f"{delimiter} \r\n") and delimiter in line), ""
-    )
+    filled = (line for _, line in sample if line.strip(f"{delimiter} \r\n"))
+    top = next((line for line in filled if delimiter in line), "")
     spaced = delimiter != "\t" and top.count(delimiter) == top.count(f"{delimiter} ") > 0
     # Many TSV files know nothing of quoting, and then a quotation mark is only text.
     parsed = list(parse(sample, delimiter))
@@ -59,14 +58,8 @@ def read_delimited(
                 )
             yield number, cells
 
-    return from_grid(
-        path,
-        records(),
-        expected,
-        header,
-        format=format,
-        delimiter=delimiter.strip(NO_DELIMITER) or None,
-    )
+    separator = delimiter.strip(NO_DELIMITER) or None
+    return from_grid(path, records(), expected, header, format=format, delimiter=separator)
 
 
 def parse(
@@ -103,9 +96,8 @@ def parse(
         except csv.Error:
             cells = []
         # Lines that are each a whole row were not meant as one, though their quotes happen to pair.
-        whole_rows = len(taken) > 1 and all(
-            one.count("\t") + 1 == len(cells) for _, one in taken if one.strip()
-        )
+        widths = (one.count("\t") + 1 for _, one in taken if one.strip())
+        whole_rows = len(taken) > 1 and all(width == len(cells) for width in widths)
         if cells and not (delimiter == "\t" and whole_rows):
             bare = len(cells) == len(split) and any('"' in one and one[0] != '"' for one in split)
             yield Parsed(number, cells, literal=bare and len(taken) == 1)
@@ -126,17 +118,13 @@ def choose_delimiter(sample: Sequence[Line], format: str, known: Collection[str]
         common_width = mode(width for width in widths if width > 1)
         top = widths.index(common_width)
         following = [cell for row in rows for cell in row[1:] if cell]
-        prose = delimiter != "\t" and sum(cell[0] == " " for cell in following) > 0.8 * len(
-            following
-        )
-        names = [
-            sum(plain(cell) in known for cell in row) * (len(row) > 1)
-            for row in rows[: min(top, TITLE_ROWS) + 1]
-        ]
+        spaced = sum(cell[0] == " " for cell in following)
+        prose = delimiter != "\t" and spaced > 0.8 * len(following)
+        heading = rows[: min(top, TITLE_ROWS) + 1]
+        names = [sum(plain(cell) in known for cell in row) * (len(row) > 1) for row in heading]
         named = names[0] > 0 or max(names) > prose
         steady = widths.count(common_width) >= max(0.8 * (len(rows) - top), 2) and top <= TITLE_ROWS
         if named or (widths[0] > 1 and not prose) or (steady and (top == 0 or not prose)):
-            ranked.append(
-                (named, widths.count(common_width) / len(rows), not prose, -order, delimiter)
-            )
+            regularity = widths.count(common_width) / len(rows)
+            ranked.append((named, regularity, not prose, -order, delimiter))
     return max(ranked)[-1] if ranked else NO_DELIMITER

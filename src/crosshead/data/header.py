@@ -40,30 +40,20 @@ def from_grid(
         named = is_named(first, below, known)
         has_header = named or looks_like_header(first, below)
         if not has_header:
-            logger.info(
-                Message("{} seems to have no header; if it has one, say {header:True}.", name)
-            )
+            advice = Message("{} seems to have no header; if it has one, say {header:True}.", name)
+            logger.info(advice)
         elif not named:
-            logger.info(
-                Message(
-                    "{}: {} {} is taken for a header; if it is data, say {header:False}.",
-                    *(name, unit, number),
-                )
-            )
+            row = f"{name}: {unit} {number}"
+            advice = Message("{} is taken for a header; if it is data, say {header:False}.", row)
+            logger.info(advice)
 
     names = first if has_header else [""] * max(len(first), mode(map(len, below or [first])))
     columns = unique(names)
     header = [as_text(cell) for cell in dict(sample)[number]] if has_header else None
     data = (record for record in records if record[0] >= number + has_header)
     rows = keyed(data, columns, first if has_header else None, f"{name}, {unit}")
-    return Table(
-        path,
-        columns=columns,
-        rows=rows,
-        header=header,
-        header_number=number if has_header else None,
-        **details,
-    )
+    details |= {"header": header, "header_number": number if has_header else None}
+    return Table(path, columns=columns, rows=rows, **details)
 
 
 def texts_of(cells: Sequence[Any]) -> list[str]:
@@ -89,10 +79,8 @@ def first_table_row(grid: Sequence[Sequence[str]], known: Collection[str]) -> in
         # The upper row of a two-row header groups columns, and the lower one names them.
         if index == 1 and sum(plain(cell) in known for cell in row) >= 2:
             return index
-    starts = (
-        index for index, count in enumerate(filled[: TITLE_ROWS + 1]) if 2 * count > common_width
-    )
-    return next(starts, 0)
+    counts = enumerate(filled[: TITLE_ROWS + 1])
+    return next((index for index, count in counts if 2 * count > common_width), 0)
 
 
 def is_named(row: Sequence[str], below: Sequence[Sequence[str]], known: Collection[str]) -> bool:
@@ -101,12 +89,10 @@ def is_named(row: Sequence[str], below: Sequence[Sequence[str]], known: Collecti
     if len(names) != 1 or plain(row[names[0]]) in ("id", "text", "label"):
         return bool(names)
     (at,) = names
-    sentence = any(
-        len(cell.split()) > 4 and cell[-1] not in "?:)" for cell in row if plain(cell) not in known
-    )
-    return not sentence and not any(
-        other[at : at + 1] == row[at : at + 1] and other != row for other in below
-    )
+    unknown = (cell for cell in row if plain(cell) not in known)
+    sentence = any(len(cell.split()) > 4 and cell[-1] not in "?:)" for cell in unknown)
+    repeated = (other[at : at + 1] == row[at : at + 1] and other != row for other in below)
+    return not sentence and not any(repeated)
 
 
 def is_preamble(row: Sequence[str], header_cells: int) -> bool:

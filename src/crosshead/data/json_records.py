@@ -80,15 +80,10 @@ def records_of(content: Any, name: str) -> list[Any]:
     columns, rows = content.get("columns"), content.get("data")
     if isinstance(columns, list) and isinstance(rows, list):  # pandas, orient="split"
         names = list(map(str, columns))
-        return [
-            dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in rows
-        ]
+        return [dict(zip(names, x, strict=False)) if isinstance(x, list) else x for x in rows]
     lists = [one for one in values if isinstance(one, list) and one]
-    if (
-        len(lists) == len(values) > 0
-        and len(set(map(len, lists))) == 1
-        and not isinstance(lists[0][0], dict)
-    ):
+    equal_lists = len(lists) == len(values) and len(set(map(len, lists))) == 1
+    if equal_lists and not isinstance(lists[0][0], dict):
         return [dict(zip(content, row, strict=True)) for row in zip(*lists, strict=True)]
     tables = [one for one in lists if isinstance(one[0], dict)]
     if len(tables) > 1:

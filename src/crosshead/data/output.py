@@ -42,12 +42,8 @@ def writing(
         with (extended_workbook if own else new_workbook)(path, table) as write:
             yield write
     else:
-        opening = (
-            path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
-            if path
-            else nullcontext(sys.stdout)
-        )
-        with opening as stream:
+        file = path and path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+        with file or nullcontext(sys.stdout) as stream:
 
             def line(text: str) -> None:
                 stream.write(f"{text}\n")

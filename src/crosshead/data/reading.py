@@ -41,11 +41,8 @@ def open_table(
     if format is not None and format.lower() not in (*FORMATS, "txt"):
         choices = ", ".join(dict.fromkeys(FORMATS.values()))
         raise CrossheadError(f"There is no format {format!r}. Choose from: {choices}.")
-    format = (
-        FORMATS.get(format.lower(), "text")
-        if format
-        else FORMATS.get(path.suffix[1:].lower(), default_format)
-    )
+    by_extension = FORMATS.get(path.suffix[1:].lower(), default_format)
+    format = FORMATS.get(format.lower(), "text") if format else by_extension
     if sheet is not None and format != "xlsx":
         raise OptionError(
             "{} is not a workbook, so it has no sheets. Leave out {sheet}.", name_of(path)
@@ -68,12 +65,8 @@ def open_table(
             return read_json_records(path, encoding)
         case "conll":
             return read_conll(path, encoding)
-    return of_texts(
-        path,
-        [unended(read_whole(path, encoding))]
-        if whole
-        else map(unended, read_lines(path, encoding)),
-    )
+    texts = [read_whole(path, encoding)] if whole else read_lines(path, encoding)
+    return of_texts(path, map(unended, texts))
 
 
 def of_texts(path: Path, texts: Iterable[str], unit: str = "line") -> Table:

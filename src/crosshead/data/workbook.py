@@ -51,26 +51,15 @@ def read_workbook(
     # Rows come from the top of the sheet, but from its first column in use.
     margin = [""] * (chosen.start[1] if chosen.start else 0)
     rows = enumerate(chosen.iter_rows() if chosen.start else (), start=1)
-    records = (
-        (number, [*margin, *row] if row.count("") < len(row) else []) for number, row in rows
-    )
-    return from_grid(
-        path,
-        records,
-        expected,
-        header,
-        format="xlsx",
-        unit="row",
-        sheet=chosen.name,
-        count=chosen.height,
-    )
+    records = ((at, [*margin, *row] if row.count("") < len(row) else []) for at, row in rows)
+    details = {"format": "xlsx", "unit": "row", "sheet": chosen.name, "count": chosen.height}
+    return from_grid(path, records, expected, header, **details)
 
 
 def find_sheet(path: Path, names: list[str], wanted: str) -> str:
-    numbered = {str(position): name for position, name in enumerate(names, start=1)}
-    found = (numbered | {name.strip().casefold(): name for name in names}).get(
-        wanted.strip().casefold()
-    )
+    sheets = {str(position): name for position, name in enumerate(names, start=1)}
+    sheets |= {name.strip().casefold(): name for name in names}
+    found = sheets.get(wanted.strip().casefold())
     if found is None:
         raise CrossheadError(
             f"{path} has no sheet {wanted!r}. Choose one of: {some_of(names, 20)}."

@@ -79,9 +79,8 @@ def extended_workbook(path: Path, table: Table) -> Iterator[Write]:
         place = table.place(row.number)
         if not cells.added:
             cells.header(fields)
-            for column, name in (
-                enumerate(cells.added.values(), first) if table.header_number else ()
-            ):
+            names = cells.added.values() if table.header_number else ()
+            for column, name in enumerate(names, first):
                 added = put(sheet.cell(table.header_number, column), name, place)
                 added.font = copy(sheet.cell(table.header_number, len(table.columns)).font)
         for column, value in enumerate(cells.predicted(fields, empty), first):

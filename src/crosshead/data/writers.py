@@ -43,9 +43,8 @@ class Cells:
 
     def header(self, fields: Fields) -> list[str]:
         unused = [name for name in ("labels", "value") if fields.get(name) is None]
-        self.added = added_names(
-            self.table, [one for one in fields if one not in (*unused, *TOO_DETAILED)]
-        )
+        shown = [one for one in fields if one not in (*unused, *TOO_DETAILED)]
+        self.added = added_names(self.table, shown)
         return [*(self.table.header or self.table.columns), *self.added.values()]
 
     def own(self, row: Row) -> list[object]:

@@ -65,9 +65,6 @@ def evaluate(
         usable = [example._replace(expected=example.expected or []) for example in every]
     trial = measures.Trial(loaded, table, usable)
     scores = measure(trial)
-    counts = {
-        "examples": len(usable),
-        "skipped": len(every) - len(usable),
-        "truncated": trial.truncated,
-    }
+    counts = {"examples": len(usable), "skipped": len(every) - len(usable)}
+    counts["truncated"] = trial.truncated
     return {"task": task, "model": os.fspath(model), **counts, **scores}

@@ -79,9 +79,7 @@ def labelled(table: Table, choices: Choices) -> Iterator[Example]:
     for row in table.rows:
         cell = row.cells.get(column)
         label = (
-            [as_text(one) for one in cell]
-            if isinstance(cell, list)
-            else as_text(cell).strip() or None
+            list(map(as_text, cell)) if isinstance(cell, list) else as_text(cell).strip() or None
         )
         yield Example(row.number, inputs(row), label)
 
@@ -181,9 +179,8 @@ def parallel(table: Table, choices: Choices) -> Iterator[Example]:
         given = [find(table, column, "column") for column in choices.columns]
         free = wordy(table, lettered(table, given))
         second = free[1:] if len(free) == 2 and not given else free
-        column = answer_column(
-            table, choices, "right output", named(table, column_names.REFERENCE, given), second
-        )
+        by_name = named(table, column_names.REFERENCE, given)
+        column = answer_column(table, choices, "right output", by_name, second)
         inputs = Inputs(table, SOURCE, choices.columns, choices.pair_column, taken=[column])
         choices.note(inputs.columns, None, column)
         for row in table.rows:
@@ -191,14 +188,11 @@ def parallel(table: Table, choices: Choices) -> Iterator[Example]:
         return
 
     targets = open_table(choices.target_file, encoding=choices.encoding)
-    inputs, outputs = (
-        choices.inputs(table, SOURCE if choices.label_columns else ONE_TEXT),
-        Inputs(targets, ONE_TEXT),
-    )
+    inputs = choices.inputs(table, SOURCE if choices.label_columns else ONE_TEXT)
+    outputs = Inputs(targets, ONE_TEXT)
     choices.note(inputs.columns, None)
-    left, right = (
-        [(row.number, read(row)) for row in read.table.rows] for read in (inputs, outputs)
-    )
+    left = [(row.number, inputs(row)) for row in table.rows]
+    right = [(row.number, outputs(row)) for row in targets.rows]
     for side, other in ((left, right), (right, left)):  # blank lines at the end are not data
         while len(side) > len(other) and not str(side[-1][1]).strip():
             side.pop()
@@ -247,10 +241,8 @@ def open_examples(
     """
     said: dict[str, Any] = dict(options)
     given = Columns(said["column"] or [], said["pair_column"], said["label_column"] or [])
-    (read, default_format), targets = (
-        READERS[task],
-        said["target_file"] and Path(said["target_file"]),
-    )
+    read, default_format = READERS[task]
+    targets = said["target_file"] and Path(said["target_file"])
     table = open_table(
         path,
         **{name: said[name] for name in ("format", "encoding", "sheet", "header")},

@@ -9,6 +9,7 @@ from ..errors import CrossheadError, OptionError, logger, some_of
 
 ITEM = r"""'([^']*+)'|"([^"]*+)"|(-?\d++)"""
 WRITTEN_LIST = re.compile(rf"\[\s*+(?:(?:{ITEM})[\s,]*+)*+\]")
+DECIMAL = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 class LabelMatcher:
@@ -66,9 +67,7 @@ def key(label: str) -> str:
 
 
 def as_number(written: object) -> float:
-    if not isinstance(written, str) or not re.fullmatch(
-        r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", written
-    ):
+    if not isinstance(written, str) or not DECIMAL.fullmatch(written):
         raise OptionError(
             "{!r} is not a number. Mend it, or choose another {label_column}.", written
         )

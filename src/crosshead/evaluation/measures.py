@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from statistics import fmean
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from ..checkpoints.checkpoint import Checkpoint
@@ -63,16 +63,11 @@ def classify(trial: Trial) -> Report:
     model, own = trial.task.model, trial.task.defaults.get("labels")
     matcher = LabelMatcher(own or model.labels)
     if own is None and len(model.labels) == 1:
-        numbers, values = trial.expected(as_number), trial.predict(lambda result: result.value)
-        error = fmean((number - value) ** 2 for number, value in zip(numbers, values, strict=True))
-        return metrics.correlation(numbers, values) | {"mean_squared_error": error}
+        return metrics.regression(trial.expected(as_number), trial.predict(attrgetter("value")))
     if allows_several(trial.task):
-        return metrics.several_labels(
-            trial.expected(matcher.several), trial.predict(lambda result: result.labels)
-        )
-    return metrics.one_label(
-        trial.expected(matcher.one), trial.predict(lambda result: result.label)
-    )
+        expected = trial.expected(matcher.several)
+        return metrics.several_labels(expected, trial.predict(attrgetter("labels")))
+    return metrics.one_label(trial.expected(matcher.one), trial.predict(attrgetter("label")))
 
 
 def tag(trial: Trial) -> Report:
@@ -80,21 +75,16 @@ def tag(trial: Trial) -> Report:
     matcher = LabelMatcher(labels)
     tags = trial.expected(lambda own: [matcher.one(tag) if tag.isdecimal() else tag for tag in own])
     entities = marks_entities(labels)
-    expected = [
-        [
-            (label, (bounds[words[0]][0], bounds[words[-1]][1]))
-            for label, words in group(own, entities)
-        ]
-        for own, bounds in zip(
-            tags, (example.input.bounds for example in trial.examples), strict=True
-        )
-    ]
     offered = {label for tag in labels for label, _ in group([tag], entities)}
     spelled = {long: short for long, short in ABBREVIATIONS.items() if short in offered}
     spelled |= {label.casefold(): label for label in offered}
-    expected = [
-        [(spelled.get(label.casefold(), label), at) for label, at in own] for own in expected
-    ]
+
+    def spans(own: list[str], example: Example) -> Iterator[tuple[str, tuple[int, int]]]:
+        for label, words in group(own, entities):
+            start, end = example.input.bounds[words[0]][0], example.input.bounds[words[-1]][1]
+            yield spelled.get(label.casefold(), label), (start, end)
+
+    expected = [list(spans(*pair)) for pair in zip(tags, trial.examples, strict=True)]
     if strange := sorted({label for own in expected for label, _ in own} - offered):
         logger.warning(
             "The model never predicts %s, so those count as misses. It knows %s.",
@@ -109,12 +99,12 @@ def tag(trial: Trial) -> Report:
 
 
 def answer(trial: Trial) -> Report:
-    return metrics.answers(trial.expected(), trial.predict(lambda result: result.answer))
+    return metrics.answers(trial.expected(), trial.predict(attrgetter("answer")))
 
 
 def translate(trial: Trial) -> Report:
     code = language(target).code if (target := trial.task.defaults.get("target")) else ""
-    return metrics.translations(trial.expected(), trial.predict(lambda result: result.text), code)
+    return metrics.translations(trial.expected(), trial.predict(attrgetter("text")), code)
 
 
 def summarize(trial: Trial) -> Report:
@@ -126,9 +116,7 @@ def summarize(trial: Trial) -> Report:
     def lines(text: str) -> str:
         return "\n".join(text[start:end].strip() for start, end in sentence_spans(text, "en"))
 
-    return dict(
-        metrics.summaries(trial.expected(lines), trial.predict(lambda result: lines(result.text)))
-    )
+    return metrics.summaries(trial.expected(lines), trial.predict(lambda one: lines(one.text)))
 
 
 def generate(trial: Trial) -> Report:

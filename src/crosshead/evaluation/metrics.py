@@ -3,7 +3,7 @@
 import re
 import string
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -76,10 +76,20 @@ def correlation(expected: Sequence[float], predicted: Sequence[float]) -> Report
     }
 
 
+def regression(expected: Sequence[float], predicted: Sequence[float]) -> Report:
+    error = fmean((truth - guess) ** 2 for truth, guess in zip(expected, predicted, strict=True))
+    return correlation(expected, predicted) | {"mean_squared_error": error}
+
+
 def answer_words(answer: str) -> list[str]:
     """As SQuAD compares answers: without case, punctuation or articles."""
     bare = answer.lower().translate(str.maketrans("", "", string.punctuation))
     return re.sub(r"\b(?:a|an|the)\b", " ", bare).split()
+
+
+def word_f1(predicted: list[str], expected: list[str]) -> float:
+    common = (Counter(predicted) & Counter(expected)).total()
+    return f1(common, len(predicted), len(expected))["f1"] / 100
 
 
 def answers(expected: Sequence[Sequence[str]], predicted: Sequence[str | None]) -> Report:
@@ -88,22 +98,13 @@ def answers(expected: Sequence[Sequence[str]], predicted: Sequence[str | None]) 
     for truths, guess in zip(expected, predicted, strict=True):
         given = answer_words(guess or "")
         choices = [words for words in map(answer_words, truths) if words] or [[]]
-        common = ((Counter(words) & Counter(given)).total() for words in choices)
         exact.append(given in choices)
-        overlap.append(
-            max(
-                exact[-1],
-                *(
-                    f1(count, len(given), len(words))["f1"] / 100
-                    for count, words in zip(common, choices, strict=True)
-                ),
-            )
-        )
+        overlap.append(max(exact[-1], *(word_f1(given, words) for words in choices)))
     report = {"exact_match": share(exact), "f1": share(overlap)}
     declined = [hit for hit, truths in zip(exact, expected, strict=True) if not truths]
-    return report | (
-        {"unanswerable": len(declined), "rightly_declined": share(declined)} if declined else {}
-    )
+    if declined:
+        report |= {"unanswerable": len(declined), "rightly_declined": share(declined)}
+    return report
 
 
 def translations(expected: Sequence[str], predicted: Sequence[str], language: str = "") -> Report:
@@ -119,7 +120,7 @@ def translations(expected: Sequence[str], predicted: Sequence[str], language: st
     return report
 
 
-def summaries(expected: Sequence[str], predicted: Sequence[str]) -> Mapping[str, float]:
+def summaries(expected: Sequence[str], predicted: Sequence[str]) -> Report:
     """ROUGE F1 with stemming. ROUGE-Lsum takes each line as a sentence."""
     from rouge_score.rouge_scorer import RougeScorer
 

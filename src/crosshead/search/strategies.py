@@ -55,9 +55,8 @@ class Greedy:
     def output(self, candidate: Candidate) -> Output:
         options, tokens = self.options, candidate.extended().tokens
         forced = len(tokens) == options.max_new_tokens and options.forced_last_token is not None
-        stopped = (candidate.token in options.end_tokens and not forced) or self.is_stopped(
-            candidate
-        )
+        ended = candidate.token in options.end_tokens and not forced
+        stopped = ended or self.is_stopped(candidate)
         score = self.penalised(candidate.log_probability, len(tokens))
         return Output(tokens, score, "stop" if stopped else "length")
 

@@ -22,6 +22,7 @@ from .notes import Notes
 from .plans import Plan
 
 Texts = str | list[str]
+Pair = tuple[str, str]  # a question and its context
 unanswered = partial(Answer, answer=None, start=None, end=None)
 
 
@@ -34,7 +35,7 @@ class Answerer(EncoderTask[Answer]):
     @overload  # type: ignore[override]
     def __call__(
         self,
-        inputs: str | tuple[str, str] = ...,
+        inputs: str | Pair = ...,
         context: str = ...,
         *,
         question: str = ...,
@@ -43,7 +44,7 @@ class Answerer(EncoderTask[Answer]):
     @overload
     def __call__(
         self,
-        inputs: Texts | Iterable[tuple[str, str]] = ...,
+        inputs: Texts | Iterable[Pair] = ...,
         context: Texts = ...,
         *,
         question: Texts = ...,
@@ -66,17 +67,14 @@ class Answerer(EncoderTask[Answer]):
                 f"There are {len(lists[0])} questions and {len(lists[1])} contexts. "
                 "Give one context, or one for each question."
             )
-        both = (
-            one if isinstance(one, list) else [one] * len(lists[0]) for one in (questions, context)
-        )
+        count = len(lists[0])
+        both = (one if isinstance(one, list) else [one] * count for one in (questions, context))
         return super().__call__(list(zip(*both, strict=True)), **options)
 
-    def _planner(
-        self, **options: Unpack[AnswerOptions]
-    ) -> Callable[[tuple[str, str]], Plan[Answer]]:
+    def _planner(self, **options: Unpack[AnswerOptions]) -> Callable[[Pair], Plan[Answer]]:
         return partial(self._plan, options)
 
-    def _plan(self, options: Mapping[str, Any], pair: tuple[str, str]) -> Plan[Answer]:
+    def _plan(self, options: Mapping[str, Any], pair: Pair) -> Plan[Answer]:
         if not isinstance(pair, tuple) or None in pair:
             raise CrossheadError("A question needs a context. Pass both question= and context=.")
         notes, context = Notes(), parts_of(pair)[-1]

@@ -26,9 +26,8 @@ class Directions:
         self.default = direction(specific.get("translation", {}), checkpoint)
         for key, settings in specific.items():
             if pair := re.fullmatch(r"translation_([A-Za-z_+-]{2,}?)_to_([A-Za-z_+-]{2,})", key):
-                self.declared[language(pair[1]), language(pair[2])] = direction(
-                    settings, checkpoint
-                )
+                start, end = map(language, pair.groups())
+                self.declared[start, end] = direction(settings, checkpoint)
 
         self.own = [tokenizer.settings.get(f"{side}_lang") for side in ("source", "target")]
         tokens = tokenizer.vocabulary() if checkpoint.family.target_tokens else ()
@@ -36,9 +35,8 @@ class Directions:
 
     def find(self, source: str | None, target: str | None) -> Direction:
         start, end = (None if one is None else language(one) for one in (source, target))
-        if self.declared and not (
-            self.instructed and end and (start or ENGLISH, end) not in self.declared
-        ):
+        by_prompt = self.instructed and end and (start or ENGLISH, end) not in self.declared
+        if self.declared and not by_prompt:
             return self._declared(start, end)
         if self.prompted and end and not self.default.prefix:
             return self.default._replace(prefix=f"translate {start or ENGLISH} to {end}: ")
@@ -55,12 +53,10 @@ class Directions:
 
     def _declared(self, start: Language | None, end: Language | None) -> Direction:
         fitting = [
-            found
-            for pair, found in self.declared.items()
-            if start in (None, pair[0]) and end in (None, pair[1])
+            pair for pair in self.declared if start in (None, pair[0]) and end in (None, pair[1])
         ]
         if len(fitting) == 1:
-            return fitting[0]
+            return self.declared[fitting[0]]
         offered = ", ".join(f"{pair[0].code} to {pair[1].code}" for pair in self.declared)
         cure = (
             Message("Say which with {target}") if fitting else "Choose from that, or another model"

@@ -7,6 +7,7 @@ from ..errors import CrossheadError
 from ..nn import EncoderDecoder, LanguageModel
 from ..runtime.decoding import generate
 from ..search import Output, Request
+from ..search.options import FinishReason
 from .notes import Notes
 from .task import Task
 
@@ -52,6 +53,5 @@ def generation(text: str, outputs: Sequence[Output], notes: Notes) -> Generation
         notes.warn("The output reached its length limit. Raise max_new_tokens, if there is room.")
     total = max(sum(len(output.tokens) for output in outputs), 1)
     score = sum((output.score * (len(output.tokens) / total) for output in outputs), 0.0)
-    return Generation(
-        text=text, score=score, finish_reason="length" if cut else "stop", **notes.fields()
-    )
+    reason: FinishReason = "length" if cut else "stop"
+    return Generation(text=text, score=score, finish_reason=reason, **notes.fields())

@@ -67,23 +67,20 @@ class Scorer(EncoderTask[Likelihood]):
             start = max(scored - size // 2, 0)
             end = min(start + size, len(ids))
             wanted = range(opening + scored - 1 - start, opening + end - 1 - start)
-            units.append(
-                EncoderInput(self.tokenizer.frame(ids[start:end]), wanted, ids[scored:end])
-            )
+            framed = self.tokenizer.frame(ids[start:end])
+            units.append(EncoderInput(framed, wanted, ids[scored:end]))
             scored = end
         return units
 
     def _masked_tokens(self, ids: list[int]) -> list[EncoderInput]:
         units, opening = [], self.tokenizer.opening_size()
         for read, owned in windows(len(ids), self.max_tokens - self.tokenizer.frame_size(1)):
-            for hidden in (
-                owned[shift::MASK_EVERY] for shift in range(min(MASK_EVERY, len(owned)))
-            ):
+            for shift in range(min(MASK_EVERY, len(owned))):
+                hidden = owned[shift::MASK_EVERY]
                 shown = [self._mask or 0 if at in hidden else ids[at] for at in read]
                 wanted = [opening + at - read.start for at in hidden]
-                units.append(
-                    EncoderInput(self.tokenizer.frame(shown), wanted, [ids[at] for at in hidden])
-                )
+                targets = [ids[at] for at in hidden]
+                units.append(EncoderInput(self.tokenizer.frame(shown), wanted, targets))
         return units
 
     def _forward(
@@ -92,9 +89,8 @@ class Scorer(EncoderTask[Likelihood]):
         hidden = self.model.hidden_states(ids, layout, segments)[wanted_rows(layout, units)]
         targets = ids.new_tensor([token for unit in units for token in unit.detail])
         scores: list[float] = []
-        for rows, tokens in zip(
-            hidden.split(PROJECTED_ROWS), targets.split(PROJECTED_ROWS), strict=True
-        ):
+        chunks = hidden.split(PROJECTED_ROWS), targets.split(PROJECTED_ROWS)
+        for rows, tokens in zip(*chunks, strict=True):
             logits = self.model.project(rows).float()
             chosen = numbers(logits.gather(1, tokens[:, None])[:, 0])
             scores += (chosen - self.runtime.ranker.normalisers(logits)).tolist()

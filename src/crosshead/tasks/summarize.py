@@ -33,9 +33,8 @@ class Summarizer(GenerationTask):
         prefix, specific = summary_direction(self.checkpoint)
         prefix = checked(options.get("prefix", prefix))
         settings = GenerationSettings(self.checkpoint, specific, options)
-        return partial(
-            self._plan, prefix, settings, options.get("max_new_tokens") or self.max_tokens
-        )
+        most = options.get("max_new_tokens") or self.max_tokens
+        return partial(self._plan, prefix, settings, most)
 
     def _plan(
         self, prefix: str, settings: GenerationSettings, most: int, text: str
@@ -47,13 +46,10 @@ class Summarizer(GenerationTask):
         room = self.max_tokens - len(self.tokenizer.encode(prefix).ids)
         while True:
             # Sentences take a few more or fewer tokens together than apart.
-            parts = (
-                [text] if length <= room else passages(text, self.tokenizer, max(room * 9 // 10, 2))
-            )
-            sources = [self._source(prefix + part, notes) for part in parts]
-            requests = [
-                settings.request(one, settings.start(), DEFAULT_NEW_TOKENS) for one in sources
-            ]
+            passage_size = max(room * 9 // 10, 2)
+            parts = [text] if length <= room else passages(text, self.tokenizer, passage_size)
+            sources = (self._source(prefix + part, notes) for part in parts)
+            requests = [settings.request(x, settings.start(), DEFAULT_NEW_TOKENS) for x in sources]
             if length < requests[0].options.min_new_tokens:
                 notes.warn(
                     "The text is shorter than this model's shortest summary, so it may invent. "

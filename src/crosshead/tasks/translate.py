@@ -71,10 +71,8 @@ class Translator(GenerationTask):
     def _plan(self, call: Call, text: str) -> Plan[Generation]:
         notes, kept = Notes(), kept_spans(checked(text), call.keep, self._learned)
         spans = self._sentences(call, text, kept) if call.split else [(0, len(text))]
-        plans = (
-            self._sentence(call, Guarded(text[start:end], within(kept, start, end)), notes)
-            for start, end in spans
-        )
+        sentences = (Guarded(text[start:end], within(kept, start, end)) for start, end in spans)
+        plans = (self._sentence(call, sentence, notes) for sentence in sentences)
         parts, outputs = [""], []
         for part, own in (yield from together(plans)):
             # Chinese and Japanese put no space between sentences, and most other languages do.

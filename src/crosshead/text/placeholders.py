@@ -122,9 +122,8 @@ class Guarded:
         tags = [index for index in order if is_tag(self.kept[index])]
         # Formats such as %s are filled in by position, so their order is their meaning.
         formats = [index for index in order if re.match(r"%(?!\(|\d+\$)|\{\}", self.kept[index])]
-        if sorted(order) != list(range(len(stand_ins))) or any(
-            one != sorted(one) for one in (tags, formats)
-        ):
+        reordered = tags != sorted(tags) or formats != sorted(formats)
+        if reordered or sorted(order) != list(range(len(stand_ins))):
             return None
         for at, (first, second) in enumerate(pairwise(order), start=1):
             paired = second == first + 1 and first in tags and second in tags

@@ -37,11 +37,8 @@ class SentencePieceTokenizer(Tokenizer):
         whole = {*special, *(token["content"] for token in added.values())}
         self._whole = re.compile("|".join(map(re.escape, sorted(whole, key=len, reverse=True))))
         silent = {*special, *(token["content"] for token in added.values() if token.get("special"))}
-        self._pieces = {
-            index: piece
-            for piece, index in (output_ids or self._ids).items()
-            if piece not in silent
-        }
+        output_ids = output_ids or self._ids
+        self._pieces = {index: piece for piece, index in output_ids.items() if piece not in silent}
 
     def split(self, text: str) -> Pieces:
         pieces, start, unknown = Pieces([], []), 0, self._ids["<unk>"]
@@ -89,9 +86,8 @@ class TwoSidedTokenizer(SentencePieceTokenizer):
 def marian(folder: Path, files: Files, settings: Settings) -> Tokenizer:
     processor = SentencePieceProcessor(model_proto=files["source.spm"])
     ids = read_json(folder / "vocab.json")
-    output_ids = (
-        read_json(folder / "target_vocab.json") if settings.get("separate_vocabs") else None
-    )
+    separate = settings.get("separate_vocabs")
+    output_ids = read_json(folder / "target_vocab.json") if separate else None
     languages = [piece for piece in ids if piece.startswith(">>") and piece.endswith("<<")]
     special = [token for token in ("</s>", "<unk>", "<pad>", *languages) if token in ids]
     text, end = FramePart(None), FramePart(ids["</s>"])

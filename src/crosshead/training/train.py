@@ -43,10 +43,8 @@ def train(task: str, data: File, out: File, **settings: Unpack[TrainOptions]) ->
     for name, path in (("data", data), ("out", out)):
         if not isinstance(path, str | os.PathLike) or path == "":
             raise CrossheadError(f"{name} must be a path, not {path!r:.60}.")
-    given, folder = (
-        check_options("train", TrainOptions, settings),
-        RunFolder(Path(out).expanduser()),
-    )
+    given = check_options("train", TrainOptions, settings)
+    folder = RunFolder(Path(out).expanduser())
     run = take_options(RunOptions, given)
     resume, overwrite = run["resume"], run["overwrite"]
     if given.get("precision") == "auto":
@@ -109,9 +107,7 @@ def freezes(task: str, given: Mapping[str, Any], device: torch.device) -> bool:
     return OBJECTIVES[task].frozen_by_default and device.type == "cpu" and not stepping
 
 
-def read_corpus(
-    objective: Objective, data: Path, earlier: Mapping[str, Any] | None = None
-) -> Corpus:
+def read_corpus(objective: Objective, data: Path, earlier: dict[str, Any] | None = None) -> Corpus:
     """`earlier` describes the run that is being resumed."""
     examples, valid = read_files(objective.name, data, objective.settings)
     digest = fingerprint(examples, valid)
@@ -123,12 +119,8 @@ def read_corpus(
         )
     classes = objective.prepare(examples, valid)
     if valid is None:
-        settings = objective.settings
-        held = (
-            earlier["held_out"]
-            if earlier
-            else hold_out(examples, classes, objective.name, settings)
-        )
+        task, settings = objective.name, objective.settings
+        held = earlier["held_out"] if earlier else hold_out(examples, classes, task, settings)
         examples, valid = divided(examples, held)
     mention_overlap(examples, valid)
     counts = len(examples.examples), len(valid.examples)
@@ -137,9 +129,8 @@ def read_corpus(
 
 
 def begin(job: Job, given: Mapping[str, Any], new: bool) -> None:
-    if (
-        new and not job.settings["scratch"]
-    ):  # faults in these show before an earlier run is given up
+    # Errors in these are raised before an earlier run is deleted.
+    if new and not job.settings["scratch"]:
         _ = job.base, job.units, job.valid_units
     if new:
         job.folder.clear()

@@ -60,9 +60,8 @@ def figure(shown: Sequence[Panel], queries: Sequence[str], keys: Sequence[str]) 
         behind.set(facecolor="#d9d9d9", edgecolor="#9a9a9a", linewidth=0)
         axes.add_patch(behind)
         weights = numpy.ma.masked_array(panel.weights, ~panel.attention.visible)
-        image = axes.imshow(
-            weights, cmap="viridis", norm=PowerNorm(0.5, 0, 1), interpolation="none"
-        )
+        norm = PowerNorm(0.5, 0, 1)
+        image = axes.imshow(weights, cmap="viridis", norm=norm, interpolation="none")
         axes.set_title(panel.title, fontsize=10)
         axes.tick_params(length=0, labelsize=9)
         if longest <= LABELLED:  # a token with a dollar sign is text, and no formula
@@ -71,13 +70,8 @@ def figure(shown: Sequence[Panel], queries: Sequence[str], keys: Sequence[str]) 
         axes.tick_params(labelleft=place % columns == 0, labelbottom=place + columns >= len(shown))
     for axes in grid[len(shown) :]:
         axes.remove()
-    drawing.colorbar(
-        image,
-        ax=grid[: len(shown)].tolist(),
-        label="weight",
-        ticks=[0, 0.1, 0.25, 0.5, 1],
-        shrink=0.8,
-    )
+    used, ticks = grid[: len(shown)].tolist(), [0, 0.1, 0.25, 0.5, 1]
+    drawing.colorbar(image, ax=used, label="weight", ticks=ticks, shrink=0.8)
     drawing.suptitle(TITLES[shown[0].attention.kind])
     drawing.supxlabel("key", fontsize=10)
     drawing.supylabel("query", fontsize=10)

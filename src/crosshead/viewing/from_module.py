@@ -60,22 +60,19 @@ def of_module(
         subject.prompt = [configs[-1].start_token] if two_sided else ids
     elif isinstance(model, EncoderDecoder) and not subject.written:
         raise OptionError("An EncoderDecoder has no head. Give its decoder's tokens as {written}.")
-    for own, config in zip(
-        (ids, subject.prompt + subject.written), configs[:1] + configs[-1:], strict=False
-    ):
+    sides = ids, subject.prompt + subject.written
+    for own, config in zip(sides, configs[:1] + configs[-1:], strict=False):
         if not all(0 <= one < config.vocab_size for one in own):
             raise CrossheadError(f"The model's ids go from 0 to {config.vocab_size - 1}.")
-    limit = min(
-        (one.max_positions for one in configs if one.positions != "relative"), default=MAX_TOKENS
-    )
+    limits = (one.max_positions for one in configs if one.positions != "relative")
+    limit = min(limits, default=MAX_TOKENS)
     check_length(max(len(ids), len(subject.decoder_ids)), limit)
     if isinstance(model, LanguageModel) and subject.prompt and written is None:
         end = configs[-1].end_token
         default = len(ids) if end is None else 2 * len(ids) + CONTINUATION
         count = options.get("max_new_tokens", default if two_sided else CONTINUATION)
-        count = min(
-            whole_number("max_new_tokens", count, 1, MAX_TOKENS), limit - len(subject.prompt) + 1
-        )
+        room = limit - len(subject.prompt) + 1
+        count = min(whole_number("max_new_tokens", count, 1, MAX_TOKENS), room)
         settings = Options(max_new_tokens=count, end_tokens=() if end is None else (end,))
         request = Request(tuple(ids) if two_sided else (), tuple(subject.prompt), settings)
         runtime = Runtime("float32", device_of(model))

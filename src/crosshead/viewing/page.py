@@ -95,10 +95,8 @@ def focus(attention: Attention) -> Numbers:
 def rounded(x: Numbers) -> dict[str, str]:
     """16 bits for each number, with a step for each row."""
     steps = numpy.maximum(numpy.abs(x).max(axis=-1, keepdims=True), 1e-30) / STEPS
-    return {
-        "values": to_text((x / steps).round().astype("<i2")),
-        "steps": to_text(steps.astype("<f4")),
-    }
+    values = (x / steps).round().astype("<i2")
+    return {"values": to_text(values), "steps": to_text(steps.astype("<f4"))}
 
 
 def to_text(array: Any) -> str:

@@ -12,10 +12,10 @@ CANDIDATES = 6
 MOST_LABELS = 20
 
 Prediction = dict[str, Any]
+Inputs = dict[nn.Module, Tensor]  # the input of each of the head's layers
 
 
-def prediction(subject: Subject, output: Any, given: dict[nn.Module, Tensor]) -> Prediction | None:
-    """`given` has the input of each of the head's own layers."""
+def prediction(subject: Subject, output: Any, given: Inputs) -> Prediction | None:
     model, names = subject.model, subject.names
 
     def name(token: int) -> str:
@@ -43,11 +43,11 @@ def prediction(subject: Subject, output: Any, given: dict[nn.Module, Tensor]) ->
 
 def best(logits: Tensor, name: Any, chosen: int | None = None) -> list[dict[str, Any]]:
     """The likeliest few, and the one that was chosen even if it is not among them."""
-    chances = logits.float().softmax(dim=-1)
-    listed = chances.topk(min(CANDIDATES, len(chances))).indices.tolist()
+    probs = logits.float().softmax(dim=-1)
+    listed = probs.topk(min(CANDIDATES, len(probs))).indices.tolist()
     chosen = listed[0] if chosen is None else chosen
     return [
-        {"name": name(one), "probability": chances[one].item(), "chosen": one == chosen}
+        {"name": name(one), "probability": probs[one].item(), "chosen": one == chosen}
         for one in dict.fromkeys([*listed, chosen])
     ]
 
@@ -56,16 +56,18 @@ def step(row: int, logits: Tensor, name: Any, chosen: int | None = None) -> dict
     return {"row": row, "candidates": best(logits, name, chosen)}
 
 
-def classes(
-    model: SequenceClassifier, logits: Tensor, given: dict[nn.Module, Tensor]
-) -> Prediction:
+def classes(model: SequenceClassifier, logits: Tensor, given: Inputs) -> Prediction:
     if model.problem == "regression":
-        squash, chances = None, logits
+        squash, probs = None, logits
     elif model.problem == "multi_label" or len(logits) == 1:
-        squash, chances = "sigmoid", torch.sigmoid(logits)
+        squash, probs = "sigmoid", torch.sigmoid(logits)
     else:
-        squash, chances = "softmax", logits.softmax(dim=-1)
+        squash, probs = "softmax", logits.softmax(dim=-1)
     activation = getattr(model.pooler, "activation", None)
+    labels = [
+        {"name": model.labels[at], "logit": logits[at].item(), "probability": probs[at].item()}
+        for at in logits.argsort(descending=True)[:MOST_LABELS].tolist()
+    ]
     return {
         "kind": "classes",
         "pooling": model.pooling,
@@ -74,12 +76,5 @@ def classes(
         "hidden": given[model.output][0].tolist() if activation else None,
         "squash": squash,
         "outputs": len(logits),
-        "labels": [
-            {
-                "name": model.labels[at],
-                "logit": logits[at].item(),
-                "probability": chances[at].item(),
-            }
-            for at in logits.argsort(descending=True)[:MOST_LABELS].tolist()
-        ],
+        "labels": labels,
     }

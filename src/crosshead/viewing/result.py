@@ -91,16 +91,14 @@ class View:
     def queries(self, attention: str | None = None) -> list[str]:
         """The token of each row."""
         first = self._of(attention)[0]
-        return names(
-            self._read if first.kind == "encoder" else self._decoded, first.visible.shape[0]
-        )
+        tokens = self._read if first.kind == "encoder" else self._decoded
+        return names(tokens, first.visible.shape[0])
 
     def keys(self, attention: str | None = None) -> list[str]:
         """The token of each column."""
         first = self._of(attention)[0]
-        return names(
-            self._decoded if first.kind == "decoder" else self._read, first.visible.shape[1]
-        )
+        tokens = self._decoded if first.kind == "decoder" else self._read
+        return names(tokens, first.visible.shape[1])
 
     def alignments(self, layers: Some = None, heads: Some = None) -> list[Alignment]:
         """For each written word, the source word with the most cross-attention in these heads."""

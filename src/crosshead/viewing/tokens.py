@@ -39,9 +39,8 @@ class Names:
             raise CrossheadError(
                 "vocabulary is a tokenizer, a list of tokens or a dict of their ids."
             )
-        self._ids = (
-            known if isinstance(known, Mapping) else {str(x): at for at, x in enumerate(known)}
-        )
+        known = known if isinstance(known, Mapping) else {str(x): at for at, x in enumerate(known)}
+        self._ids = known
         self._spellings = {number: str(spelling) for spelling, number in self._ids.items()}
         self._marks_joins = "##s" in self._ids
 
@@ -64,15 +63,12 @@ class Names:
         """Of ids, or of tokens by name. With no tokenizer, a string is its words or its letters."""
         if isinstance(tokens, str):
             words = tokens.split()
-            tokens = (
-                words if all(word in self._ids for word in words) or " " in tokens else [*tokens]
-            )
+            as_words = " " in tokens or all(word in self._ids for word in words)
+            tokens = words if as_words else [*tokens]
         if hasattr(tokens, "tolist"):
             tokens = tokens.tolist()
             tokens = tokens[0] if len(tokens) == 1 and isinstance(tokens[0], list) else tokens
-        if not isinstance(tokens, Sequence) or not all(
-            isinstance(one, int | str) for one in tokens
-        ):
+        if not (isinstance(tokens, Sequence) and all(isinstance(x, int | str) for x in tokens)):
             raise CrossheadError("Give one input: a text, a list of tokens or a row of ids.")
         for one in tokens:
             if isinstance(one, str) and one not in self._ids:
@@ -89,9 +85,8 @@ def words(tokens: Sequence[Token], first: int = 0) -> list[Word]:
         if token.special:
             continue
         piece, last = token.text.removeprefix("##"), found[-1].text if found else ""
-        if found and (
-            not last.strip() or (piece and continues(last + piece, len(last), len(last)))
-        ):
+        joins = not last.strip() or (piece and continues(last + piece, len(last), len(last)))
+        if found and joins:
             found[-1] = Word(last + piece, [*found[-1].rows, row])
         else:
             found.append(Word(piece, [row]))

@@ -9,9 +9,7 @@ from ...errors import CrossheadError, Message, OptionError, logger, some_of
 from ...evaluation.labels import as_number, is_list, parts
 
 Cell = str | list[str]
-MOST_RATINGS = (
-    20  # whole numbers of more kinds than this are amounts, unless they count from 0 or 1
-)
+MOST_RATINGS = 20  # more different whole numbers are amounts, unless they count from 0 or 1
 MEANINGS = {
     "one_label": "one label a row",
     "multi_label": "several labels a row",
@@ -57,9 +55,8 @@ def problem_of(cells: Sequence[Cell], name: str) -> str:
     elif compound and 2 * sum(piece in alone for piece in pieces) > len(pieces):
         problem = "multi_label"
     elif compound and 2 * sum(count > 1 for count in pieces.values()) > len(pieces):
-        raise unclear(
-            name, min(one for one in kinds if len(parts(one)) > 1), "several labels", "one"
-        )
+        example = min(one for one in kinds if len(parts(one)) > 1)
+        raise unclear(name, example, "several labels", "one")
     elif len(numbers) >= 0.9 * len(kinds):  # a stray word among numbers is then reported
         whole = all(number.is_integer() for number in numbers)
         counting = min(numbers) in (0, 1) and max(numbers) < 1.1 * len(kinds) <= len(cells) / 2
@@ -70,9 +67,8 @@ def problem_of(cells: Sequence[Cell], name: str) -> str:
             return problem
     else:
         return "one_label"
-    logger.info(
-        Message("{}: taking this for {}; {problem} says otherwise.", name, MEANINGS[problem])
-    )
+    meaning = MEANINGS[problem]
+    logger.info(Message("{}: taking this for {}; {problem} says otherwise.", name, meaning))
     return problem
 
 

@@ -1,6 +1,5 @@
 """Fits the head alone, on what a frozen body makes of the examples."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -99,8 +98,6 @@ def pass_through(pooler: Linear, features: Tensor) -> None:
 
 
 def validated(objective: Objective, logits: Tensor, targets: Tensor) -> Validation:
-    right, possible = (
-        objective.count_correct(logits, targets) if objective.measure else (math.nan, 1)
-    )
+    right, possible = objective.count_correct(logits, targets) if objective.measure else (0, 0)
     loss = objective.loss(logits, targets, 0.0, 1 / len(targets)).item()
     return Validation(loss, 100 * right / max(possible, 1) if objective.measure else None)

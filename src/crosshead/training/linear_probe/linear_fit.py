@@ -69,10 +69,8 @@ def minimise(cost: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
         value = 1000 * cost(point)  # SciPy's tolerance is relative only for values above 1
         return value.item(), torch.autograd.grad(value, point)[0].flatten().double().numpy()
 
-    options = {"maxiter": ITERATIONS, "ftol": TOLERANCE}
+    settings = {"method": "L-BFGS-B", "options": {"maxiter": ITERATIONS, "ftol": TOLERANCE}}
     # SciPy's threads would fight PyTorch's for the cores.
     with ThreadpoolController().select(internal_api="openblas").limit(limits=1):
-        found = minimize(
-            with_gradient, start.flatten(), method="L-BFGS-B", jac=True, options=options
-        )
+        found = minimize(with_gradient, start.flatten(), jac=True, **settings)
     return torch.from_numpy(found.x).float().view_as(start)

@@ -9,15 +9,5 @@ from .tag import Tagging
 
 __all__ = ["OBJECTIVES", "Objective"]
 
-OBJECTIVES: dict[str, type[Objective]] = {
-    objective.name: objective
-    for objective in (
-        Classifying,
-        Tagging,
-        Answering,
-        Filling,
-        Continuing,
-        Translating,
-        Summarizing,
-    )
-}
+_ALL = Classifying, Tagging, Answering, Filling, Continuing, Translating, Summarizing
+OBJECTIVES: dict[str, type[Objective]] = {objective.name: objective for objective in _ALL}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from statistics import fmean, pstdev
 from typing import Any
 
@@ -154,18 +155,11 @@ class Classifying(Objective):
     def report(self, logits: Tensor, targets: Tensor) -> metrics.Report:
         """What `evaluate` would say of these outputs."""
         if self.problem == "regression":
-            sides = (targets, logits)
-            expected, given = (
-                (x[:, 0].double() * self._spread + self._mean).tolist() for x in sides
-            )
-            error = fmean((a - b) ** 2 for a, b in zip(expected, given, strict=True))
-            return metrics.correlation(expected, given) | {"mean_squared_error": error}
+            values = (x[:, 0].double() * self._spread + self._mean for x in (targets, logits))
+            return metrics.regression(*(side.tolist() for side in values))
         if self.problem == "one_label":
             chosen = (targets.tolist(), logits.argmax(dim=1).tolist())
             return metrics.one_label(*([self.labels[index] for index in side] for side in chosen))
-        return metrics.several_labels(
-            *(
-                [[self.labels[index] for index in row.nonzero()[:, 0].tolist()] for row in side > 0]
-                for side in (targets, logits)
-            )
-        )
+        ticked = ((side > 0).tolist() for side in (targets, logits))
+        named = ([list(compress(self.labels, row)) for row in side] for side in ticked)
+        return metrics.several_labels(*named)

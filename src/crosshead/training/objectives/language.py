@@ -17,9 +17,7 @@ from ..data.corpus import GOES_ON, Part
 from .objective import Objective, Unit, unit
 from .rewrite import Rewriting
 
-DEFAULT_SEQUENCE_LENGTH = (
-    256  # attention costs little at this length, and most text needs no more behind it
-)
+DEFAULT_SEQUENCE_LENGTH = 256  # attention costs little here, and most text needs no more context
 MASKED = 0.15
 
 

@@ -76,12 +76,9 @@ class Translating(Rewriting):
             logger.info("Learning to translate %s into %s.", *map(language, given.values()))
         self._source, self._target = given.get("source"), given.get("target")
         self._pair = [language(one) if one else None for one in (self._source, self._target)]
-        found = Counter(
-            one[0] for example in train.examples for one in PLACEHOLDERS.finditer(example.input)
-        )
-        self._markup = sorted(
-            one for one, count in found.most_common(MOST_MARKUP) if count >= OFTEN
-        )
+        matches = (PLACEHOLDERS.finditer(example.input) for example in train.examples)
+        found = Counter(one[0] for own in matches for one in own).most_common(MOST_MARKUP)
+        self._markup = sorted(one for one, count in found if count >= OFTEN)
         return super().prepare(train, valid)
 
     @property

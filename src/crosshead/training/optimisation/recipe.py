@@ -110,14 +110,13 @@ class Planner:
         checks = min(max(allowed // sum(one.size for one in checked), 1), MOST_CHECKS)
         warmup = round(max(0.1 * steps, min(0.2 * steps, 200) if preset else 0))
         warmup = published.warmup_steps if published else warmup
+        warmup = warmup if settings["warmup"] is None else round(settings["warmup"] * steps)
         default = Recipe(
             steps=steps,
             batch_tokens=batch_tokens,
             learning_rate=self._learning_rate(),
             head_rate=10.0 if self.new_head and not preset else 1.0,
-            warmup_steps=warmup
-            if settings["warmup"] is None
-            else round(settings["warmup"] * steps),
+            warmup_steps=warmup,
             decay="inverse_square_root" if published else "linear",
             second_moment=0.98 if preset else 0.999,
             weight_decay=0.0 if published else 0.05 if preset else 0.01,
@@ -133,11 +132,8 @@ class Planner:
 
     def _learning_rate(self) -> float:
         if self.preset:  # the other shapes cannot stand a translator's rate
-            return (
-                self.preset.learning_rate
-                if self.rewrites
-                else min(self.preset.learning_rate, 0.002)
-            )
+            rate = self.preset.learning_rate
+            return rate if self.rewrites else min(rate, 0.002)
         if self.checkpoint.family.learning_rate:
             return self.checkpoint.family.learning_rate
         # Narrow models need larger steps: 5e-5 at BERT's width, and 1.4e-4 at half of it.

@@ -42,9 +42,8 @@ def write_start(job: Job) -> None:
     with job.folder.writing():
         shutil.rmtree(draft, ignore_errors=True)
         save(model, tokenizer, draft)
-        add_to_manifest(
-            draft, {"start": job.start_name, "new_head": not kept, "body_pools_by_mean": mean}
-        )
+        entries = {"start": job.start_name, "new_head": not kept, "body_pools_by_mean": mean}
+        add_to_manifest(draft, entries)
         draft.replace(job.folder.start)
 
 

@@ -42,12 +42,8 @@ class State:
 
 
 def point_at(step: int, loss: float | None, validation: Validation) -> dict[str, float | None]:
-    return {
-        "step": step,
-        "loss": loss,
-        "valid_loss": validation.loss,
-        "valid_score": validation.score,
-    }
+    valid_loss, valid_score = validation
+    return {"step": step, "loss": loss, "valid_loss": valid_loss, "valid_score": valid_score}
 
 
 def copied(weights: Weights) -> Weights:

@@ -133,14 +133,8 @@ class Trainer:
             if own := shared[processes.rank :: processes.count]:
                 with torch.no_grad(), self._precision():
                     logits, targets = objective.outputs(self.model, own), objective.targets(own)
-                    count_correct = (
-                        objective.count_correct(logits, targets) if objective.measure else (0, 0)
-                    )
-                    found = (
-                        objective.loss(logits, targets, 0.0, 1.0).item(),
-                        len(targets),
-                        *count_correct,
-                    )
+                    hits = objective.count_correct(logits, targets) if objective.measure else (0, 0)
+                    found = objective.loss(logits, targets, 0.0, 1.0).item(), len(targets), *hits
                 sums = [total + part for total, part in zip(sums, found, strict=True)]
             read += len(shared)
             if deadline < math.inf and processes.total([time.monotonic() > deadline])[0]:

@@ -26,18 +26,16 @@ def learning_curve(history: Sequence[Mapping[str, Any]], across: str) -> str:
         return f"{BOTTOM - (BOTTOM - TOP) * loss / levels[-1]:.1f}"
 
     parts = ['<rect width="100%" height="100%" fill="white"/>']
+
+    def label(x: object, y: object, text: str, style: str = 'text-anchor="middle"') -> None:
+        parts.append(f'<text x="{x}" y="{y}" {style}>{text}</text>')
+
     for level in levels:
         parts.append(f'<path d="M{LEFT} {y(level)}H{RIGHT}" stroke="#ddd"/>')
-        parts.append(
-            f'<text x="{LEFT - 8}" y="{y(level)}" dy="4" text-anchor="end">{level:g}</text>'
-        )
+        label(LEFT - 8, y(level), f"{level:g}", 'dy="4" text-anchor="end"')
     for step in steps:
-        parts.append(
-            f'<text x="{x(step)}" y="{BOTTOM + 20}" text-anchor="middle">{step:,.0f}</text>'
-        )
-    parts.append(
-        f'<text x="{(LEFT + RIGHT) / 2}" y="{BOTTOM + 42}" text-anchor="middle">{across}</text>'
-    )
+        label(x(step), BOTTOM + 20, f"{step:,.0f}")
+    label((LEFT + RIGHT) / 2, BOTTOM + 42, across)
     for index, (key, (name, colour, dashes)) in enumerate(LINES.items()):
         points = [(x(one["step"]), y(one[key])) for one in history if one[key] is not None]
         pen = f'fill="none" stroke="{colour}" stroke-width="2" stroke-dasharray="{dashes or 0}"'

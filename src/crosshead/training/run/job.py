@@ -79,11 +79,8 @@ class Job:
         """`mean` says that a later head on this body should pool by mean."""
         objective, final = self.objective, self.folder.final
         objective.finish(model)
-        own = {
-            "task": objective.name,
-            **vars(self.corpus.train.columns),
-            **objective.manifest_entries(),
-        }
+        own = {"task": objective.name, **vars(self.corpus.train.columns)}
+        own |= objective.manifest_entries()
         with self.folder.writing():
             shutil.rmtree(final, ignore_errors=True)
             save(model, tokenizer, final)
