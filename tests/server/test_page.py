@@ -47,8 +47,35 @@ def test_every_model_can_be_tried(visit, server):
     route = page.locator(".opblock", has=page.locator('[data-path="/models/t5/translate"]'))
     route.locator(".opblock-summary-control").click()
     route.get_by_role("tab", name="Schema").first.click()
-    route.get_by_role("button", name="Expand all").first.click()
-    expect(route).to_contain_text("The language to write, such as de.")
+    expect(route.get_by_text("The language to write, such as de.")).to_be_visible()
+    route.get_by_role("tab", name="Example Value").first.click()
+    route.get_by_role("button", name="Try it out").click()
+    route.get_by_role("button", name="Execute").click()
+    expect(route.locator(".live-responses-table")).to_contain_text(
+        "translation_text", timeout=20_000
+    )
+
+
+def test_every_example_in_the_api_description_works(server):
+    paths = server.http.get("/openapi.json").json()["paths"]
+    bodies = {path: own["post"]["requestBody"] for path, own in paths.items() if "post" in own}
+    assert len(bodies) >= 30
+    for path, body in bodies.items():
+        (example,) = body["content"]["application/json"]["examples"].values()
+        reply = server.http.post(path, json=example["value"])
+        assert reply.status_code == 200, (path, reply.text)
+
+
+def test_every_parameter_has_a_meaning_in_the_api_description(server):
+    schemas = server.http.get("/openapi.json").json()["components"]["schemas"]
+    fields = {
+        (name, field): about
+        for name, schema in schemas.items()
+        if name.endswith(("Body", "Parameters", "Search"))
+        for field, about in schema["properties"].items()
+    }
+    assert ("GenerateParameters", "do_sample") in fields
+    assert not [key for key, one in fields.items() if not one.keys() & {"description", "$ref"}]
 
 
 def test_the_link_opens_the_attention_view_behind_a_key(visit, context, tiny_classifier):

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import Body, Depends, FastAPI, Request, Response
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
@@ -15,6 +15,7 @@ import crosshead
 
 from ..declarations.classify import ZERO_SHOT_NAMES
 from ..options import keyword, with_parameters
+from ..tasks.task import Task
 from . import pages
 from .endpoints import Endpoint
 from .gate import Gate, Work, error_reply
@@ -52,7 +53,7 @@ def application(
         title="Crosshead",
         version=crosshead.__version__,
         description=f"A request may have {limits.body_bytes:,} bytes and {limits.inputs} inputs. "
-        f"{limits.queue} may wait at once.",
+        f"{limits.queue} may wait at once. The **Schema** tab of a route explains its parameters.",
         lifespan=running,
         docs_url=None,  # FastAPI's own pages fetch their scripts from the internet
         redoc_url=None,
@@ -63,9 +64,12 @@ def application(
     errors: Any = {status: {"description": why, "model": Error} for status, why in ERRORS.items()}
     key = [Depends(HTTPBearer())] if api_key else []
 
-    def post(paths: Sequence[str], work: Work, body: type, summary: str) -> None:
+    def post(paths: Sequence[str], work: Work, task: Task[Any], summary: str) -> None:
+        exchange = exchange_for(task.declaration)
+        body, _ = exchange.schema(task.declaration, limits)
         # The gate calls the handler. FastAPI only describes the route, from this signature.
-        described = with_parameters(work.handler, [keyword("body", body, ...)])
+        example = Body(openapi_examples={"A minimal request": {"value": exchange.example(task)}})
+        described = with_parameters(work.handler, [keyword("body", body, example)])
         about: Any = {"summary": summary, "responses": errors, "dependencies": key}
         for path in paths:
             app.post(path, include_in_schema=path == paths[0], **about)(described)
@@ -77,10 +81,9 @@ def application(
             names = [name, task.declaration.hub_name, *(ZERO_SHOT_NAMES if model.zero_shot else ())]
             paths = [f"{base}/{one}" for one in names if one]
             paths += [] if place else [base, "/"] if model is models[0] else [base]
-            body, _ = exchange_for(task.declaration).schema(task.declaration, limits)
-            post(paths, Work(endpoint.predict, model.alias, name), body, task.declaration.summary)
+            post(paths, Work(endpoint.predict, model.alias, name), task, task.declaration.summary)
             view = Work(endpoint.view, model.alias, "view")
-            post([f"{paths[0]}/view"], view, body, "The attention view of one input, as HTML")
+            post([f"{paths[0]}/view"], view, task, "The attention view of one input, as HTML")
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health", summary="Whether the server can take requests")

@@ -13,6 +13,8 @@ from . import bodies
 from .limits import REPEATS, Limits, require
 from .patterns import BoundedPatterns
 
+NESTED = "The search options may also be given here."
+
 
 class Exchange:
     """Reads a request into the task's `inputs` and `options`. Replies with the result's fields."""
@@ -22,6 +24,7 @@ class Exchange:
     beside_inputs: ClassVar[tuple[str, ...]] = ()  # options that are not within `parameters`
     nests_search: ClassVar[bool] = False  # the search's options may be in `generate_parameters`
     wraps_one: ClassVar[bool] = False  # the reply to a single input is a list too
+    example_input: ClassVar[str] = "Ada Lovelace lived in London."
 
     def __init__(self, content: bytes, task: Task[Any], limits: Limits) -> None:
         model, options = self.schema(task.declaration, limits)
@@ -55,12 +58,18 @@ class Exchange:
         if cls.nests_search:
             search = bodies.http_options(SearchOptions, limits).values()
             model = bodies.extended("Search", bodies.Strict, search)
-            nested["generate_parameters"] = model | None, None
+            nested["generate_parameters"] = model | None, Field(None, description=NESTED)
         within = (option for option in options.values() if option not in beside)
         parameters = bodies.extended(f"{title}Parameters", cls.Parameters, within, **nested)
         inputs = bodies.inputs_type(task.inputs), Field(description="One input, or a list.")
         own = {"inputs": inputs, "parameters": (parameters, parameters())}
         return bodies.extended(f"{title}Body", cls.Body, beside, **own), options
+
+    @classmethod
+    def example(cls, task: Task[Any]) -> dict[str, Any]:
+        """A minimal request that works, from which "Try it out" at /docs starts."""
+        question = {"question": "Where did she live?", "context": cls.example_input}
+        return {"inputs": question if task.declaration.inputs.context else cls.example_input}
 
     def reply(self, results: list[Any]) -> Any:
         """The reply's JSON."""

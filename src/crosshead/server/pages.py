@@ -20,6 +20,7 @@ def add(app: FastAPI) -> list[str]:
         swagger_js_url=SCRIPT,
         swagger_css_url=STYLE,
         swagger_favicon_url="data:,",
+        swagger_ui_parameters={"defaultModelExpandDepth": 3},  # down to the parameters' meanings
     )
     # The attention view is shown in a frame, which inherits this policy.
     policy = (

@@ -1,7 +1,7 @@
 """The Hugging Face inference protocol: its parameters that are not a task's, and its replies."""
 
 from re import Match
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -12,16 +12,25 @@ from ..declarations.embed import Embedding
 from ..declarations.fill import Candidate, Filling
 from ..declarations.generation import Generation
 from ..declarations.tag import Tagging
+from ..tasks.directions import Directions
 from ..tasks.fill import MASK
+from ..tasks.task import Task
 from . import bodies
 from .exchange import Exchange
 from .limits import require
 
+Activation = Literal["softmax", "sigmoid", "none"]
+
+
+def compatible(value: Any) -> Any:
+    """A field that the protocol has, and whose accepted values all mean the same here."""
+    return Field(value, description="Accepted for compatibility. It changes nothing.")
+
 
 class TextClassification(Exchange):
     class Parameters(bodies.Strict):
-        top_k: Annotated[int, Field(ge=1)] | None = None
-        function_to_apply: Literal["softmax", "sigmoid", "none"] | None = None
+        top_k: int | None = Field(None, ge=1, description="Return only this many labels.")
+        function_to_apply: Activation | None = Field(None, description="Turns logits into scores.")
 
     def _complete(self) -> None:
         function, labels = self.parameters.function_to_apply, self.options.get("labels")
@@ -60,8 +69,8 @@ class TextClassification(Exchange):
 
 class TokenClassification(Exchange):
     class Parameters(bodies.Strict):
-        aggregation_strategy: Literal["first", "simple"] = "first"
-        ignore_labels: bodies.Many[str] = Field([])
+        aggregation_strategy: Literal["first", "simple"] = compatible("first")
+        ignore_labels: bodies.Many[str] = Field([], description="Entity labels to leave out.")
 
     def _reply(self, given: str, result: Tagging) -> Any:
         ignored = set(self.parameters.ignore_labels)
@@ -80,7 +89,7 @@ class TokenClassification(Exchange):
 
 class QuestionAnswering(Exchange):
     class Parameters(bodies.Strict):
-        align_to_words: Literal[True] = True
+        align_to_words: Literal[True] = compatible(True)
 
     def _reply(self, given: Any, result: Answer) -> Any:
         spans = [vars(span) for span in result.candidates]
@@ -91,6 +100,8 @@ class QuestionAnswering(Exchange):
 
 
 class FillMask(Exchange):
+    example_input = "Paris is the [MASK] of France."
+
     def _complete(self) -> None:
         count, masks = self.parameters.top_k, [len(MASK.findall(str(one))) for one in self.inputs]
         require(all(masks), "inputs", "write [MASK] where a word should go.")
@@ -112,7 +123,7 @@ class Summarization(Exchange):
     reply_key = "summary_text"
 
     class Parameters(bodies.Strict):
-        truncation: Literal["do_not_truncate"] = "do_not_truncate"
+        truncation: Literal["do_not_truncate"] = compatible("do_not_truncate")
 
     def _reply(self, given: str, result: Generation) -> Any:
         return {self.reply_key: result.text}
@@ -121,20 +132,26 @@ class Summarization(Exchange):
 class Translation(Summarization):
     reply_key = "translation_text"
 
+    @classmethod
+    def example(cls, task: Task[Any]) -> dict[str, Any]:
+        known = Directions(task.checkpoint, task.tokenizer)
+        targets = [target.code for _, target in known.declared] or known.targets
+        return super().example(task) | ({"parameters": {"tgt_lang": targets[0]}} if targets else {})
+
 
 class TextGeneration(Exchange):
     wraps_one = True
 
     class Body(bodies.Body):
-        stream: bool = False
+        stream: bool = Field(False, description="Send each token as a server-sent event.")
 
     class Parameters(bodies.Strict):
-        do_sample: bool | None = None
-        return_full_text: bool = False
-        details: bool = False
-        best_of: Literal[1] = 1
-        decoder_input_details: Literal[False] = False
-        watermark: Literal[False] = False
+        do_sample: bool | None = Field(None, description="Sample tokens. False is greedy search.")
+        return_full_text: bool = Field(False, description="Begin the reply with the prompt.")
+        details: bool = Field(False, description="Also return each token and its log-probability.")
+        best_of: Literal[1] = compatible(1)
+        decoder_input_details: Literal[False] = compatible(False)
+        watermark: Literal[False] = compatible(False)
 
     def _complete(self) -> None:
         given, beams = self.parameters, self.options.get("beams", 1)
@@ -154,9 +171,9 @@ class FeatureExtraction(Exchange):
     beside_inputs = ("normalize",)
 
     class Body(bodies.Body):
-        truncate: bool = True
-        truncation_direction: Literal["right", "Right"] = "right"
-        encoding_format: Literal["float"] = "float"
+        truncate: bool = Field(True, description="Cut a text that is too long. False refuses it.")
+        truncation_direction: Literal["right", "Right"] = compatible("right")
+        encoding_format: Literal["float"] = compatible("float")
 
     def _reply(self, given: str, result: Embedding) -> Any:
         problem = "a text is longer than the model reads, and truncate is false."
