@@ -69,8 +69,8 @@ def test_every_template_is_a_literal_that_mentions_real_options(command):
         for node in ast.walk(tree)
         if isinstance(node, ast.Call)
         for name in [ast.unparse(node.func)]
-        if name in ("Message", "OptionError", "Diverged") or name.endswith(".fault")
-        for place in [int(name.endswith(".fault"))]
+        if name in ("Message", "OptionError", "Diverged") or name.endswith(".error_at")
+        for place in [int(name.endswith(".error_at"))]
         if ast.unparse(node.args[place]) != "template"
     ]
     assert len(calls) > 50

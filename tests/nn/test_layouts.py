@@ -113,7 +113,7 @@ def test_cached_steps_agree_while_sequences_join_fork_and_leave(config, data):
         close(model.decode(memory, src_mask, torch.cat(new), tgt_mask), expected)
 
 
-def test_the_cache_reuses_the_cells_of_finished_sequences():
+def test_the_cache_reuses_the_slots_of_finished_sequences():
     cache = Cache()
     for _ in range(200):
         cache.select([])

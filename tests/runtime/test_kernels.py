@@ -1,4 +1,4 @@
-"""The tuned leaves against the plain ones. kernels/tests holds the tests of exact arithmetic."""
+"""Kernel primitives against the plain ones. kernels/tests holds the tests of exact arithmetic."""
 
 import copy
 import os
@@ -119,7 +119,7 @@ def test_a_layout_that_does_not_fit_the_tensors_is_refused(engine, lengths):
         attend(*torch.ones(3, 5, 8), Packed(lengths))
 
 
-def test_a_tuned_leaf_is_not_copied(engine):
+def test_a_quantised_primitive_is_not_copied(engine):
     with pytest.raises(CrossheadError, match="float32"):
         copy.deepcopy(quantise(Linear(8, 4), engine))
 

@@ -16,7 +16,7 @@ from crosshead.server.batchers import batcher_for
 from crosshead.server.jobs import Finished, Job
 from crosshead.server.limits import Limits
 from crosshead.server.metrics import Metrics
-from crosshead.server.models import aliased, load_served
+from crosshead.server.models import load_served, parse_aliases
 from crosshead.server.scheduler import Scheduler
 
 from .. import published
@@ -116,7 +116,7 @@ def test_preparing_a_long_text_holds_nobody_up_and_ends_if_its_client_leaves(fol
     wait_until(lambda: hasattr(long, "_plan"))
     scheduler.submit(short)
     assert told.get(timeout=60) == Finished([task("Hi.", **options)])
-    long.over = True
+    long.done = True
     go_on.set()
     scheduler.stop()
     assert prepared == [True]
@@ -147,7 +147,7 @@ def test_a_search_whose_last_client_left_is_let_go(translate):
     batcher.jobs.append(job)
     batcher.step()
     assert batcher._search is not None
-    job.over = True
+    job.done = True
     assert (batcher.release(), batcher._search) == ([], None)
 
 
@@ -169,10 +169,14 @@ def test_a_models_tasks_share_its_weights(folders):
 
 def test_aliases():
     given = ["org/name@main", "mine=org/name", "runs/rate=1/my model/"]
-    assert aliased(given) == {"name": "org/name@main", "mine": "org/name", "my-model": given[2]}
+    assert parse_aliases(given) == {
+        "name": "org/name@main",
+        "mine": "org/name",
+        "my-model": given[2],
+    }
     for wrong in (["a/x", "b/x"], ["=x"], ["{a}=x"], ["."]):
         with pytest.raises(CrossheadError, match="needs an alias"):
-            aliased(wrong)
+            parse_aliases(wrong)
 
 
 def test_logs_hold_no_text_and_no_token(server):

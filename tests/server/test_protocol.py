@@ -176,7 +176,7 @@ def test_details_give_each_token_and_add_up_to_the_score(server, library):
     assert (whole.details.finish_reason, whole.details.generated_tokens) == ("length", 9)
 
 
-def test_what_went_unread_is_said_in_the_headers(server):
+def test_truncation_is_reported_in_the_headers(server):
     reply = server.post("all-MiniLM-L6-v2/embed", "word " * 300)
     assert reply.headers["Crosshead-Truncated"] == "true"
     refused = server.http.post(

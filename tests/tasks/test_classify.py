@@ -43,11 +43,9 @@ def test_several_labels_and_a_number(tmp_path):
     )
     classify = crosshead.load(tmp_path / "a", precision="float32")
     ids = classify.tokenizer("Text").ids
-    chances = dict(
-        zip(classify.model.labels, several(ids).logits[0].sigmoid().tolist(), strict=True)
-    )
-    assert classify("Text").scores == pytest.approx(chances, abs=1e-5)
-    assert set(classify("Text").labels) == {label for label in chances if chances[label] > 0.5}
+    probs = dict(zip(classify.model.labels, several(ids).logits[0].sigmoid().tolist(), strict=True))
+    assert classify("Text").scores == pytest.approx(probs, abs=1e-5)
+    assert set(classify("Text").labels) == {label for label in probs if probs[label] > 0.5}
 
     number = tiny.write(tmp_path / "b", "bert", SequenceClassifier, num_labels=1)
     result = crosshead.load(tmp_path / "b", precision="float32")("Text")

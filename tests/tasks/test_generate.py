@@ -33,7 +33,7 @@ def scripted(generate):
 
 
 @pytest.mark.parametrize("name", [published.GPT2, published.FLAN])
-def test_greedy_float32_writes_what_transformers_writes(name):
+def test_greedy_float32_generates_what_transformers_generates(name):
     ours = crosshead.load(name, "generate", precision="float32", temperature=0, max_new_tokens=20)
     theirs = getattr(
         transformers, "GPT2LMHeadModel" if name == published.GPT2 else "T5ForConditionalGeneration"

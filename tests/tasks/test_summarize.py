@@ -12,7 +12,7 @@ ARTICLE = " ".join(published.SENTENCES)
 @pytest.mark.parametrize(
     "name", [published.T5, pytest.param(published.BART_CNN, marks=pytest.mark.large)]
 )
-def test_float32_writes_what_transformers_writes(name):
+def test_float32_generates_what_transformers_generates(name):
     theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     settings = dict(theirs.config.task_specific_params["summarization"])

@@ -42,7 +42,7 @@ def test_the_interface(exact):
 
 
 @pytest.mark.parametrize("beams", [1, 4])
-def test_float32_writes_what_transformers_writes(exact, beams):
+def test_float32_generates_what_transformers_generates(exact, beams):
     tokenizer = transformers.AutoTokenizer.from_pretrained(published.T5)
     prompts = [f"translate English to German: {sentence}" for sentence in SENTENCES]
     written = transformers.T5ForConditionalGeneration.from_pretrained(published.T5).generate(
@@ -222,6 +222,6 @@ def test_a_fine_tuned_or_instructed_t5_is_not_held_to_its_listed_pairs(tmp_path)
     assert list(map(translate.tokenizer.decode, seen)) == expected
 
 
-def test_a_character_that_the_model_cannot_write_is_not_dropped_in_silence(translate):
+def test_a_character_that_the_model_cannot_generate_gives_a_warning(translate):
     (warning,) = translate("Changes are saved.", target="de").warnings
     assert "missing before 'nderungen" in warning

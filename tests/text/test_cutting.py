@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from seqeval.metrics.sequence_labeling import get_entities
 
 from crosshead.text.entities import group
-from crosshead.text.placeholders import PLACEHOLDERS, Guarded, interleave, kept_spans, respaced
+from crosshead.text.placeholders import PLACEHOLDERS, Protected, interleave, kept_spans, respaced
 from crosshead.text.sentences import passages, sentence_spans, short_spans
 from crosshead.text.windows import windows
 from crosshead.text.words import words_of
@@ -90,7 +90,7 @@ def test_passages_hold_every_word_and_fit(translate, sentences):
 @settings(max_examples=200)
 @given(texts)
 def test_a_model_that_copies_gives_back_the_sentence(text):
-    sentence = Guarded(text, kept_spans(text, [PLACEHOLDERS]))
+    sentence = Protected(text, kept_spans(text, [PLACEHOLDERS]))
     assert list(sentence.stand_ins())
     for stand_ins in sentence.stand_ins():
         restored = sentence.restore(sentence.hide(stand_ins), stand_ins)
@@ -100,7 +100,7 @@ def test_a_model_that_copies_gives_back_the_sentence(text):
 
 @pytest.mark.parametrize("written", ["XAX and", "XAX XBX XBX", "XBX and XAX"])
 def test_lost_repeated_or_swapped_formats_are_not_accepted(written):
-    assert Guarded("%s and %d", [(0, 2), (7, 9)]).restore(written, ["XAX", "XBX"]) is None
+    assert Protected("%s and %d", [(0, 2), (7, 9)]).restore(written, ["XAX", "XBX"]) is None
 
 
 @pytest.mark.parametrize(

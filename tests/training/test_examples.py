@@ -217,7 +217,7 @@ def test_lines_each_end_but_paragraphs_are_one_text(tmp_path, gap, ends):
 
 
 @pytest.mark.usefixtures("small")
-def test_a_model_remembers_its_columns(command, tmp_path, out):
+def test_a_model_stores_its_columns(command, tmp_path, out):
     def make(draw):
         kind = draw.choice(["cat", "red"])
         return toys.sentence(draw), toys.sentence(draw, kind), "x" + draw.choice("ab"), kind

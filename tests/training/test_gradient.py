@@ -16,10 +16,10 @@ from crosshead.evaluation.examples import Example
 from crosshead.nn import LanguageModel
 from crosshead.training.linear_probe.linear_fit import LinearFit
 from crosshead.training.objectives import OBJECTIVES
-from crosshead.training.objectives.objective import NOTHING, Unit
+from crosshead.training.objectives.objective import EMPTY, Unit
 from crosshead.training.optimisation.batches import Batches
 from crosshead.training.optimisation.trainer import Trainer
-from crosshead.training.run.processes import Processes, joined
+from crosshead.training.run.processes import Processes, process_group
 from crosshead.training.run.settings import settings_of
 
 from .. import tiny
@@ -41,7 +41,7 @@ def gradient_of(folder, processes, pairs=PAIRS, pass_tokens=1000):
 
 
 def in_each_process(folder):
-    with joined(CPU) as processes:
+    with process_group(CPU) as processes:
         found = [
             gradient_of(folder, processes, pairs, 1) for pairs in (PAIRS, PAIRS[:1], PAIRS * 2)
         ]
@@ -91,7 +91,7 @@ def test_the_same_command_under_torchrun_trains_the_same_model(tmp_path, out):
     st.lists(st.integers(1, 500), min_size=1, max_size=60), st.integers(1, 60), st.integers(0, 3)
 )
 def test_each_pass_takes_every_unit_once_in_batches_of_about_equal_tokens(sizes, count, number):
-    units = [Unit(numpy.zeros(size), *[NOTHING] * 3, at) for at, size in enumerate(sizes)]
+    units = [Unit(numpy.zeros(size), *[EMPTY] * 3, at) for at, size in enumerate(sizes)]
     count = min(count, len(units))
     batches = Batches(OBJECTIVES["classify"](settings_of({})), units, count, seed=1)
     chosen = [batches[number * count + index] for index in range(count)]
@@ -134,7 +134,7 @@ def test_validating_on_more_rows_takes_no_larger_tensors(tmp_path, data, monkeyp
 
 @pytest.mark.usefixtures("small")
 @pytest.mark.parametrize(("precision", "kernels"), [("bfloat16", ""), ("float32", "none")])
-def test_the_plain_leaves_learn_too(data, out, monkeypatch, precision, kernels):
+def test_the_plain_primitives_learn_too(data, out, monkeypatch, precision, kernels):
     monkeypatch.setenv("CROSSHEAD_KERNELS", kernels)
     settings = {"steps": 60, "learning_rate": 0.01, "precision": precision, "threads": 1}
     assert (

@@ -95,7 +95,9 @@ def test_a_run_killed_in_the_middle_of_a_save_resumes(tmp_path, data, out, tiny_
     assert_same_weights(out, tmp_path / "whole")
 
 
-def test_a_frozen_run_keeps_what_it_has_read(tmp_path, data, out, tiny_classifier, monkeypatch):
+def test_a_frozen_run_keeps_its_extracted_features(
+    tmp_path, data, out, tiny_classifier, monkeypatch
+):
     monkeypatch.setattr(features, "GROUP", 50)
     crosshead.train("classify", data, tmp_path / "whole", model=tiny_classifier)
     calls, real = count(1), features.batches
@@ -161,7 +163,7 @@ def test_a_run_goes_on_only_as_it_began(tmp_path, data, out, interrupt_at):
     ):
         with pytest.raises(CrossheadError, match=message):
             crosshead.train(task, file, out, **settings)
-    with run_folder.RunFolder(out).claimed(), pytest.raises(CrossheadError, match="Another run"):
+    with run_folder.RunFolder(out).locked(), pytest.raises(CrossheadError, match="Another run"):
         crosshead.train("classify", data, out, resume=True)
     finished = crosshead.train("classify", shutil.copy(data, other), out, resume=True)
     assert crosshead.train("classify", other, out, resume=True, **RUN) == finished
@@ -170,7 +172,7 @@ def test_a_run_goes_on_only_as_it_began(tmp_path, data, out, interrupt_at):
             crosshead.train("classify", file, out, resume=True, **settings)
 
 
-def test_a_resumed_run_remembers_its_precision_its_files_and_a_corrected_rate(
+def test_a_resumed_run_keeps_its_precision_its_files_and_a_corrected_rate(
     tmp_path, data, out, interrupt_at, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
@@ -224,7 +226,7 @@ def test_a_device_out_of_memory_gets_smaller_passes(tmp_path, data, out, monkeyp
     assert result.history[1]["loss"] == pytest.approx(expected)
 
 
-def test_a_frozen_run_short_of_time_says_how_much_it_read(
+def test_a_frozen_run_short_of_time_says_how_many_examples_it_used(
     data, out, tiny_classifier, monkeypatch, caplog
 ):
     monkeypatch.setattr(features, "GROUP", 50)
@@ -267,8 +269,8 @@ def test_it_stops_early_and_keeps_the_best_weights(tmp_path, out):
     assert scores["accuracy"] == pytest.approx(best["valid_score"])
     # On 20 rows, other weights can have the same accuracy.
     classify = crosshead.load(out, precision="float32")
-    chances = torch.tensor([classify(text).scores[label] for text, label in noise[40:]])
-    assert -chances.log().mean().item() == pytest.approx(best["valid_loss"], abs=1e-4)
+    probs = torch.tensor([classify(text).scores[label] for text, label in noise[40:]])
+    assert -probs.log().mean().item() == pytest.approx(best["valid_loss"], abs=1e-4)
 
 
 @pytest.mark.parametrize("slowdown", [1, 2])
@@ -389,13 +391,13 @@ def test_from_scratch_the_last_weights_are_averaged(tmp_path, out, monkeypatch):
 def test_the_start_is_kept_only_if_no_step_beats_it_in_loss_or_score(
     data, out, monkeypatch, loss, best_step
 ):
-    verdicts = iter([trainer.Validation(2.0, 5.0), trainer.Validation(loss, 0.0)])
-    monkeypatch.setattr(trainer.Trainer, "validate", lambda *given: (next(verdicts), 1))
+    results = iter([trainer.Validation(2.0, 5.0), trainer.Validation(loss, 0.0)])
+    monkeypatch.setattr(trainer.Trainer, "validate", lambda *given: (next(results), 1))
     result = crosshead.train("classify", data, out, **RUN | {"steps": 1})
     assert result.settings["best_step"] == best_step
 
 
 def test_with_no_terminal_progress_comes_as_lines(command, data, out, monkeypatch):
-    monkeypatch.setattr("crosshead.training.optimisation.loop.LONGEST_SILENCE", 0)
+    monkeypatch.setattr("crosshead.training.optimisation.loop.LOG_SECONDS", 0)
     errors = command("train", "classify", data, "--out", out, "--scratch", "tiny", "--steps", 3)[2]
     assert re.search(r"Step 1 of 3: loss [\d.]+;.* [\d,]+ tokens/s, [\d:]+ left", errors)

@@ -16,7 +16,7 @@ MAX_WARNINGS = 20
 
 
 class Notices(logging.Handler):
-    """Writes round any progress bar, and does not bury the terminal in warnings about rows."""
+    """Logs without breaking a progress bar, and shows at most `MAX_WARNINGS` warnings."""
 
     warnings = 0
 

@@ -13,7 +13,7 @@ from ..options import Function, Option, keyword, options_of, with_parameters
 
 
 def flag_of(option: Option) -> str:
-    """Such as --top-k. A switch has both its flags, as in --header/--no-header."""
+    """The option's flag, such as --top-k. A switch has two, as in --header/--no-header."""
     name = option.name.replace("_", "-")
     is_switch = option.types[0] is bool and not option.choices
     return option.flag or (f"--{name}/--no-{name}" if is_switch else f"--{name}")

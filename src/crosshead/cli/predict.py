@@ -66,7 +66,7 @@ def task_command(task: Declaration) -> Callable[..., None]:
 def predict(
     task: Declaration, texts: Texts, files: dict[str, Any], options: dict[str, Any]
 ) -> None:
-    """All that can be found wrong with the files is found before the model is loaded."""
+    """Run the task on every input. The files are checked before the model is loaded."""
     output, context, context_file = files["output"], files["context"], files["context_file"]
     has_vectors = "vector" in task.result.__annotations__
     format = output_format(output, task.name, files["json"], has_vectors)
@@ -115,7 +115,7 @@ class Run:
         self.started = self.intact = False
 
     def write_all(self, model: Any, write: Write) -> BaseException | None:
-        """Returns whatever stopped it early, so that the writer can first close in good order."""
+        """Write each result. Returns any error, so that the writer can close first."""
         self.started = True
         try:
             for row, fields, empty in self._results(model):
@@ -160,7 +160,7 @@ class Run:
 
 
 def fields_of(result: Any) -> dict[str, Any]:
-    """The task's own fields first. A vector needs no copying, and asdict is slow at it."""
+    """A result as a dict, the task's own fields first. Vectors skip `asdict`, which is slow."""
     fields = dict(vars(result)) if hasattr(result, "vector") else asdict(result)
     shared = {name: fields.pop(name) for name in ("truncated", "warnings")}
     return fields | shared

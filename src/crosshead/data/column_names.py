@@ -39,7 +39,7 @@ ALL |= {name for pair in PAIRS for name in pair}
 class TaskInputs(NamedTuple):
     """What a task reads, and where it looks for that in a file."""
 
-    text: Collection[str] = ("text",)  # names that settle which column holds the text
+    text: Collection[str] = ("text",)  # names that decide which column holds the text
     pairs: Sequence[tuple[str, str]] = ()  # if any, an input may be a pair from such columns
     context: Collection[str] = ()  # if any, each text needs a context from such a column
     whole: tuple[str, ...] = ()  # endings of the text files that are one input; "" for all

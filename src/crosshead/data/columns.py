@@ -11,7 +11,7 @@ from .table import Row, Table
 
 
 def find(table: Table, wanted: str, option: str) -> str:
-    """By name, in any letter case, or else by number from 1."""
+    """Find a column by name, in any letter case, or else by number from 1."""
     if wanted in table.columns:
         return wanted
     alike = [column for column in table.columns if plain(column) == plain(wanted)]
@@ -19,14 +19,12 @@ def find(table: Table, wanted: str, option: str) -> str:
         return alike[0]
     if wanted.isdecimal() and 1 <= int(wanted) <= len(table.columns):
         return table.columns[int(wanted) - 1]
-    raise ask(table, f"has no column {wanted!r}", option)
+    raise column_error(table, f"has no column {wanted!r}", option)
 
 
-def ask(table: Table, problem: str, option: str) -> CrossheadError:
-    listed = (
-        f"{column} ({next(iter(table.sampled(column)), '')[:25]!r})" for column in table.columns
-    )
-    choices = OptionName(option), some_of(listed, 30)
+def column_error(table: Table, problem: str, option: str) -> CrossheadError:
+    firsts = {column: next(iter(table.sampled(column)), "") for column in table.columns}
+    choices = OptionName(option), some_of((f"{one} ({firsts[one][:25]!r})" for one in firsts), 30)
     return OptionError("{} {}. Choose one with {}: {}.", table.name, problem, *choices)
 
 
@@ -35,29 +33,32 @@ def named(table: Table, names: Collection[str], taken: Collection[str] = ()) -> 
 
 
 def choose(table: Table, role: str, option: str, *guesses: Sequence[str]) -> str:
-    """The first guess that names anything decides, if it names just one column."""
+    """Choose the column of the first guess that is not empty. Raises unless it has just one."""
     candidates = next((guess for guess in guesses if guess), ())
     if len(candidates) != 1:
-        raise ask(table, f"does not make clear which column holds the {role}", option)
+        raise column_error(table, f"does not make clear which column holds the {role}", option)
     if len(table.columns) > 1:
         logger.info("%s: taking the %s from the column %s.", table.name, role, candidates[0])
     return candidates[0]
 
 
-def lettered(table: Table, taken: Collection[str]) -> list[str]:
+def unused(table: Table, taken: Collection[str]) -> list[str]:
+    """The columns that are not taken, and hold no earlier run's predictions."""
+    free = (column for column in table.columns if column not in taken)
+    return [column for column in free if not plain(column).startswith("predicted ")]
+
+
+def with_letters(table: Table, taken: Collection[str]) -> list[str]:
     """Columns of words rather than numbers, dates or lists."""
-    return [
-        column
-        for column in table.columns
-        if column not in taken and not plain(column).startswith("predicted ")
-        if any(
-            isinstance(cell := row.cells.get(column), str) and any(map(str.isalpha, cell))
-            for row in table.sample
-        )
-    ]
+
+    def has_letters(cell: object) -> bool:
+        return isinstance(cell, str) and any(map(str.isalpha, cell))
+
+    free = unused(table, taken)
+    return [one for one in free if any(has_letters(row.cells.get(one)) for row in table.sample)]
 
 
-def wordy(table: Table, columns: Sequence[str]) -> list[str]:
+def with_sentences(table: Table, columns: Sequence[str]) -> list[str]:
     def words(cell: str) -> float:
         unspaced = sum(character >= "\u3040" for character in cell[:200]) / 2  # as in Chinese
         return max(sum(any(map(str.isalpha, word)) for word in cell[:200].split()), unspaced)
@@ -67,26 +68,21 @@ def wordy(table: Table, columns: Sequence[str]) -> list[str]:
 
 
 def text_column(table: Table, taken: Collection[str], certain: Collection[str]) -> str:
-    """`certain` are names that settle it. Others, such as "source", only suggest it."""
-    free = lettered(table, taken)
+    """Choose the text's column. `certain` names decide it; others, such as "source", are hints."""
+    free = with_letters(table, taken)
     by_name = [column for column in named(table, column_names.TEXT) if column in free]
     # Where the name points to one column and the sentences to another, only the user knows.
-    either = list(dict.fromkeys([*by_name, *wordy(table, free)]))
+    either = list(dict.fromkeys([*by_name, *with_sentences(table, free)]))
     others = [column for column in table.columns if column not in taken]
-    guesses = named(table, certain, taken), wordy(table, by_name), either, free, others
+    guesses = named(table, certain, taken), with_sentences(table, by_name), either, free, others
     return choose(table, "text", "column", *guesses)
 
 
 def label_column(table: Table, wanted: str | None, taken: Collection[str]) -> str:
     if wanted:
         return find(table, wanted, "label_column")
-    free = [
-        column
-        for column in table.columns
-        if column not in taken and not plain(column).startswith("predicted ")
-        if 2 * len(table.sampled(column)) >= len(table.sample)
-    ]
-    cells = {column: table.sampled(column) for column in free}
+    cells = {column: table.sampled(column) for column in unused(table, taken)}
+    free = [column for column in cells if 2 * len(cells[column]) >= len(table.sample)]
     repeating = [one for one in free if len(set(cells[one])) <= 0.6 * len(cells[one])]
     by_name = (named(table, names, taken) for names in ({"label", "labels"}, column_names.LABEL))
     return choose(table, "label", "label_column", *by_name, repeating, free)
@@ -114,7 +110,7 @@ class Inputs:
         elif not self.columns and not self.pair:
             self._choose_pair(wanted.pairs)
         self.columns = self.columns or [text_column(table, [*taken, *self.used], wanted.text)]
-        mention_surprises(table, self.columns)
+        warn_of_surprises(table, self.columns)
         self._spill = spill_columns(table, self.columns[-1])
 
     @property
@@ -158,7 +154,7 @@ def spill_columns(table: Table, column: str) -> list[str]:
     return rest if all(2 * len(table.sampled(one)) <= len(table.sample) for one in rest) else []
 
 
-def mention_surprises(table: Table, columns: Sequence[str]) -> None:
+def warn_of_surprises(table: Table, columns: Sequence[str]) -> None:
     if not any(map(table.sampled, columns)) and table.format == "xlsx":
         logger.warning(
             "%s: the first cells of %s are empty. If they are formulas, open the workbook in a "

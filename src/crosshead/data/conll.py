@@ -20,7 +20,7 @@ def read_conll(path: Path, encoding: str | None) -> Table:
 
 
 def cells_of(line: str) -> list[str]:
-    """Only tabs and spaces divide, since other kinds of space occur as words."""
+    """Split a line at tabs and spaces only, since other kinds of space occur as words."""
     line = line.strip(" \t\r\n")
     cells = re.split(r" *\t[ \t]*" if "\t" in line else " +", line)
     return cells if line and cells[0] != "-DOCSTART-" else []

@@ -14,7 +14,7 @@ from . import column_names
 from .column_names import plain
 from .header import TITLE_ROWS, from_grid
 from .table import Table, peek
-from .text_file import MAX_LINE, name_of, read_lines, unended
+from .text_file import MAX_LINE, name_of, read_lines, strip_newline
 
 Line = tuple[int, str]
 FENCE = re.compile(r"```(csv|tsv)?\s*")  # round a table that was pasted from Markdown
@@ -65,7 +65,7 @@ def read_delimited(
 def parse(
     lines: Iterable[Line], delimiter: str, quoted: bool = True, spaced: bool = False
 ) -> Iterator[Parsed]:
-    """A line whose quoting makes no sense is split as it stands, and swallows no other."""
+    """Parse lines into cells. A line with invalid quoting is split as it is, and joins no other."""
     source, returned = iter(lines), deque[Line]()
 
     def take() -> Line | None:
@@ -82,7 +82,7 @@ def parse(
 
     while first := take():
         number, line = first
-        split = unended(line).split(delimiter)
+        split = strip_newline(line).split(delimiter)
         split = [cell.lstrip(" ") for cell in split] if spaced else split
         if not quoted or '"' not in line:
             yield Parsed(number, split)
@@ -108,7 +108,7 @@ def parse(
 
 
 def choose_delimiter(sample: Sequence[Line], format: str, known: Collection[str]) -> str:
-    """The one that gives a header, or else the most rows of one width. Prose has commas too."""
+    """The delimiter that gives a header, or else the most rows of one width, except in prose."""
     ranked = []
     for order, delimiter in enumerate("\t,;|" if format == "tsv" else ",\t;|"):
         rows = [one.cells for one in parse(sample, delimiter) if "".join(one.cells).strip()]

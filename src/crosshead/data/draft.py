@@ -10,7 +10,7 @@ from ..errors import CrossheadError
 
 
 class Draft:
-    """Making one shows, before any work, that the output can be written."""
+    """A temporary output file. Creating it checks, before any work, that the output is writable."""
 
     def __init__(self, output: Path) -> None:
         self.target = Path(os.path.realpath(output))  # write through a link, and keep the link

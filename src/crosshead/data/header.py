@@ -23,7 +23,7 @@ def from_grid(
     has_header: bool | None,
     **details: Any,
 ) -> Table:
-    """`expected` are names that the caller asked for, which a header would have."""
+    """Make a table of a grid. `expected` are column names that the caller asked for."""
     name, unit = name_of(path), details.get("unit", "line")
     sample, records = peek(from_first_filled(records))
     grid = [(number, texts) for number, cells in sample if any(texts := texts_of(cells))]
@@ -67,7 +67,7 @@ def from_first_filled(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def first_table_row(grid: Sequence[Sequence[str]], known: Collection[str]) -> int:
-    """A title, or a line such as "Exported: today", fills fewer cells than the table does."""
+    """The table's first row. A title, or a line such as "Exported: today", fills fewer cells."""
     filled = [sum(map(bool, row)) for row in grid]
     common_width = mode(reversed(filled))
     for index, row in enumerate(grid[: TITLE_ROWS + 1]):
@@ -84,7 +84,7 @@ def first_table_row(grid: Sequence[Sequence[str]], known: Collection[str]) -> in
 
 
 def is_named(row: Sequence[str], below: Sequence[Sequence[str]], known: Collection[str]) -> bool:
-    """Words such as "question" or "feedback" are also labels, beside a sentence or used again."""
+    """Whether a row has column names. One that repeats, or is beside a sentence, is a label."""
     names = [index for index, cell in enumerate(row) if plain(cell) in known]
     if len(names) != 1 or plain(row[names[0]]) in ("id", "text", "label"):
         return bool(names)
@@ -126,7 +126,7 @@ def unique(names: Sequence[str]) -> list[str]:
 def keyed(
     records: Iterable[Record], columns: Sequence[str], header: Sequence[str] | None, place: str
 ) -> Iterator[Row]:
-    """Empty rows go. With one column, though, an empty row between others is an empty cell."""
+    """Key each row's cells by column. Empty rows are dropped, except within a single column."""
     gaps: list[int] = []
     for number, cells in records:
         texts = texts_of(cells)

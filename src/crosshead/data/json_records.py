@@ -16,7 +16,7 @@ MAX_DOCUMENT = 256 * 2**20  # characters of JSON, which unlike JSON Lines is hel
 
 
 def read_json_records(path: Path, encoding: str | None) -> Table:
-    """The content decides between the two, since either is found under either extension."""
+    """Read JSON or JSON Lines. The content decides, since either occurs under either extension."""
     name, lines = name_of(path), enumerate(read_lines(path, encoding, MAX_DOCUMENT), start=1)
     head: list[tuple[int, str]] = []
     filled: list[str] = []

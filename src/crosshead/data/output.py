@@ -31,7 +31,7 @@ def output_format(path: Path | None, task: str, as_json: bool, vectors: bool) ->
 def writing(
     path: Path | None, format: str, table: Table, plain: Callable[[Fields], str]
 ) -> Iterator[Write]:
-    """With no path, to standard output. `plain` gives a result's form as text."""
+    """Open a writer on the path, or on standard output. `plain` gives a result as text."""
     if path and format == "npy":
         with writers.vectors(path) as write:
             yield write

@@ -19,15 +19,13 @@ def read_parquet(path: Path) -> Table:
     def damaged(error: Exception) -> CrossheadError:
         return CrossheadError(f"{path} cannot be read as Parquet ({error}). Save it again.")
 
+    def without_nanoseconds(field: Any) -> Any:  # which Python's times lack
+        is_time = pyarrow.types.is_timestamp(field.type)
+        return field.with_type(pyarrow.timestamp("us", field.type.tz)) if is_time else field
+
     def rows(file: Any) -> Iterator[Row]:
         try:
-            # Python's times have no nanoseconds.
-            schema = pyarrow.schema(
-                one.with_type(pyarrow.timestamp("us", one.type.tz))
-                if pyarrow.types.is_timestamp(one.type)
-                else one
-                for one in file.schema_arrow
-            )
+            schema = pyarrow.schema(map(without_nanoseconds, file.schema_arrow))
             batches = (batch.cast(schema, safe=False) for batch in file.iter_batches(BATCH_ROWS))
             records = (one for batch in batches for one in batch.to_pylist())
             for number, record in enumerate(records, start=1):

@@ -10,7 +10,7 @@ from .delimited import read_delimited
 from .json_records import read_json_records
 from .parquet import read_parquet
 from .table import Row, Table
-from .text_file import MAX_LINE, STANDARD_INPUT, name_of, opened, read_lines, unended
+from .text_file import MAX_LINE, STANDARD_INPUT, name_of, opened, read_lines, strip_newline
 
 FORMATS = {
     **{name: name for name in ("text", "csv", "tsv", "json", "jsonl", "xlsx", "parquet", "conll")},
@@ -66,7 +66,7 @@ def open_table(
         case "conll":
             return read_conll(path, encoding)
     texts = [read_whole(path, encoding)] if whole else read_lines(path, encoding)
-    return of_texts(path, map(unended, texts))
+    return of_texts(path, map(strip_newline, texts))
 
 
 def of_texts(path: Path, texts: Iterable[str], unit: str = "line") -> Table:
@@ -75,7 +75,7 @@ def of_texts(path: Path, texts: Iterable[str], unit: str = "line") -> Table:
 
 
 def read_whole(path: Path, encoding: str | None) -> str:
-    """With its own line endings, so that offsets hold for the file."""
+    """Read a file as one text, keeping its line endings so that offsets hold for the file."""
     lines, size = [], 0
     for line in read_lines(path, encoding):
         lines.append(line)

@@ -68,7 +68,7 @@ class Table:
 
 
 def peek(items: Iterable[Item]) -> tuple[list[Item], Iterator[Item]]:
-    """The first few, and all of them."""
+    """Return a sample of the first items, and an iterator over all of them."""
     rest, sample, characters = iter(items), [], 0
     for item in rest:
         sample.append(item)

@@ -114,5 +114,5 @@ def known(encoding: str) -> str:
     return codecs.lookup(encoding).name
 
 
-def unended(line: str) -> str:
+def strip_newline(line: str) -> str:
     return line.removesuffix("\n").removesuffix("\r")

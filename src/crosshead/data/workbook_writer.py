@@ -22,8 +22,8 @@ MAX_ROWS = 1_048_576
 NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def put(cell: Any, value: object, place: str) -> Any:
-    """Text is marked as text, so that it stays so even if it begins with =."""
+def set_cell(cell: Any, value: object, place: str) -> Any:
+    """Set a cell's value. Text is marked as text, so that it is no formula if it begins with =."""
     moment = isinstance(value, datetime.date | datetime.time) and not getattr(value, "tzinfo", None)
     exact = isinstance(value, float | Decimal) or (isinstance(value, int) and abs(value) < 10**15)
     if moment or exact or value in (None, ""):
@@ -48,11 +48,12 @@ def new_workbook(path: Path, table: Table) -> Iterator[Write]:
         nonlocal written
         place = table.place(row.number)
         if not cells.added:
-            sheet.append([put(WriteOnlyCell(sheet), name, place) for name in cells.header(fields)])
+            names = cells.header(fields)
+            sheet.append([set_cell(WriteOnlyCell(sheet), name, place) for name in names])
         if (written := written + 1) > MAX_ROWS:
             raise CrossheadError(f"{place}: a sheet holds at most {MAX_ROWS:,} rows. Write .csv.")
         values = [*cells.own(row), *cells.predicted(fields, empty)]
-        sheet.append([put(WriteOnlyCell(sheet), value, place) for value in values])
+        sheet.append([set_cell(WriteOnlyCell(sheet), value, place) for value in values])
 
     try:
         yield write
@@ -81,10 +82,10 @@ def extended_workbook(path: Path, table: Table) -> Iterator[Write]:
             cells.header(fields)
             names = cells.added.values() if table.header_number else ()
             for column, name in enumerate(names, first):
-                added = put(sheet.cell(table.header_number, column), name, place)
+                added = set_cell(sheet.cell(table.header_number, column), name, place)
                 added.font = copy(sheet.cell(table.header_number, len(table.columns)).font)
         for column, value in enumerate(cells.predicted(fields, empty), first):
-            put(sheet.cell(row.number, column), value, place)
+            set_cell(sheet.cell(row.number, column), value, place)
 
     try:
         yield write

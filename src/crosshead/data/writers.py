@@ -26,7 +26,7 @@ def to_json(value: object) -> str:
 
 
 def added_names(table: Table, fields: Sequence[str]) -> dict[str, str]:
-    """Each field's column. Those of an earlier run are the user's now, and keep their names."""
+    """Name a new column for each field, leaving the columns of an earlier run as they are."""
     taken, suffix, number = {column.casefold() for column in table.columns}, "", 1
     while any(f"predicted_{field}{suffix}" in taken for field in fields):
         number += 1
@@ -65,8 +65,8 @@ class Cells:
         return [None if empty else flat(name, fields[name]) for name in self.added]
 
 
-def inert(cell: object) -> str:
-    """An apostrophe keeps a spreadsheet from running text as a formula. Numbers need none."""
+def escape_formula(cell: object) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     text = as_text(cell)
     risky = text.lstrip().startswith(FORMULA_STARTS) and len(text) > 1 and not is_number(text)
     return f"'{text}" if risky else text
@@ -77,8 +77,8 @@ def delimited(stream: TextIO, table: Table, delimiter: str) -> Write:
 
     def write(row: Row, fields: Fields, empty: bool) -> None:
         if not cells.added:
-            writer.writerow(map(inert, cells.header(fields)))
-        writer.writerow(map(inert, [*cells.own(row), *cells.predicted(fields, empty)]))
+            writer.writerow(map(escape_formula, cells.header(fields)))
+        writer.writerow(map(escape_formula, [*cells.own(row), *cells.predicted(fields, empty)]))
 
     return write
 

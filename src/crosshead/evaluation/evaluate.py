@@ -41,8 +41,8 @@ def evaluate(
     if reading["target_file"] and declaration.result is not Generation:
         raise OptionError("{target_file} is for tasks that write text. Leave it out.")
     trained = trained_columns(model, task)
-    table, choices, read = open_examples(task, Path(data), reading, trained, whole=True)
-    every = list(read(table, choices))
+    table, spec, read = open_examples(task, Path(data), reading, trained, whole=True)
+    every = list(read(table, spec))
     usable = [example for example in every if example.expected is not None]
     if not usable:
         raise OptionError("No row of {} has a right answer. Check {label_column}.", table.name)
@@ -51,8 +51,8 @@ def evaluate(
     from ..tasks.loading import load
     from . import measures
 
-    if choices.target_file and "target" in declaration.task_class.options and "prefix" not in own:
-        own = with_file_languages(own, table.path, choices.target_file)
+    if spec.target_file and "target" in declaration.task_class.options and "prefix" not in own:
+        own = with_file_languages(own, table.path, spec.target_file)
     model = declaration.task_class.default_model(**own) if model is None else model
     if read is not unlabelled:
         loaded, measure = load(model, task, **runtime, **own), getattr(measures, task)
@@ -63,8 +63,8 @@ def evaluate(
         loaded, measure = measures.load_scorer(model, **runtime), measures.perplexity
     if measure is measures.classify and measures.allows_several(loaded):  # none is then an answer
         usable = [example._replace(expected=example.expected or []) for example in every]
-    trial = measures.Trial(loaded, table, usable)
-    scores = measure(trial)
+    run = measures.EvaluationRun(loaded, table, usable)
+    scores = measure(run)
     counts = {"examples": len(usable), "skipped": len(every) - len(usable)}
-    counts["truncated"] = trial.truncated
+    counts["truncated"] = run.truncated
     return {"task": task, "model": os.fspath(model), **counts, **scores}

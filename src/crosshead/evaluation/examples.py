@@ -1,4 +1,4 @@
-"""A user's file as inputs with their right answers."""
+"""Reads a user's file as examples: inputs with their expected outputs."""
 
 import ast
 import re
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..data import column_names
 from ..data.column_names import TaskInputs
-from ..data.columns import Inputs, choose, find, label_column, lettered, named, wordy
+from ..data.columns import Inputs, choose, find, label_column, named, with_letters, with_sentences
 from ..data.reading import open_table
 from ..data.table import Row, Table, as_text
 from ..declarations import TASKS
@@ -37,8 +37,8 @@ class Example(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Choices:
-    """What the caller said about the file."""
+class FileSpec:
+    """The columns, target file and encoding that the caller gave for a file."""
 
     columns: Sequence[str] = ()
     pair_column: str | None = None
@@ -53,7 +53,7 @@ class Choices:
             raise CrossheadError("Only classify takes several label columns. Give one.")
         return next(iter(self.label_columns), None)
 
-    def note(self, columns: Sequence[str], pair: str | None, *labels: str) -> None:
+    def record(self, columns: Sequence[str], pair: str | None, *labels: str) -> None:
         vars(self.chosen).update(vars(Columns(list(columns), pair, list(labels))))
 
     def inputs(self, table: Table, wanted: TaskInputs = ONE_TEXT) -> Inputs:
@@ -61,30 +61,30 @@ class Choices:
         return Inputs(table, wanted, self.columns, self.pair_column, taken=taken)
 
 
-Read = Callable[[Table, Choices], Iterator[Example]]
+Read = Callable[[Table, FileSpec], Iterator[Example]]
 
 
-def labelled(table: Table, choices: Choices) -> Iterator[Example]:
-    """The label is a text or a list of them; None if the row has none."""
-    inputs = choices.inputs(table, CLASSIFY.inputs)
-    if len(choices.label_columns) > 1:
-        columns = [find(table, column, "label_column") for column in choices.label_columns]
-        choices.note(inputs.columns, inputs.pair, *columns)
+def labelled(table: Table, spec: FileSpec) -> Iterator[Example]:
+    """Read classification examples. A label is a text, a list of them, or None if missing."""
+    inputs = spec.inputs(table, CLASSIFY.inputs)
+    if len(spec.label_columns) > 1:
+        columns = [find(table, column, "label_column") for column in spec.label_columns]
+        spec.record(inputs.columns, inputs.pair, *columns)
         for row in table.rows:
-            labels = [column for column in columns if is_ticked(table, row, column)]
+            labels = [column for column in columns if is_marked(table, row, column)]
             yield Example(row.number, inputs(row), labels)
         return
-    column = label_column(table, choices.label_column, inputs.used)
-    choices.note(inputs.columns, inputs.pair, column)
+    column = label_column(table, spec.label_column, inputs.used)
+    spec.record(inputs.columns, inputs.pair, column)
     for row in table.rows:
         cell = row.cells.get(column)
-        label = (
-            list(map(as_text, cell)) if isinstance(cell, list) else as_text(cell).strip() or None
-        )
-        yield Example(row.number, inputs(row), label)
+        if isinstance(cell, list):
+            yield Example(row.number, inputs(row), list(map(as_text, cell)))
+        else:
+            yield Example(row.number, inputs(row), as_text(cell).strip() or None)
 
 
-def is_ticked(table: Table, row: Row, column: str) -> bool:
+def is_marked(table: Table, row: Row, column: str) -> bool:
     mark = table.text(row, column).strip()
     if mark.lower() not in MARKS:
         raise CrossheadError(
@@ -94,16 +94,16 @@ def is_ticked(table: Table, row: Row, column: str) -> bool:
     return MARKS[mark.lower()]
 
 
-def answer_column(table: Table, choices: Choices, role: str, *guesses: Sequence[str]) -> str:
-    if choices.label_column:
-        return find(table, choices.label_column, "label_column")
+def answer_column(table: Table, spec: FileSpec, role: str, *guesses: Sequence[str]) -> str:
+    if spec.label_column:
+        return find(table, spec.label_column, "label_column")
     return choose(table, role, "label_column", *guesses)
 
 
-def questions(table: Table, choices: Choices) -> Iterator[Example]:
-    column = answer_column(table, choices, "answer", named(table, column_names.ANSWER))
-    inputs = Inputs(table, ANSWER.inputs, choices.columns, choices.pair_column, taken=[column])
-    choices.note(inputs.columns, inputs.pair, column)
+def questions(table: Table, spec: FileSpec) -> Iterator[Example]:
+    column = answer_column(table, spec, "answer", named(table, column_names.ANSWER))
+    inputs = Inputs(table, ANSWER.inputs, spec.columns, spec.pair_column, taken=[column])
+    spec.record(inputs.columns, inputs.pair, column)
     start_columns = named(table, {"answer start"})
     for row in table.rows:
         written = structured(table, row, column)
@@ -118,21 +118,21 @@ def questions(table: Table, choices: Choices) -> Iterator[Example]:
 
 
 def first_start(answers: Any) -> Any:
-    """From SQuAD's list of answers, or from the dictionary of lists that the hub makes of it."""
+    """The first answer's start, from SQuAD's list of answers or the hub's dictionary of lists."""
     first = answers[0] if isinstance(answers, list) and answers else answers
     start = first.get("answer_start") if isinstance(first, dict) else None
     return start[0] if isinstance(start, list) and start else start
 
 
-def tagged(table: Table, choices: Choices) -> Iterator[Example]:
-    if choices.columns:
-        words_column = find(table, choices.columns[0], "column")
+def tagged(table: Table, spec: FileSpec) -> Iterator[Example]:
+    if spec.columns:
+        words_column = find(table, spec.columns[0], "column")
     else:
         guesses = (named(table, names) for names in (column_names.WORDS, column_names.TEXT))
         words_column = choose(table, "words", "column", *guesses)
     guesses = (named(table, names) for names in ({"tags", "ner tags"}, column_names.TAGS))
-    tags_column = answer_column(table, choices, "tags", *guesses)
-    choices.note([words_column], None, tags_column)
+    tags_column = answer_column(table, spec, "tags", *guesses)
+    spec.record([words_column], None, tags_column)
     for row in table.rows:
         words, tags = sequence(table, row, words_column), sequence(table, row, tags_column)
         if len(words) != len(tags):
@@ -164,33 +164,33 @@ def structured(table: Table, row: Row, column: str) -> Any:
 
 
 def sequence(table: Table, row: Row, column: str) -> list[str]:
-    """A list, or words with spaces between them."""
+    """A cell's items, from a list or from words with spaces between them."""
     cell = structured(table, row, column)
     return [as_text(one) for one in cell] if isinstance(cell, list) else as_text(cell).split()
 
 
-def parallel(table: Table, choices: Choices) -> Iterator[Example]:
-    """A text and what should be written for it: from two columns, or two files line for line."""
-    if choices.target_file is None:
+def parallel(table: Table, spec: FileSpec) -> Iterator[Example]:
+    """Read source and target texts, from two columns or from two files line for line."""
+    if spec.target_file is None:
         if len(table.columns) == 1:
             raise OptionError(
                 "{} holds no right outputs. Give them with {target_file}.", table.name
             )
-        given = [find(table, column, "column") for column in choices.columns]
-        free = wordy(table, lettered(table, given))
+        given = [find(table, column, "column") for column in spec.columns]
+        free = with_sentences(table, with_letters(table, given))
         second = free[1:] if len(free) == 2 and not given else free
         by_name = named(table, column_names.REFERENCE, given)
-        column = answer_column(table, choices, "right output", by_name, second)
-        inputs = Inputs(table, SOURCE, choices.columns, choices.pair_column, taken=[column])
-        choices.note(inputs.columns, None, column)
+        column = answer_column(table, spec, "right output", by_name, second)
+        inputs = Inputs(table, SOURCE, spec.columns, spec.pair_column, taken=[column])
+        spec.record(inputs.columns, None, column)
         for row in table.rows:
             yield Example(row.number, inputs(row), table.text(row, column).strip() or None)
         return
 
-    targets = open_table(choices.target_file, encoding=choices.encoding)
-    inputs = choices.inputs(table, SOURCE if choices.label_columns else ONE_TEXT)
+    targets = open_table(spec.target_file, encoding=spec.encoding)
+    inputs = spec.inputs(table, SOURCE if spec.label_columns else ONE_TEXT)
     outputs = Inputs(targets, ONE_TEXT)
-    choices.note(inputs.columns, None)
+    spec.record(inputs.columns, None)
     left = [(row.number, inputs(row)) for row in table.rows]
     right = [(row.number, outputs(row)) for row in targets.rows]
     for side, other in ((left, right), (right, left)):  # blank lines at the end are not data
@@ -205,14 +205,14 @@ def parallel(table: Table, choices: Choices) -> Iterator[Example]:
         yield Example(number, text, str(target).strip() or None)
 
 
-def has_completions(table: Table, choices: Choices) -> bool:
+def has_completions(table: Table, spec: FileSpec) -> bool:
     """Whether a file for `generate` says what should follow each of its texts."""
-    given = choices.target_file or choices.label_columns
-    return bool(given or named(table, column_names.REFERENCE, choices.columns))
+    given = spec.target_file or spec.label_columns
+    return bool(given or named(table, column_names.REFERENCE, spec.columns))
 
 
-def unlabelled(table: Table, choices: Choices) -> Iterator[Example]:
-    inputs = choices.inputs(table)
+def unlabelled(table: Table, spec: FileSpec) -> Iterator[Example]:
+    inputs = spec.inputs(table)
     for row in table.rows:
         text = str(inputs(row))  # a corpus may be longer than one text may be
         for start in range(0, len(text), CORPUS_PART):
@@ -234,23 +234,23 @@ READERS: dict[str, tuple[Read, str]] = {
 
 def open_examples(
     task: str, path: Path, options: ExampleOptions, earlier: Columns, whole: bool = False
-) -> tuple[Table, Choices, Read]:
+) -> tuple[Table, FileSpec, Read]:
     """Open a file, and choose its reader. `earlier` are the columns to take if it has them.
 
     With `whole`, plain text that has no right answers is read as one text.
     """
-    said: dict[str, Any] = dict(options)
-    given = Columns(said["column"] or [], said["pair_column"], said["label_column"] or [])
+    values: dict[str, Any] = dict(options)
+    given = Columns(values["column"] or [], values["pair_column"], values["label_column"] or [])
     read, default_format = READERS[task]
-    targets = said["target_file"] and Path(said["target_file"])
+    targets = values["target_file"] and Path(values["target_file"])
     table = open_table(
         path,
-        **{name: said[name] for name in ("format", "encoding", "sheet", "header")},
+        **{name: values[name] for name in ("format", "encoding", "sheet", "header")},
         default_format="tsv" if given.names and default_format == "text" else default_format,
         expected=[*given.names, *earlier.names],
         whole=whole and read is unlabelled and not targets,
     )
     columns = vars(given.completed(earlier, table))
-    choices = Choices(**columns, target_file=targets or None, encoding=said["encoding"])
-    completes = TASKS[task].result is Generation and has_completions(table, choices)
-    return table, choices, parallel if completes else read
+    spec = FileSpec(**columns, target_file=targets or None, encoding=values["encoding"])
+    completes = TASKS[task].result is Generation and has_completions(table, spec)
+    return table, spec, parallel if completes else read

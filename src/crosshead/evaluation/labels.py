@@ -13,8 +13,8 @@ DECIMAL = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 class LabelMatcher:
-    """By name, in any letter case. A number is a label's index, unless the labels begin with
-    numbers of their own, as "1 star" does."""
+    """Matches labels by name, in any letter case. A number is a label's index, unless the labels
+    begin with numbers of their own, as "1 star" does."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels = labels
@@ -47,7 +47,7 @@ class LabelMatcher:
 
 
 def is_list(cell: str | list[str]) -> bool:
-    """A list, or one as JSON, Python or NumPy writes it into a cell."""
+    """Whether a cell is a list, or a list's text as JSON, Python or NumPy writes it."""
     return isinstance(cell, list) or bool(WRITTEN_LIST.fullmatch(cell))
 
 

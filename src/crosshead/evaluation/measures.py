@@ -22,8 +22,8 @@ from .metrics import Report
 ABBREVIATIONS = {"person": "PER", "location": "LOC", "organization": "ORG", "organisation": "ORG"}
 
 
-class Trial:
-    """One task on one file's examples."""
+class EvaluationRun:
+    """Runs one task on one file's examples, naming the file's line in any error."""
 
     def __init__(self, task: Any, table: Table, examples: Sequence[Example]) -> None:
         self.task, self.table, self.examples = task, table, examples
@@ -41,7 +41,7 @@ class Trial:
     def predict(
         self, keep: Callable[[Any], Any], part: int | None = None, **options: Any
     ) -> list[Any]:
-        """What `keep` takes from each result. `part` picks one text of each pair."""
+        """Run the task, and return `keep` of each result. `part` picks one text of each pair."""
         inputs = [one.input if part is None else one.input[part] for one in self.examples]
         kept = []
         try:
@@ -59,21 +59,21 @@ def allows_several(task: Any) -> bool:
     return lone or task.defaults.get("multi_label", task.model.problem == "multi_label")
 
 
-def classify(trial: Trial) -> Report:
-    model, own = trial.task.model, trial.task.defaults.get("labels")
+def classify(run: EvaluationRun) -> Report:
+    model, own = run.task.model, run.task.defaults.get("labels")
     matcher = LabelMatcher(own or model.labels)
     if own is None and len(model.labels) == 1:
-        return metrics.regression(trial.expected(as_number), trial.predict(attrgetter("value")))
-    if allows_several(trial.task):
-        expected = trial.expected(matcher.several)
-        return metrics.several_labels(expected, trial.predict(attrgetter("labels")))
-    return metrics.one_label(trial.expected(matcher.one), trial.predict(attrgetter("label")))
+        return metrics.regression(run.expected(as_number), run.predict(attrgetter("value")))
+    if allows_several(run.task):
+        expected = run.expected(matcher.several)
+        return metrics.several_labels(expected, run.predict(attrgetter("labels")))
+    return metrics.one_label(run.expected(matcher.one), run.predict(attrgetter("label")))
 
 
-def tag(trial: Trial) -> Report:
-    labels = trial.task.model.labels
+def tag(run: EvaluationRun) -> Report:
+    labels = run.task.model.labels
     matcher = LabelMatcher(labels)
-    tags = trial.expected(lambda own: [matcher.one(tag) if tag.isdecimal() else tag for tag in own])
+    tags = run.expected(lambda own: [matcher.one(tag) if tag.isdecimal() else tag for tag in own])
     entities = marks_entities(labels)
     offered = {label for tag in labels for label, _ in group([tag], entities)}
     spelled = {long: short for long, short in ABBREVIATIONS.items() if short in offered}
@@ -84,31 +84,31 @@ def tag(trial: Trial) -> Report:
             start, end = example.input.bounds[words[0]][0], example.input.bounds[words[-1]][1]
             yield spelled.get(label.casefold(), label), (start, end)
 
-    expected = [list(spans(*pair)) for pair in zip(tags, trial.examples, strict=True)]
+    expected = [list(spans(*pair)) for pair in zip(tags, run.examples, strict=True)]
     if strange := sorted({label for own in expected for label, _ in own} - offered):
         logger.warning(
             "The model never predicts %s, so those count as misses. It knows %s.",
             some_of(strange, 12),
             some_of(sorted(offered), 12),
         )
-    predicted = trial.predict(
+    predicted = run.predict(
         lambda result: [(one.label, (one.start, one.end)) for one in result.entities]
     )
     report = metrics.matches(expected, predicted)
     return report if entities else {"accuracy": report["recall"], **report}
 
 
-def answer(trial: Trial) -> Report:
-    return metrics.answers(trial.expected(), trial.predict(attrgetter("answer")))
+def answer(run: EvaluationRun) -> Report:
+    return metrics.answers(run.expected(), run.predict(attrgetter("answer")))
 
 
-def translate(trial: Trial) -> Report:
-    code = language(target).code if (target := trial.task.defaults.get("target")) else ""
-    return metrics.translations(trial.expected(), trial.predict(attrgetter("text")), code)
+def translate(run: EvaluationRun) -> Report:
+    code = language(target).code if (target := run.task.defaults.get("target")) else ""
+    return metrics.translations(run.expected(), run.predict(attrgetter("text")), code)
 
 
-def summarize(trial: Trial) -> Report:
-    if not any(re.search("[A-Za-z]{2}", summary) for summary in trial.expected()):
+def summarize(run: EvaluationRun) -> Report:
+    if not any(re.search("[A-Za-z]{2}", summary) for summary in run.expected()):
         raise CrossheadError(
             "ROUGE reads only the Latin alphabet. Score these summaries another way."
         )
@@ -116,37 +116,35 @@ def summarize(trial: Trial) -> Report:
     def lines(text: str) -> str:
         return "\n".join(text[start:end].strip() for start, end in sentence_spans(text, "en"))
 
-    return metrics.summaries(trial.expected(lines), trial.predict(lambda one: lines(one.text)))
+    return metrics.summaries(run.expected(lines), run.predict(lambda one: lines(one.text)))
 
 
-def generate(trial: Trial) -> Report:
-    """Against the right completion of each prompt, with no sampling."""
-    expected = trial.expected()
-    written = trial.predict(lambda result: result.text.strip(), temperature=0)
+def generate(run: EvaluationRun) -> Report:
+    """Score each prompt's completion against the expected one, with no sampling."""
+    expected = run.expected()
+    written = run.predict(lambda result: result.text.strip(), temperature=0)
     exact = [one == other for one, other in zip(expected, written, strict=True)]
     return {"exact_match": metrics.share(exact), **metrics.translations(expected, written)}
 
 
-def embed(trial: Trial) -> Report:
+def embed(run: EvaluationRun) -> Report:
     """How well the cosine of a pair's vectors follows its given similarity."""
     import numpy
 
-    if not isinstance(trial.examples[0].input, tuple):
+    if not isinstance(run.examples[0].input, tuple):
         raise OptionError("embed is scored on pairs of texts. Give {column} and {pair_column}.")
-    numbers = trial.expected(as_number)
-    first, second = (
-        numpy.stack(trial.predict(lambda result: numpy.float32(result.vector), part))
-        for part in (0, 1)
-    )
+    numbers = run.expected(as_number)
+    vectors = (run.predict(lambda result: numpy.float32(result.vector), part) for part in (0, 1))
+    first, second = map(numpy.stack, vectors)
     lengths = numpy.linalg.norm(first, axis=1) * numpy.linalg.norm(second, axis=1)
     return metrics.correlation(numbers, ((first * second).sum(axis=1) / lengths).tolist())
 
 
-def perplexity(trial: Trial) -> Report:
-    results = trial.predict(lambda result: result)
+def perplexity(run: EvaluationRun) -> Report:
+    results = run.predict(lambda result: result)
     tokens = sum(result.tokens for result in results)
     if not tokens:
-        raise CrossheadError(f"{trial.table.name} has too little text to score. Give it more.")
+        raise CrossheadError(f"{run.table.name} has too little text to score. Give it more.")
     loss = -math.fsum(result.log_probability for result in results) / tokens
     return {"perplexity": math.exp(loss), "tokens": tokens}
 

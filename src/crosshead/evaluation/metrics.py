@@ -50,10 +50,7 @@ def one_label(expected: Sequence[str], predicted: Sequence[str]) -> Report:
         "accuracy": share([truth == guess for truth, guess in pairs]),
         "macro_f1": scores["macro_f1"],
         "by_label": scores["by_label"],
-        "confusions": [
-            {"expected": truth, "predicted": guess, "count": count}
-            for (truth, guess), count in confused
-        ],
+        "confusions": [{"expected": a, "predicted": b, "count": n} for (a, b), n in confused],
     }
 
 
@@ -82,7 +79,7 @@ def regression(expected: Sequence[float], predicted: Sequence[float]) -> Report:
 
 
 def answer_words(answer: str) -> list[str]:
-    """As SQuAD compares answers: without case, punctuation or articles."""
+    """An answer's words as SQuAD compares them: without case, punctuation or articles."""
     bare = answer.lower().translate(str.maketrans("", "", string.punctuation))
     return re.sub(r"\b(?:a|an|the)\b", " ", bare).split()
 
@@ -93,7 +90,7 @@ def word_f1(predicted: list[str], expected: list[str]) -> float:
 
 
 def answers(expected: Sequence[Sequence[str]], predicted: Sequence[str | None]) -> Report:
-    """Against the closest of each question's right answers. None of them means "no answer"."""
+    """Exact match and F1 against each question's closest answer. No answers: unanswerable."""
     exact, overlap = [], []
     for truths, guess in zip(expected, predicted, strict=True):
         given = answer_words(guess or "")

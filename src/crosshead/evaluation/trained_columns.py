@@ -26,7 +26,7 @@ class Columns:
         return [*self.inputs, *self.label_columns]
 
     def completed(self, earlier: "Columns", table: Table) -> "Columns":
-        """These, with whatever they leave open taken from `earlier` if the table has it."""
+        """These columns, with any that are not given taken from `earlier` if the table has them."""
         # A column with no name goes by its number, which means nothing in a table of another shape.
         here = {plain(name) for name in table.columns if not name.isdecimal()}
         chosen = Columns(**vars(self))
@@ -40,7 +40,7 @@ class Columns:
 
 
 def trained_columns(model: str | os.PathLike[str] | None, task: str) -> Columns:
-    """Those in a model's manifest. Only a folder is read, since no download has happened yet."""
+    """The columns in a model's manifest. Only a folder is read, as nothing is downloaded yet."""
     if not isinstance(model, str | os.PathLike) or not os.path.isdir(os.path.expanduser(model)):
         return Columns()
     path = Path(model).expanduser() / MANIFEST

@@ -1,4 +1,4 @@
-"""The loop that can pause: between any two steps, requests may join or leave."""
+"""The search loop, with continuous batching: requests may join or leave between steps."""
 
 import math
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ class Search:
 
     @property
     def requests(self) -> list[Request]:
-        """Those that are not over."""
+        """The requests that have not finished."""
         return [*self._active, *self._admitted]
 
     def admit(self, request: Request) -> None:

@@ -39,7 +39,7 @@ class Options:
 @dataclass(frozen=True, eq=False)
 class Request:
     source: Ids  # for the encoder, if there is one
-    prompt: Ids  # what the decoder reads before it writes
+    prompt: Ids  # the decoder's input before any new token
     options: Options
     stop: Callable[[Ids], bool] | None = None  # given the new tokens, may end the output there
 

@@ -4,7 +4,7 @@ from torch import Tensor
 
 
 class Ranker:
-    """In plain PyTorch. The tuned path has one whose rows cannot affect each other."""
+    """Ranks tokens in plain PyTorch. The kernels' version keeps its rows independent."""
 
     def normalisers(self, logits: Tensor) -> list[float]:
         """For each row, what to subtract from a logit to get a log-probability."""

@@ -32,7 +32,7 @@ class Greedy:
         self.finished: list[Output] = []  # best first
 
     def advance(self, candidates: list[Candidate]) -> None:
-        """`candidates` come best first, and are no more than are wanted."""
+        """Take the next token from `candidates`, which are best first and at most `wanted`."""
         best = candidates[0]
         if self.ends(best):
             self.finished, self.running = [self.output(best)], []
@@ -40,7 +40,7 @@ class Greedy:
             self.running = [best.extended()]
 
     def give_up(self) -> None:
-        """The rules ban every token, so what there is must do."""
+        """Finish with the tokens so far, because the rules ban every next token."""
         tokens, log_probability, _ = self.running[0]
         score = self.penalised(log_probability, max(len(tokens), 1))
         self.finished, self.running = self.finished or [Output(tokens, score, "length")], []

@@ -18,10 +18,10 @@ from ..options import keyword, with_parameters
 from ..tasks.task import Task
 from . import pages
 from .endpoints import Endpoint
-from .gate import Gate, Work, error_reply
-from .limits import Limits, RefusalError
+from .limits import Limits, RequestError
 from .metrics import Metrics
-from .models import Served
+from .middleware import Admission, ModelRoute, error_reply
+from .models import ServedModel
 from .protocol import exchange_for
 from .scheduler import Scheduler
 
@@ -38,7 +38,7 @@ class Error(BaseModel):
 
 
 def application(
-    models: Sequence[Served], limits: Limits, api_key: str | None = None, access_log: bool = False
+    models: Sequence[ServedModel], limits: Limits, api_key: str | None, access_log: bool
 ) -> ASGIApp:
     metrics = Metrics()
     scheduler = Scheduler(models, metrics)
@@ -58,22 +58,22 @@ def application(
         docs_url=None,  # FastAPI's own pages fetch their scripts from the internet
         redoc_url=None,
         redirect_slashes=False,
-        exception_handlers={RefusalError: refused, HTTPException: misrouted},
+        exception_handlers={RequestError: refused, HTTPException: wrong_route},
     )
-    routes: dict[str, Work] = {}
+    routes: dict[str, ModelRoute] = {}
     errors: Any = {status: {"description": why, "model": Error} for status, why in ERRORS.items()}
     key = [Depends(HTTPBearer())] if api_key else []
 
-    def post(paths: Sequence[str], work: Work, task: Task[Any], summary: str) -> None:
+    def post(paths: Sequence[str], route: ModelRoute, task: Task[Any], summary: str) -> None:
         exchange = exchange_for(task.declaration)
         body, _ = exchange.schema(task.declaration, limits)
-        # The gate calls the handler. FastAPI only describes the route, from this signature.
+        # The middleware calls the handler. FastAPI only describes the route, from this signature.
         example = Body(openapi_examples={"A minimal request": {"value": exchange.example(task)}})
-        described = with_parameters(work.handler, [keyword("body", body, example)])
+        described = with_parameters(route.handler, [keyword("body", body, example)])
         about: Any = {"summary": summary, "responses": errors, "dependencies": key}
         for path in paths:
             app.post(path, include_in_schema=path == paths[0], **about)(described)
-            routes[path] = work
+            routes[path] = route
 
     for model in models:
         for place, (name, task) in enumerate(model.tasks.items()):
@@ -81,15 +81,16 @@ def application(
             names = [name, task.declaration.hub_name, *(ZERO_SHOT_NAMES if model.zero_shot else ())]
             paths = [f"{base}/{one}" for one in names if one]
             paths += [] if place else [base, "/"] if model is models[0] else [base]
-            post(paths, Work(endpoint.predict, model.alias, name), task, task.declaration.summary)
-            view = Work(endpoint.view, model.alias, "view")
+            route = ModelRoute(endpoint.predict, model.alias, name)
+            post(paths, route, task, task.declaration.summary)
+            view = ModelRoute(endpoint.view, model.alias, "view")
             post([f"{paths[0]}/view"], view, task, "The attention view of one input, as HTML")
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health", summary="Whether the server can take requests")
     async def health() -> dict[str, str]:
         if not scheduler.alive:
-            raise RefusalError(503, "The thread that runs the models has stopped.")
+            raise RequestError(503, "The thread that runs the models has stopped.")
         return {"status": "ok"}
 
     @app.get("/models", summary="The models, with the URL of each task", dependencies=key)
@@ -97,17 +98,17 @@ def application(
         return [model.description() for model in models]
 
     @app.get("/metrics", summary="For Prometheus", response_class=Response, dependencies=key)
-    async def measured() -> Response:
+    async def report_metrics() -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     public = [*pages.add(app), "/health", "/openapi.json"]
-    return Gate(app, routes, public, limits, metrics, api_key, access_log)
+    return Admission(app, routes, public, limits, metrics, api_key, access_log)
 
 
-async def refused(request: Request, error: RefusalError) -> Response:
+async def refused(request: Request, error: RequestError) -> Response:
     return error_reply(error.status, error.message)
 
 
-async def misrouted(request: Request, error: HTTPException) -> Response:
+async def wrong_route(request: Request, error: HTTPException) -> Response:
     message = f"{error.detail}. GET /models lists the URLs to POST to."
     return error_reply(error.status_code, message, error.headers)

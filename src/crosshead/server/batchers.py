@@ -1,6 +1,6 @@
-"""A lane holds the jobs of one task, and batches their units.
+"""A batcher holds the jobs of one task, and batches their units.
 
-Jobs take turns to put a unit in, so a long document shares each batch with whoever came after it.
+Jobs add units in round-robin order, so a long document shares each batch with later requests.
 """
 
 from abc import ABC, abstractmethod
@@ -18,12 +18,12 @@ from .jobs import Job
 
 # A job with nothing running may join a search that is this much over full, so that it never has to
 # wait for a long document's outputs to end.
-OVERDRAFT = 1.5
+OVERCOMMIT = 1.5
 
 
-class Taken(NamedTuple):
+class BatchItem(NamedTuple):
     job: Job
-    place: int
+    position: int  # of its output among the job's
     unit: Any
 
 
@@ -38,10 +38,10 @@ class Batcher(ABC):
             return self._work()
 
     def release(self) -> list[Job]:
-        """Let go of the jobs that wait for nothing here. Returns those that are to go on."""
-        jobs = [job for job in self.jobs if not job.over]
-        self.jobs = deque(job for job in jobs if job.missing)
-        return [job for job in jobs if not job.missing]
+        """Remove the jobs that await no output. Returns those of them that are not done."""
+        jobs = [job for job in self.jobs if not job.done]
+        self.jobs = deque(job for job in jobs if job.pending)
+        return [job for job in jobs if not job.pending]
 
     def reset(self, error: Exception) -> None:
         for job in self.jobs:
@@ -51,16 +51,16 @@ class Batcher(ABC):
     @abstractmethod
     def _work(self) -> tuple[int, int]: ...
 
-    def _take(self, fits: Callable[[Any], bool]) -> Iterator[Taken]:
-        """The first job whose unit does not fit goes first next time, so none is passed over."""
+    def _take(self, fits: Callable[[Any], bool]) -> Iterator[BatchItem]:
+        """Take units round-robin. The first job whose unit does not fit goes first next time."""
         idle = 0
         while idle < len(self.jobs):
             job = self.jobs[0]
-            if job.over or not job.waiting:
+            if job.done or not job.waiting:
                 idle += 1
             elif fits(job.waiting[0][1]):
                 idle = 0
-                yield Taken(job, *job.waiting.popleft())
+                yield BatchItem(job, *job.waiting.popleft())
             else:
                 return
             self.jobs.rotate(-1)
@@ -68,29 +68,29 @@ class Batcher(ABC):
 
 class EncoderBatcher(Batcher):
     def _work(self) -> tuple[int, int]:
-        batch: list[Taken] = []
+        batch: list[BatchItem] = []
         tokens, budget = 0, token_budget(self.task.device)
 
         def fits(unit: EncoderInput) -> bool:
             return not batch or tokens + len(unit.tokens.ids) <= budget
 
-        for taken in self._take(fits):
-            batch.append(taken)
-            tokens += len(taken.unit.tokens.ids)
-        self._read(batch)
+        for item in self._take(fits):
+            batch.append(item)
+            tokens += len(item.unit.tokens.ids)
+        self._run_batch(batch)
         return len(batch), tokens
 
-    def _read(self, batch: list[Taken]) -> None:
+    def _run_batch(self, batch: list[BatchItem]) -> None:
         try:
-            outputs = list(self.task.run([taken.unit for taken in batch]))
-        except Exception as error:  # find out whose fault it is, and spare the others
+            outputs = list(self.task.run([item.unit for item in batch]))
+        except Exception as error:  # retry each unit alone, so that only one job fails
             if len(batch) == 1:
                 return batch[0].job.fail(error)
-            for taken in batch:
-                self._read([taken])
+            for item in batch:
+                self._run_batch([item])
         else:
             for index, output in outputs:
-                batch[index].job.deliver(batch[index].place, output)
+                batch[index].job.deliver(batch[index].position, output)
 
 
 class GenerationBatcher(Batcher):
@@ -99,7 +99,7 @@ class GenerationBatcher(Batcher):
     def __init__(self, task: GenerationTask) -> None:
         super().__init__(task)
         self._search: Decoding | None = None
-        self._running: dict[Request, Taken] = {}
+        self._running: dict[Request, BatchItem] = {}
 
     def release(self) -> list[Job]:
         released = super().release()
@@ -109,29 +109,29 @@ class GenerationBatcher(Batcher):
 
     def _work(self) -> tuple[int, int]:
         search = self._search = self._search or Decoding(self.task.model, self.task.runtime)
-        for request in [request for request, taken in self._running.items() if taken.job.over]:
+        for request in [request for request, item in self._running.items() if item.job.done]:
             search.cancel(request)
             del self._running[request]
         tokens = 0
-        for taken in self._admissions(search):
-            search.admit(taken.unit)
-            self._running[taken.unit] = taken
-            tokens += len(taken.unit.source) + len(taken.unit.prompt) - 1
+        for item in self._admissions(search):
+            search.admit(item.unit)
+            self._running[item.unit] = item
+            tokens += len(item.unit.source) + len(item.unit.prompt) - 1
         count = len(self._running)
         for request, output in search.step():
-            job, place, _ = self._running.pop(request)
-            job.follow(request, output)
-            job.deliver(place, output)
-        for request, taken in self._running.items():
-            taken.job.follow(request, search.certain(request))
+            job, position, _ = self._running.pop(request)
+            job.on_step(request, output)
+            job.deliver(position, output)
+        for request, item in self._running.items():
+            item.job.on_step(request, search.certain(request))
         return count, tokens + count
 
-    def _admissions(self, search: Decoding) -> Iterator[Taken]:
+    def _admissions(self, search: Decoding) -> Iterator[BatchItem]:
         for job in self.jobs:
-            if not job.over and job.waiting and not job.running():
-                if not search.has_room(job.waiting[0][1], OVERDRAFT):
+            if not job.done and job.waiting and not job.running():
+                if not search.has_room(job.waiting[0][1], OVERCOMMIT):
                     return
-                yield Taken(job, *job.waiting.popleft())
+                yield BatchItem(job, *job.waiting.popleft())
         yield from self._take(search.has_room)
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from ..data.column_names import TaskInputs
 from ..options import Option, options_of
-from .limits import MAX_OPTION_CHARACTERS, Limits, RefusalError
+from .limits import MAX_OPTION_CHARACTERS, Limits, RequestError
 
 Item = TypeVar("Item")
 # Or a megabyte of wrong items would make an error for each, in gigabytes.
@@ -44,7 +44,7 @@ class Body(Strict):
         try:
             return cls.model_validate_json(content)
         except ValidationError as error:
-            raise RefusalError(422, explain(error)) from None
+            raise RequestError(422, explain(error)) from None
 
 
 def explain(error: ValidationError) -> str:
@@ -79,7 +79,7 @@ def inputs_type(inputs: TaskInputs) -> Any:
 
 
 def http_options(declared: type, limits: Limits) -> dict[str, Option]:
-    """By their names in Python, the options that requests may set, as they are over HTTP."""
+    """The options that requests may set, in their HTTP form, keyed by their Python names."""
     most = {"beams": limits.beams}
     most |= dict.fromkeys(("max_new_tokens", "min_new_tokens"), limits.new_tokens)
     served = {}

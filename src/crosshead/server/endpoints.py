@@ -1,4 +1,4 @@
-"""From a request's body to a job, and from what the job tells to a reply."""
+"""Turns a request's body into a job, and the job's events into a reply."""
 
 import asyncio
 import json
@@ -18,24 +18,24 @@ from ..tasks.task import Task
 from ..viewing.from_task import of_task
 from ..viewing.view import observe
 from .exchange import Exchange
-from .gate import log_failure
-from .jobs import Finished, Job, StreamingJob, WholeJob, Written, refusal
-from .limits import VIEW_NEW_TOKENS, VIEW_TOKENS, Limits, RefusalError, client_left, require
+from .jobs import Finished, Job, NewToken, StreamingJob, UnbatchedJob, request_error
+from .limits import VIEW_NEW_TOKENS, VIEW_TOKENS, Limits, RequestError, client_left, require
+from .middleware import log_failure
 from .protocol import TextGeneration, exchange_for
 from .scheduler import Scheduler
 
 HEADER_WARNINGS, WARNING_LENGTH = 4, 160
 
 
-class Mailbox:
-    """Brings a job's news from the scheduler's thread, and calls it off if the client leaves."""
+class JobEvents:
+    """Passes a job's events to the event loop, and cancels the job if the client disconnects."""
 
     def __init__(self, request: Request, scheduler: Scheduler) -> None:
         self._request, self._scheduler = request, scheduler
         self._events: asyncio.Queue[Any] = asyncio.Queue()
         self._loop = asyncio.get_running_loop()
 
-    def tell(self, event: Any) -> None:
+    def notify(self, event: Any) -> None:
         self._loop.call_soon_threadsafe(self._events.put_nowait, event)
 
     def start(self, job: Job) -> None:
@@ -44,17 +44,17 @@ class Mailbox:
 
     async def next(self) -> Any:
         event = await self._events.get()
-        if not isinstance(event, Written):
+        if not isinstance(event, NewToken):
             self._watcher.cancel()
-        if isinstance(event, RefusalError):
+        if isinstance(event, RequestError):
             raise event
         if isinstance(event, Exception):
-            raise RefusalError(500, log_failure(event))
+            raise RequestError(500, log_failure(event))
         return event
 
     async def _watch(self, job: Job) -> None:
         await self._request.receive()  # the body has been read, so only its leaving can follow
-        job.over = True
+        job.done = True
         self._events.put_nowait(client_left())
 
 
@@ -65,25 +65,25 @@ class Endpoint:
     limits: Limits
 
     async def predict(self, request: Request) -> Response:
-        exchange, mailbox = self._read(request), Mailbox(request, self.scheduler)
+        exchange, events = self._read(request), JobEvents(request, self.scheduler)
         if isinstance(exchange, TextGeneration) and exchange.needs_tokens:
-            return await token_by_token(exchange, mailbox)
-        mailbox.start(Job(self.task, exchange.inputs, exchange.options, self.limits, mailbox.tell))
-        (results,) = await mailbox.next()
-        return JSONResponse(exchange.reply(results), headers=notes_of(results))
+            return await stream_tokens(exchange, events)
+        events.start(Job(self.task, exchange.inputs, exchange.options, self.limits, events.notify))
+        (results,) = await events.next()
+        return JSONResponse(exchange.reply(results), headers=warning_headers(results))
 
     async def view(self, request: Request) -> Response:
-        exchange, mailbox = self._read(request), Mailbox(request, self.scheduler)
+        exchange, events = self._read(request), JobEvents(request, self.scheduler)
         require(not exchange.many, "inputs", "a view is of one input.")
-        mailbox.start(WholeJob(self.task, partial(self._page, exchange), mailbox.tell))
-        return HTMLResponse((await mailbox.next()).results[0])
+        events.start(UnbatchedJob(self.task, partial(self._page, exchange), events.notify))
+        return HTMLResponse((await events.next()).results[0])
 
     def _read(self, request: Request) -> Exchange:
         exchange = exchange_for(self.task.declaration)
         try:
             return exchange(request.scope["content"], self.task, self.limits)
         except CrossheadError as error:
-            raise refusal(self.task, error, "parameters") from None
+            raise request_error(self.task, error, "parameters") from None
 
     def _page(self, exchange: Exchange) -> str:
         (text,), options = exchange.inputs, exchange.options
@@ -98,8 +98,8 @@ class Endpoint:
             raise OptionError("{} The command crosshead view has more options.", error) from error
 
 
-def notes_of(results: list[Any]) -> dict[str, str]:
-    """The replies have no place for these. As JSON in ASCII, any text is safe in a header."""
+def warning_headers(results: list[Any]) -> dict[str, str]:
+    """Headers for `truncated` and `warnings`, which replies lack. ASCII JSON is safe in them."""
     headers = {"Crosshead-Truncated": "true"} if any(one.truncated for one in results) else {}
     if warnings := list(dict.fromkeys(warning for one in results for warning in one.warnings)):
         shown = [one[:WARNING_LENGTH] for one in warnings[:HEADER_WARNINGS]]
@@ -107,52 +107,52 @@ def notes_of(results: list[Any]) -> dict[str, str]:
     return headers
 
 
-async def token_by_token(exchange: TextGeneration, mailbox: Mailbox) -> Response:
+async def stream_tokens(exchange: TextGeneration, events: JobEvents) -> Response:
     job = StreamingJob(
-        exchange.task, exchange.inputs, exchange.options, exchange.limits, mailbox.tell
+        exchange.task, exchange.inputs, exchange.options, exchange.limits, events.notify
     )
-    mailbox.start(job)
-    first = await mailbox.next()  # before the reply begins, so that a refusal can have its status
+    events.start(job)
+    first = await events.next()  # before the reply begins, so that a refusal can have its status
     results: list[Generation] = []
 
-    async def events() -> AsyncIterator[dict[str, Any]]:
+    async def replies() -> AsyncIterator[dict[str, Any]]:
         event, index = first, 1
         while not isinstance(event, Finished):
             token = token_of(job, event)
             yield {"index": index, "token": token, "generated_text": None, "details": None}
-            event, index = await mailbox.next(), index + 1
+            event, index = await events.next(), index + 1
         results.extend(event.results)
         token = token_of(job, job.last._replace(text=results[0].text[job.sent :]))
         stopped = "eos_token" if token["special"] else "stop_sequence"
         details = {
             "finish_reason": "length" if results[0].finish_reason == "length" else stopped,
             "generated_tokens": job.count,
-            "input_length": job.read,
+            "input_length": job.prompt_tokens,
             "seed": exchange.options.get("seed"),
         }
         last = {"index": index, "token": token, "details": details} | exchange.reply(results)[0]
-        # A stream's headers have long gone.
+        # A stream's headers were sent before these were known.
         yield last | {"truncated": results[0].truncated, "warnings": results[0].warnings}
 
     async def lines() -> AsyncIterator[str]:
         try:
-            async for event in events():
+            async for event in replies():
                 yield f"data:{json.dumps(event)}\n\n"
-        except RefusalError as error:
+        except RequestError as error:
             yield f"data:{json.dumps({'error': error.message, 'error_type': 'generation'})}\n\n"
         finally:
-            job.over = True
+            job.done = True
 
     if exchange.body.stream:
         unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
         return StreamingResponse(lines(), media_type="text/event-stream", headers=unbuffered)
-    told = [event async for event in events()]
-    details = told[-1]["details"] | {"prefill": [], "tokens": [event["token"] for event in told]}
+    sent = [event async for event in replies()]
+    details = sent[-1]["details"] | {"prefill": [], "tokens": [event["token"] for event in sent]}
     del details["input_length"]
     (reply,) = exchange.reply(results)
-    return JSONResponse([reply | {"details": details}], headers=notes_of(results))
+    return JSONResponse([reply | {"details": details}], headers=warning_headers(results))
 
 
-def token_of(job: StreamingJob, token: Written) -> dict[str, Any]:
+def token_of(job: StreamingJob, token: NewToken) -> dict[str, Any]:
     special = token.id == job.task.tokenizer.special_id("eos")
     return {**token._asdict(), "special": special}

@@ -14,18 +14,18 @@ from ..search.strategies import Hypothesis
 from ..tasks.generate import Generator
 from ..tasks.plans import Plan, before_each_plan, together
 from ..tasks.task import Task, numbered
-from .limits import SENTENCE_BYTES, Limits, RefusalError, client_left, require
+from .limits import SENTENCE_BYTES, Limits, RequestError, client_left, require
 
 LONG_CHARACTERS = 8192  # from here, preparing a job's text would hold the models up
 
-Tell = Callable[[Any], None]
+Notify = Callable[[Any], None]
 
 
 class Finished(NamedTuple):
     results: list[Any]
 
 
-class Written(NamedTuple):
+class NewToken(NamedTuple):
     """A generated token and the text that it adds, under the protocol's field names."""
 
     id: int
@@ -34,7 +34,7 @@ class Written(NamedTuple):
 
 
 class Job:
-    """`tell` gets a `Finished` or an exception, once. Any thread may set `over`, to call it off."""
+    """Calls `notify` once, with `Finished` or an exception. Any thread may set `done` to cancel."""
 
     def __init__(
         self,
@@ -42,20 +42,20 @@ class Job:
         inputs: list[Any],
         options: dict[str, Any],
         limits: Limits,
-        tell: Tell,
+        notify: Notify,
     ) -> None:
-        self.task, self.inputs, self.options, self.tell = task, inputs, options, tell
+        self.task, self.inputs, self.options, self.notify = task, inputs, options, notify
         lengths = (len("".join(one)) if isinstance(one, tuple) else len(one) for one in inputs)
         self.long = sum(lengths) * len(options.get("labels", "1")) > LONG_CHARACTERS
-        self.over = False
-        self.waiting: deque[tuple[int, Any]] = deque()  # units, with the places of their outputs
-        self.missing = 0  # outputs
+        self.done = False
+        self.waiting: deque[tuple[int, Any]] = deque()  # units, with the indices of their outputs
+        self.pending = 0  # outputs that have not arrived
         self._limits = limits
         self._outputs: Any = None
         self._sentences = -len(inputs)  # each input has a plan too
 
     def advance(self) -> None:
-        """With no output missing: prepare the next units, or tell the results."""
+        """Once all outputs have arrived, prepare the next units or report the results."""
         field, watch = "parameters", before_each_plan.set(self._check)
         try:
             if self._outputs is None:
@@ -64,37 +64,37 @@ class Job:
             with torch.inference_mode():
                 units = self._plan.send(self._outputs)
         except StopIteration as finished:
-            self.over = True
-            self.tell(Finished(finished.value))
+            self.done = True
+            self.notify(Finished(finished.value))
         except Exception as error:
-            self.fail(refusal(self.task, error, field))
+            self.fail(request_error(self.task, error, field))
         else:
-            self._outputs, self.missing = [None] * len(units), len(units)
+            self._outputs, self.pending = [None] * len(units), len(units)
             self.waiting.extend(enumerate(map(self._limited, units)))
         finally:
             before_each_plan.reset(watch)
 
     def running(self) -> int:
-        return self.missing - len(self.waiting)
+        return self.pending - len(self.waiting)
 
-    def deliver(self, place: int, output: Any) -> None:
-        self._outputs[place] = output
-        self.missing -= 1
+    def deliver(self, index: int, output: Any) -> None:
+        self._outputs[index] = output
+        self.pending -= 1
 
-    def follow(self, request: Request, so_far: Hypothesis | Output) -> None:
-        """Is told of each step of a search."""
+    def on_step(self, request: Request, so_far: Hypothesis | Output) -> None:
+        """Called after each step of a search."""
 
     def fail(self, error: Exception) -> None:
-        if not self.over:
-            self.over = True
-            self.tell(error)
+        if not self.done:
+            self.done = True
+            self.notify(error)
 
     def _planned(self) -> Plan[list[Any]]:
         plan = self.task.planner(self.options)
         return together([numbered(plan(one), index) for index, one in enumerate(self.inputs)])
 
     def _check(self) -> None:
-        if self.over:
+        if self.done:
             raise client_left()
         self._sentences += 1
         most = self._limits.body_bytes // SENTENCE_BYTES
@@ -102,7 +102,7 @@ class Job:
         require(self._sentences <= most, "inputs", problem, 413)
 
     def _limited(self, unit: Any) -> Any:
-        """What a checkpoint asks for by default is held to the limits too."""
+        """Apply the server's limits to a checkpoint's default search options too."""
         if not isinstance(unit, Request):
             return unit
         most = min(unit.options.max_new_tokens, self._limits.new_tokens)
@@ -111,31 +111,31 @@ class Job:
 
 
 class StreamingJob(Job):
-    """Of one prompt. It also tells each token as it is chosen, but for the last, which it keeps."""
+    """A job of one prompt that reports each token as it is chosen. It keeps the last in `last`."""
 
     task: Generator
-    last: Written
+    last: NewToken
     read = 0  # tokens of the prompt
     count = sent = 0  # tokens, and characters
     _total = 0.0
 
-    def follow(self, request: Request, so_far: Hypothesis | Output) -> None:
-        tokens, self.read = so_far.tokens, len(request.source or request.prompt)
+    def on_step(self, request: Request, so_far: Hypothesis | Output) -> None:
+        tokens, self.prompt_tokens = so_far.tokens, len(request.source or request.prompt)
         if isinstance(so_far, Output):
             total = so_far.score * max(len(tokens), 1) ** request.options.length_penalty
-            self.last = Written(tokens[-1] if tokens else 0, total - self._total, "")
+            self.last = NewToken(tokens[-1] if tokens else 0, total - self._total, "")
             self.count = len(tokens)
         elif tokens:
             text = self.task.settled_text(tokens, self.options.get("stop", ()))[self.sent :]
-            self.tell(Written(tokens[-1], so_far.log_probability - self._total, text))
+            self.notify(NewToken(tokens[-1], so_far.log_probability - self._total, text))
             self.sent, self._total = self.sent + len(text), so_far.log_probability
 
 
-class WholeJob(Job):
-    """Work that cannot be divided into units, and so is done as it begins."""
+class UnbatchedJob(Job):
+    """A job that cannot be divided into units, and so runs whole when it starts."""
 
-    def __init__(self, task: Task[Any], work: Callable[[], Any], tell: Tell) -> None:
-        super().__init__(task, [], {}, Limits(), tell)
+    def __init__(self, task: Task[Any], work: Callable[[], Any], notify: Notify) -> None:
+        super().__init__(task, [], {}, Limits(), notify)
         self._work = work
 
     def _planned(self) -> Plan[list[Any]]:
@@ -144,7 +144,7 @@ class WholeJob(Job):
             return [self._work()]
 
 
-def refusal(task: Task[Any], error: Exception, field: str) -> Exception:
+def request_error(task: Task[Any], error: Exception, field: str) -> Exception:
     """The library's error as a reply, with each option under its name in a request."""
     if not isinstance(error, CrossheadError):
         return error
@@ -153,4 +153,4 @@ def refusal(task: Task[Any], error: Exception, field: str) -> Exception:
     options = options_of(task.declaration.options)
     names = {name: option.http.get("name") for name, option in options.items()}
     message = error.message.spelled(lambda option: names.get(option.name) or option.name)
-    return RefusalError(422, f"{field}: {message[:1000]}")
+    return RequestError(422, f"{field}: {message[:1000]}")

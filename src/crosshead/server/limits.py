@@ -1,4 +1,4 @@
-"""How much a client may ask for, and the error that tells it no."""
+"""The limits on a request, and the error that refuses one."""
 
 from dataclasses import dataclass
 
@@ -23,7 +23,7 @@ class Limits:
     beams: int = 8
 
 
-class RefusalError(Exception):
+class RequestError(Exception):
     """Becomes a reply of `{"error": message}`."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -31,10 +31,10 @@ class RefusalError(Exception):
         self.status, self.message = status, message
 
 
-def client_left() -> RefusalError:
-    return RefusalError(499, "The client left.")
+def client_left() -> RequestError:
+    return RequestError(499, "The client left.")
 
 
 def require(condition: object, field: str, problem: str, status: int = 422) -> None:
     if not condition:
-        raise RefusalError(status, f"{field}: {problem}")
+        raise RequestError(status, f"{field}: {problem}")

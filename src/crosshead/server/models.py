@@ -22,7 +22,7 @@ ALIAS = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedModel:
     alias: str
     tasks: dict[str, Task[Any]]  # the one that it is meant for first
     zero_shot: bool
@@ -36,7 +36,7 @@ class Served:
 
 
 class SharedCheckpoint(Checkpoint):
-    """Gives all its tasks the same weights."""
+    """A checkpoint that gives all its tasks the same weights."""
 
     _built: Any = None
 
@@ -49,7 +49,7 @@ class SharedCheckpoint(Checkpoint):
         return super().body(convert) if self._built is None else self._built.body
 
 
-def aliased(given: Sequence[str]) -> dict[str, str]:
+def parse_aliases(given: Sequence[str]) -> dict[str, str]:
     models: dict[str, str] = {}
     for one in given:
         alias, equals, name = one.partition("=")
@@ -65,10 +65,10 @@ def aliased(given: Sequence[str]) -> dict[str, str]:
     return models
 
 
-def load_all(names: Mapping[str, str], runtime: Runtime) -> list[Served]:
-    """On a thread that then ends. One that stayed would keep its OpenMP team, and with more
-    threads than cores OpenMP lets the scheduler's team fall asleep between kernels."""
-    loaded: Future[list[Served]] = Future()
+def load_all(names: Mapping[str, str], runtime: Runtime) -> list[ServedModel]:
+    """Load the models on a thread that then ends. One that stayed would keep its OpenMP team, and
+    with more threads than cores OpenMP lets the scheduler's team fall asleep between kernels."""
+    loaded: Future[list[ServedModel]] = Future()
 
     def load() -> None:
         try:
@@ -80,9 +80,9 @@ def load_all(names: Mapping[str, str], runtime: Runtime) -> list[Served]:
     return loaded.result()
 
 
-def load_served(alias: str, name: str, runtime: Runtime) -> Served:
+def load_served(alias: str, name: str, runtime: Runtime) -> ServedModel:
     checkpoint = SharedCheckpoint(name)
     tasks = {task.name: task(checkpoint, runtime, {}) for task in tasks_of(checkpoint)}
     classifier = tasks.get(Classifier.name)
     zero_shot = isinstance(classifier, Classifier) and bool(classifier.entailment_outputs)
-    return Served(alias, tasks, zero_shot)
+    return ServedModel(alias, tasks, zero_shot)

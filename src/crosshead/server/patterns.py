@@ -6,7 +6,7 @@ from typing import Any
 
 import re2
 
-from .limits import PATTERN_BYTES, PATTERN_SECONDS, RefusalError, require
+from .limits import PATTERN_BYTES, PATTERN_SECONDS, RequestError, require
 
 
 class BoundedPatterns:
@@ -19,7 +19,7 @@ class BoundedPatterns:
             self._compiled = [re2.compile(pattern, options) for pattern in patterns]
         except re2.error as error:
             problem = error.args[0].decode(errors="replace")
-            raise RefusalError(422, f"{field}: RE2 does not take this ({problem}).") from None
+            raise RequestError(422, f"{field}: RE2 does not take this ({problem}).") from None
         self._field, self._seconds = field, 0.0
 
     def finditer(self, text: str) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""Starts the server, and stops it in good order."""
+"""Starts the server, and shuts it down gracefully."""
 
 import gc
 import ipaddress
@@ -12,7 +12,7 @@ from ..errors import CrossheadError, logger
 from ..runtime.settings import Runtime
 from .app import application
 from .limits import BODY_SECONDS, Limits
-from .models import aliased, load_all
+from .models import load_all, parse_aliases
 
 KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it is the one to hang up
 BACKLOG = 2048
@@ -28,8 +28,8 @@ def run(
     api_key: str | None,
     access_log: bool,
 ) -> None:
-    names = aliased(models)
-    with bound(host, port) as listener:  # before the models, so that a port in use is found at once
+    names = parse_aliases(models)
+    with bind(host, port) as listener:  # before the models, so that a port in use is found at once
         served = load_all(names, runtime)
         config = uvicorn.Config(
             application(served, limits, api_key, access_log),
@@ -56,11 +56,10 @@ def run(
             uvicorn.Server(config).run([listener])
 
 
-def bound(host: str, port: int) -> socket.socket:
+def bind(host: str, port: int) -> socket.socket:
     # asyncio switches Nagle's delay off only on a socket that names its protocol.
-    listener = socket.socket(
-        socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP
-    )
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family, proto=socket.IPPROTO_TCP)
     try:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         if hasattr(socket, "TCP_USER_TIMEOUT"):  # drops a client that has stopped reading

@@ -1,4 +1,4 @@
-"""The one thread that runs the models. It takes who is there, and waits for no batch to fill."""
+"""The one thread that runs the models. It batches the waiting jobs, and never waits for more."""
 
 import threading
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ from ..tasks.task import Task
 from .batchers import Batcher, batcher_for
 from .jobs import Job
 from .metrics import Metrics
-from .models import Served
+from .models import ServedModel
 
 
 class Scheduler:
-    def __init__(self, models: Sequence[Served], metrics: Metrics) -> None:
+    def __init__(self, models: Sequence[ServedModel], metrics: Metrics) -> None:
         self._batchers: dict[Task[Any], Batcher] = {}
         self._labels: dict[Batcher, tuple[str, str]] = {}
         for model in models:
@@ -24,7 +24,7 @@ class Scheduler:
         self._metrics = metrics
         self._arrivals: SimpleQueue[Job | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
-        self._aside = ThreadPoolExecutor(1, "long texts")
+        self._background = ThreadPoolExecutor(1, "long texts")
 
     @property
     def alive(self) -> bool:
@@ -36,7 +36,7 @@ class Scheduler:
     def stop(self) -> None:
         self._arrivals.put(None)
         self._thread.join()
-        self._aside.shutdown()
+        self._background.shutdown()
 
     def submit(self, job: Job) -> None:
         self._arrivals.put(job)
@@ -53,13 +53,13 @@ class Scheduler:
                     self._step(batcher)
 
     def _place(self, job: Job) -> None:
-        """Into its lane, once it has units. A long text is prepared aside, and arrives again."""
-        if not job.over and not job.missing:
+        """Give a job with units to its batcher. A long text is first prepared in the background."""
+        if not job.done and not job.pending:
             if job.long:
-                self._aside.submit(job.advance).add_done_callback(lambda _: self.submit(job))
+                self._background.submit(job.advance).add_done_callback(lambda _: self.submit(job))
                 return
             job.advance()
-        if not job.over:
+        if not job.done:
             self._batchers[job.task].jobs.append(job)
 
     def _step(self, batcher: Batcher) -> None:

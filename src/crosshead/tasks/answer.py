@@ -111,24 +111,24 @@ class Answerer(EncoderTask[Answer]):
 def best_spans(
     context: str, words: Sequence[Word], starts: Numbers, ends: Numbers, longest: int
 ) -> Iterator[Span]:
-    """Best first, widened to whole words. None overlaps or repeats an earlier one."""
+    """Yield answer spans, best first, widened to whole words, without overlaps or repeats."""
     firsts = [word.token for word in words]
     # Rows are first tokens and columns lengths; what cannot be chosen is negative.
-    chances = starts[:, None] * sliding_window_view(numpy.pad(ends, (0, longest - 1)), longest)
+    probs = starts[:, None] * sliding_window_view(numpy.pad(ends, (0, longest - 1)), longest)
     for length in range(1, longest):
-        chances[-length:, length] = -1
-    chances[: firsts[0]] = -1
+        probs[-length:, length] = -1
+    probs[: firsts[0]] = -1
     seen: set[str] = set()
     for _ in range(1000):  # a text that only repeats itself has no more to offer
-        start, length = divmod(int(chances.argmax()), longest)
-        score = float(chances[start, length])
+        start, length = divmod(int(probs.argmax()), longest)
+        score = float(probs[start, length])
         if score < 0:
             return
         first, last = (bisect_right(firsts, token) - 1 for token in (start, start + length))
         begin, stop = firsts[first], firsts[last + 1] if last + 1 < len(firsts) else len(starts)
-        chances[begin:stop] = -1
+        probs[begin:stop] = -1
         for back in range(1, min(longest, begin + 1)):
-            chances[begin - back, back:] = -1
+            probs[begin - back, back:] = -1
         text = context[words[first].start : words[last].end]
         if not seen or (text not in seen and any(map(str.isalnum, text))):
             seen.add(text)

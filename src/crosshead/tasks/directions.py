@@ -68,7 +68,7 @@ class Directions:
         )
 
     def _check(self, way: str, wanted: Language | None, stated: object) -> None:
-        """A model for a group of languages names the group, and then we cannot tell."""
+        """Refuse a language that the model lacks. One for a language group is not checked."""
         known = KNOWN.get(str(stated).lower())
         if wanted and known and wanted != known:
             raise CrossheadError(
@@ -94,7 +94,7 @@ def direction(settings: Mapping[str, Any], checkpoint: Checkpoint) -> Direction:
 
 
 def summary_direction(checkpoint: Checkpoint) -> Direction:
-    """T5 was taught with an instruction, unless its config says that it takes none."""
+    """The prefix and settings for summaries. T5 needs a prefix, unless its config says not."""
     settings = checkpoint.task_parameters.get("summarization", {})
     found = direction(settings, checkpoint)
     if checkpoint.family.task_prefixes and not found.prefix and settings.get("prefix") != "":

@@ -28,7 +28,7 @@ def reading_limit(config: Config, tokenizer: Tokenizer) -> int:
 
 
 def filled(tokenizer: Tokenizer, tokens: Tokens) -> Tokens:
-    """A tokenizer that puts nothing round a text leaves nothing of an empty one to read."""
+    """The tokens, or one end token if there are none, since a model needs at least one."""
     return tokens if tokens.ids else Tokens([tokenizer.special_id("eos") or 0], [0])
 
 

@@ -34,7 +34,7 @@ class GenerationTask(Task[Generation]):
         return tuple(self.tokenizer.frame(ids[:room]).ids)
 
     def _written(self, output: Output, notes: Notes) -> str:
-        """t5-small, for one, has no capital Ä or Ö, and writes its unknown token for them."""
+        """Decode an output, warning of each unknown token, such as t5-small's for Ä or Ö."""
         unknown, tokens = self.tokenizer.special_id("unk"), output.tokens
         for at, token in enumerate(tokens[:-1]):
             if token == unknown:

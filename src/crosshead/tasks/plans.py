@@ -1,7 +1,7 @@
-"""A plan is one input's way to its result, written as if that input had the model to itself.
+"""A plan is a generator that computes one input's result, unaware of batching.
 
-It is a generator: it prepares units of work and yields them, is sent their outputs, and returns the
-result. It may yield again, when what to do next depends on those outputs.
+It prepares units of work and yields them, is sent their outputs, and returns the result. It may
+yield again, when what to do next depends on those outputs.
 """
 
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 Outcome = TypeVar("Outcome")
 Plan = Generator[Sequence[Any], list[Any], Outcome]
 
-# Preparing a long document takes seconds. Whoever may have to call it off can raise from here.
+# Preparing a long document takes seconds. A caller cancels it by raising from this hook.
 before_each_plan: ContextVar[Callable[[], None]] = ContextVar("before", default=lambda: None)
 
 

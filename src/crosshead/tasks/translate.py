@@ -14,7 +14,7 @@ from ..errors import some_of
 from ..search import Output, Request
 from ..text import placeholders
 from ..text.languages import language
-from ..text.placeholders import Guarded, has_letters, interleave, kept_spans, respaced
+from ..text.placeholders import Protected, has_letters, interleave, kept_spans, respaced
 from ..text.sentences import Span, sentence_spans, short_spans
 from ..text.tokenizer import checked
 from ..text.words import UNSPACED
@@ -71,7 +71,7 @@ class Translator(GenerationTask):
     def _plan(self, call: Call, text: str) -> Plan[Generation]:
         notes, kept = Notes(), kept_spans(checked(text), call.keep, self._learned)
         spans = self._sentences(call, text, kept) if call.split else [(0, len(text))]
-        sentences = (Guarded(text[start:end], within(kept, start, end)) for start, end in spans)
+        sentences = (Protected(text[start:end], within(kept, start, end)) for start, end in spans)
         plans = (self._sentence(call, sentence, notes) for sentence in sentences)
         parts, outputs = [""], []
         for part, own in (yield from together(plans)):
@@ -91,7 +91,7 @@ class Translator(GenerationTask):
             for begin, stop in short_spans(text[start:end], self.tokenizer, most, own):
                 yield start + begin, start + stop
 
-    def _sentence(self, call: Call, sentence: Guarded, notes: Notes) -> Plan[Translated]:
+    def _sentence(self, call: Call, sentence: Protected, notes: Notes) -> Plan[Translated]:
         original = interleave(sentence.words, sentence.kept)
         if not any(map(has_letters, sentence.words)):
             return sentence.before + original + sentence.after, []
@@ -117,7 +117,7 @@ class Translator(GenerationTask):
         return call.settings.request(source, call.settings.start(), 3 * len(source) + 64)
 
     def _text(self, output: Output, notes: Notes) -> str:
-        """On one line, so that the lines of the translation are those of the source."""
+        """Decode an output onto one line, so that the translation keeps the source's lines."""
         return " ".join(self._written(output, notes).strip().splitlines())
 
 

@@ -38,7 +38,7 @@ KNOWN = {
 
 
 def language(spelling: object) -> Language:
-    """From "de", "DE", "deu" or "German". Any other code is taken as it is written."""
+    """The language named by "de", "DE", "deu" or "German". Any other code is taken as it is."""
     if not isinstance(spelling, str) or not re.fullmatch(r"[A-Za-z][A-Za-z_+-]{1,79}", spelling):
         raise CrossheadError(f"{spelling!r} is not a language. Give a code such as de, or a name.")
     return KNOWN.get(spelling.lower()) or Language(spelling, "")

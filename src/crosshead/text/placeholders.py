@@ -61,8 +61,8 @@ def patterns(keep: Any) -> list[re.Pattern[str]]:
 def kept_spans(
     text: str, wanted: Sequence[re.Pattern[str]], learned: Collection[str] = ()
 ) -> list[Span]:
-    """In order, with those that touch or overlap joined. `learned` is markup that the model met
-    often in training, and so handles better than it would a stand-in."""
+    """The spans to protect, in order, merged where they touch. `learned` is markup that the model
+    met often in training, and so handles better than it would a stand-in."""
     spans: list[Span] = []
     matches = (
         found.span()
@@ -86,7 +86,7 @@ def is_tag(kept: str) -> bool:
     return kept[0] + kept[-1] in ("<>", "[[", "![", "])")
 
 
-class Guarded:
+class Protected:
     """A sentence as `words[0], kept[0], words[1], ...`."""
 
     def __init__(self, sentence: str, spans: Sequence[Span]) -> None:
@@ -114,7 +114,7 @@ class Guarded:
         return text.strip()
 
     def restore(self, translation: str, stand_ins: Sequence[str]) -> str | None:
-        """None unless every stand-in came back once, and the tags still enclose something."""
+        """Put the kept parts back. None if a stand-in is lost, repeated or moved out of place."""
         if not stand_ins:
             return translation
         parts = re.split(f"({'|'.join(map(re.escape, stand_ins))})", translation)

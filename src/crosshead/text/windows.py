@@ -11,7 +11,7 @@ class Window(NamedTuple):
 
 
 def windows(count: int, size: int, overlap: int | None = None) -> list[Window]:
-    """As few as will do, and all of about one length, so that none is a scrap."""
+    """Cover `count` tokens with the fewest windows of at most `size`, all of about one length."""
     if count <= size:
         return [Window(range(count), range(count))]
     overlap = size // 4 if overlap is None else min(overlap, size // 2)

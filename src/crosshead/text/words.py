@@ -29,7 +29,7 @@ class Marked:
 
 
 def words_of(text: str, spans: Sequence[tuple[int, int]]) -> list[Word]:
-    """Punctuation stands alone. Tokens that are only space belong to no word."""
+    """Group tokens into words. Punctuation stands alone, and white space belongs to no word."""
     words: list[Word] = []
     for token, (start, end) in enumerate(spans):
         piece = text[start:end]
@@ -56,7 +56,7 @@ def continues(text: str, end: int, start: int) -> bool:
 
 
 def given_words(bounds: Sequence[tuple[int, int]], spans: Sequence[tuple[int, int]]) -> list[Word]:
-    """Words that someone else has marked out. One that yields no token is left out."""
+    """Match given word boundaries to tokens. A word that yields no token is left out."""
     words, token = [], 0
     for start, end in bounds:
         while token < len(spans) and spans[token][1] <= start:

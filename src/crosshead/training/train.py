@@ -15,14 +15,14 @@ from ..options import File, check_options, documented, options_of, take_options
 from ..runtime.memory import reusing_memory
 from ..runtime.settings import Runtime, usable_device
 from .data.corpus import Corpus, fingerprint, read_files
-from .data.split import divided, hold_out, mention_overlap
+from .data.split import divided, hold_out, warn_of_overlap
 from .linear_probe.stage import train_head
 from .objectives import OBJECTIVES, Objective
 from .optimisation.loop import Diverged
 from .optimisation.stage import train_in_steps
 from .publishing.result import Training, read_training
 from .run.job import Job
-from .run.processes import joined
+from .run.processes import process_group
 from .run.run_folder import RunFolder
 from .run.settings import FILES, check_together, for_showing, for_storing, resumed, settings_of
 
@@ -51,11 +51,11 @@ def train(task: str, data: File, out: File, **settings: Unpack[TrainOptions]) ->
         del given["precision"]
     if resume and not overwrite and folder.is_finished:
         return already_finished(folder, task, Path(data), given)
-    folder.spare([data, *(given[name] for name in FILES if name in given and name != "model")])
+    folder.protect([data, *(given[name] for name in FILES if name in given and name != "model")])
 
     with ExitStack() as stack:
-        processes = stack.enter_context(joined(usable_device(run["device"])))
-        earlier = processes.by_first(lambda: folder.description(resume, overwrite))
+        processes = stack.enter_context(process_group(usable_device(run["device"])))
+        earlier = processes.on_main(lambda: folder.description(resume, overwrite))
         if earlier and earlier["task"] != task:
             raise CrossheadError(f"The run in {folder.out} is for {earlier['task']}, not {task}.")
         given = resumed(earlier["settings"], given) if earlier else given
@@ -63,7 +63,7 @@ def train(task: str, data: File, out: File, **settings: Unpack[TrainOptions]) ->
         check_together(task, given, {name: one.own_settings for name, one in OBJECTIVES.items()})
         chosen = settings_of(given)
         runtime = Runtime(chosen["precision"], processes.device, run["threads"])
-        processes.by_first(lambda: stack.enter_context(folder.claimed()))
+        processes.on_main(lambda: stack.enter_context(folder.locked()))
         objective = OBJECTIVES[task](chosen)
         corpus = read_corpus(objective, Path(data), earlier)
 
@@ -75,19 +75,19 @@ def train(task: str, data: File, out: File, **settings: Unpack[TrainOptions]) ->
             stack.enter_context(reusing_memory())
         torch.manual_seed(chosen["seed"])
         job = Job(objective, chosen, corpus, folder, runtime, processes, began)
-        processes.by_first(lambda: begin(job, given, new=not earlier))
+        processes.on_main(lambda: begin(job, given, new=not earlier))
         try:
-            return carry_out(job)
+            return run_stages(job)
         except CrossheadError as error:
             # A new run that was refused before it learned anything must not block the next try.
             worthless = not (earlier or folder.has_state or isinstance(error, Diverged))
-            if worthless and processes.is_first:
+            if worthless and processes.is_main:
                 folder.clear()
             raise
 
 
 def already_finished(folder: RunFolder, task: str, data: Path, given: dict[str, Any]) -> Training:
-    """A script may repeat its command until it succeeds. Any other request is a mistake."""
+    """Return a finished run's record if the request is the same, so that scripts can retry."""
     training = read_training(folder.out)
     asked = for_showing(given)
     same = asked == {name: training.settings.get(name) for name in asked}
@@ -102,13 +102,13 @@ def already_finished(folder: RunFolder, task: str, data: Path, given: dict[str, 
 
 
 def freezes(task: str, given: Mapping[str, Any], device: torch.device) -> bool:
-    """By default a classifier on a CPU does, unless something was said of its steps."""
+    """Whether to freeze by default: for a classifier on a CPU, unless a step setting is given."""
     stepping = given.keys() & {"scratch", "minutes", *STEP_SETTINGS}
     return OBJECTIVES[task].frozen_by_default and device.type == "cpu" and not stepping
 
 
 def read_corpus(objective: Objective, data: Path, earlier: dict[str, Any] | None = None) -> Corpus:
-    """`earlier` describes the run that is being resumed."""
+    """Read and split the examples. `earlier` describes the run that is being resumed."""
     examples, valid = read_files(objective.name, data, objective.settings)
     digest = fingerprint(examples, valid)
     held: list[int] = []
@@ -122,7 +122,7 @@ def read_corpus(objective: Objective, data: Path, earlier: dict[str, Any] | None
         task, settings = objective.name, objective.settings
         held = earlier["held_out"] if earlier else hold_out(examples, classes, task, settings)
         examples, valid = divided(examples, held)
-    mention_overlap(examples, valid)
+    warn_of_overlap(examples, valid)
     counts = len(examples.examples), len(valid.examples)
     logger.info("{:,} examples to learn from, and {:,} to validate on.".format(*counts))
     return Corpus(examples, valid, digest, held)
@@ -138,7 +138,7 @@ def begin(job: Job, given: Mapping[str, Any], new: bool) -> None:
     job.folder.describe({"task": job.objective.name, "settings": for_storing(given), **data})
 
 
-def carry_out(job: Job) -> Training:
+def run_stages(job: Job) -> Training:
     settings = job.settings
     if not (settings["freeze"] and job.objective.has_linear_probe):
         return train_in_steps(job)
@@ -146,7 +146,7 @@ def carry_out(job: Job) -> Training:
         logger.warning(
             Message("A frozen body's head is fitted without steps: {} unused.", listing(unused))
         )
-    training = job.processes.by_first(lambda: train_head(job))
+    training = job.processes.on_main(lambda: train_head(job))
     logger.info(
         Message(
             "Only the head was trained. To go further, fine-tune the body too: add {minutes:10}, "

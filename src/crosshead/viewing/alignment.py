@@ -22,7 +22,7 @@ class Alignment:
 
 
 def align(weights: Numbers, sources: Sequence[Word], targets: Sequence[Word]) -> list[Alignment]:
-    """`weights` has a row for each written token: the step at which it was chosen."""
+    """Align words. `weights` has a row for each generated token: the step that chose it."""
     found = []
     for place, target in enumerate(targets if sources else ()):
         row = weights[target.rows].mean(axis=0)

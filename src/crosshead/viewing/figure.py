@@ -30,10 +30,7 @@ class Panel(NamedTuple):
 
 def panels(attentions: Sequence[Attention], heads: Sequence[int] | None) -> list[Panel]:
     if heads is None:
-        return [
-            Panel(f"layer {one.layer}, mean of heads", one.weights.mean(axis=0), one)
-            for one in attentions
-        ]
+        return [Panel(f"layer {x.layer}, mean of heads", x.weights.mean(0), x) for x in attentions]
     return [
         Panel(f"layer {one.layer}, head {head}", one.weights[one.heads.index(head)], one)
         for one in attentions

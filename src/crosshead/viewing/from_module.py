@@ -48,16 +48,16 @@ def of_module(
         raise CrossheadError(
             f"{subject.title} takes vectors. View a model that takes ids, such as an Encoder."
         )
-    if written is not None and isinstance(body, Encoder | Decoder) and not writes(model):
+    if written is not None and isinstance(body, Encoder | Decoder) and not generates(model):
         raise CrossheadError(f"This {subject.title} writes nothing. Leave out written.")
     if tokenizer and isinstance(written, str):
         subject.written = tokenizer.target_ids(written)
     elif written is not None:
         subject.written = names.ids(written)
     configs = [one.config for one in model.modules() if isinstance(one, Embeddings)]
-    if isinstance(model, LanguageModel) and writes(model):
-        two_sided = isinstance(model.body, EncoderDecoder)
-        subject.prompt = [configs[-1].start_token] if two_sided else ids
+    if isinstance(model, LanguageModel) and generates(model):
+        seq2seq = isinstance(model.body, EncoderDecoder)
+        subject.prompt = [configs[-1].start_token] if seq2seq else ids
     elif isinstance(model, EncoderDecoder) and not subject.written:
         raise OptionError("An EncoderDecoder has no head. Give its decoder's tokens as {written}.")
     sides = ids, subject.prompt + subject.written
@@ -70,15 +70,15 @@ def of_module(
     if isinstance(model, LanguageModel) and subject.prompt and written is None:
         end = configs[-1].end_token
         default = len(ids) if end is None else 2 * len(ids) + CONTINUATION
-        count = options.get("max_new_tokens", default if two_sided else CONTINUATION)
+        count = options.get("max_new_tokens", default if seq2seq else CONTINUATION)
         room = limit - len(subject.prompt) + 1
         count = min(whole_number("max_new_tokens", count, 1, MAX_TOKENS), room)
         settings = Options(max_new_tokens=count, end_tokens=() if end is None else (end,))
-        request = Request(tuple(ids) if two_sided else (), tuple(subject.prompt), settings)
+        request = Request(tuple(ids) if seq2seq else (), tuple(subject.prompt), settings)
         runtime = Runtime("float32", device_of(model))
         subject.written = search(model, runtime, request, subject, MAX_TOKENS)
     return subject
 
 
-def writes(model: nn.Module) -> bool:
+def generates(model: nn.Module) -> bool:
     return isinstance(model, LanguageModel) and not isinstance(model.body, Encoder)

@@ -25,7 +25,7 @@ INSTRUCTION_TOKENS = 16  # kept free for one such as T5's, or for a decoder to w
 def load_in_float32(
     model: str | os.PathLike[str] | None, task: str | None, options: dict[str, Any], **where: Any
 ) -> Task[Any]:
-    """A checkpoint that names no task can still be watched."""
+    """Load a model to view. A checkpoint that names no task is loaded to generate or embed."""
     task = task or (Translator.name if options.keys() & {"target", "source"} else None)
     if task is None:
         checkpoint = Checkpoint(model := model or DEFAULT_MODEL)
@@ -42,7 +42,7 @@ def of_task(
     options: dict[str, Any],
     longest: int = MAX_TOKENS,
 ) -> Subject:
-    """With the task's own prompt and search. It reads `most` tokens, and writes `longest`."""
+    """Prepare a task's run, with at most `most` input tokens and `longest` generated ones."""
     tokenizer, notes = task.tokenizer, Notes()
     parts = list(parts_of(text))
     if not any(part.strip() for part in parts):
@@ -68,7 +68,7 @@ def of_task(
     subject = Subject(model, task.checkpoint.name, Names(tokenizer), tokens.ids)
     subject.warnings = notes.fields()["warnings"]
     if isinstance(task, GenerationTask):
-        write(subject, task, parts, written, options, longest)
+        add_output(subject, task, parts, written, options, longest)
         return subject
     if written is not None or "labels" in task.resolve(options):
         raise CrossheadError(
@@ -78,7 +78,7 @@ def of_task(
     return subject
 
 
-def write(
+def add_output(
     subject: Subject,
     task: GenerationTask,
     parts: list[str],
@@ -88,14 +88,14 @@ def write(
 ) -> None:
     if len(parts) == 2:
         raise OptionError("This model reads one text. Give what it should write as {written}.")
-    chosen, two_sided = task.resolve(options), isinstance(task.model.body, EncoderDecoder)
+    chosen, seq2seq = task.resolve(options), isinstance(task.model.body, EncoderDecoder)
     if isinstance(task, Translator):
         if options.get("split_sentences"):
             raise CrossheadError("A view reads its text in one piece. Give it one sentence.")
         chosen["split_sentences"] = False
     if isinstance(task, Generator) and not chosen.keys() & {"top_k", "top_p", "seed", "beams"}:
         chosen.setdefault("temperature", 0)  # so that the same text gives the same page
-    if not two_sided:
+    if not seq2seq:
         chosen.setdefault("max_new_tokens", CONTINUATION)
     requests = next(task.planner(chosen)(parts[0]), [])
     if not requests:
@@ -112,5 +112,5 @@ def write(
     first, subject.given = request.options.forced_first_token, True
     subject.written = [] if first is None else [first]
     subject.written += task.tokenizer.target_ids(parts_of(written)[0])
-    subject.written += request.options.end_tokens[:1] if two_sided else ()
+    subject.written += request.options.end_tokens[:1] if seq2seq else ()
     check_length(len(subject.decoder_ids), task.max_tokens)

@@ -29,7 +29,7 @@ def script() -> str:
 
 
 def script_hash() -> str:
-    """By which the page's policy allows this one script, and no other."""
+    """The script's hash, by which the page's content security policy allows it alone."""
     return base64.b64encode(hashlib.sha256(script().encode()).digest()).decode()
 
 
@@ -52,7 +52,7 @@ def page(facts: dict[str, Any], attentions: Sequence[Attention]) -> str:
 
 
 def embedded(attention: Attention) -> dict[str, Numbers]:
-    """Queries and keys grow with the length, and weights with its square."""
+    """The arrays to put in the page: queries and keys if possible, as weights are quadratic."""
     if attention.scale is None:
         return {"weights": attention.weights}
     return {"query": attention.query, "key": attention.key}

@@ -2,7 +2,7 @@
 
 import html
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,10 +60,8 @@ class View:
     ) -> None:
         self._attentions, self._prefix = attentions, subject.prefix
         self._first_step = max(len(subject.prompt) - 1, 0)
-        self._read, self._decoded, self._written = (
-            [subject.names.token(one) for one in ids]
-            for ids in (subject.ids, decoder_ids, subject.written)
-        )
+        sides = subject.ids, decoder_ids, subject.written
+        self._read, self._decoded, self._written = ([*map(subject.names.token, x)] for x in sides)
         tokenizer = subject.names.tokenizer
         self.attentions = [kind for kind in KINDS if any(one.kind == kind for one in attentions)]
         self.warnings = subject.warnings
@@ -105,11 +103,8 @@ class View:
         if "cross" not in self.attentions:
             raise CrossheadError("Alignments come from cross-attention, which this model lacks.")
         chosen = listed("heads", heads)
-        rows = [
-            one.weights[one.heads.index(head)]
-            for one in self._of("cross", layers, chosen)
-            for head in chosen or one.heads
-        ]
+        cross = self._of("cross", layers, chosen)
+        rows = [one.weights[one.heads.index(head)] for one in cross for head in chosen or one.heads]
         weights = numpy.mean(rows, axis=0)[self._first_step :]
         return align(weights, words(self._read, self._prefix), words(self._written))
 
@@ -168,14 +163,14 @@ class View:
         )
 
     def _arrays(self) -> dict[str, Any]:
-        parts: dict[str, Callable[[str], Any]] = {
-            "": self.weights,
-            "_queries": self.queries,
-            "_keys": self.keys,
-            "_layers": lambda kind: [one.layer for one in self._of(kind)],
-            "_heads": lambda kind: self._of(kind)[0].heads,
-        }
-        return {kind + end: part(kind) for kind in self.attentions for end, part in parts.items()}
+        arrays: dict[str, Any] = {}
+        for kind in self.attentions:
+            own = self._of(kind)
+            arrays[kind] = self.weights(kind)
+            arrays[f"{kind}_queries"], arrays[f"{kind}_keys"] = self.queries(kind), self.keys(kind)
+            arrays[f"{kind}_layers"] = [one.layer for one in own]
+            arrays[f"{kind}_heads"] = own[0].heads
+        return arrays
 
     def _of(
         self, attention: str | None, layers: Some = None, heads: Sequence[int] | None = None

@@ -1,4 +1,4 @@
-"""What is to be watched: a model, the tokens that it reads, and those that it writes."""
+"""The subject of a view: a model, its input tokens and its generated tokens."""
 
 from dataclasses import dataclass, field, replace
 
@@ -12,7 +12,7 @@ from ..runtime.settings import Runtime
 from ..search import Request
 from .tokens import Names
 
-MAX_TOKENS = 512  # read, and written
+MAX_TOKENS = 512  # of the input, and of the output
 CONTINUATION = 16  # tokens that a decoder-only model adds, unless it is told
 
 
@@ -23,7 +23,7 @@ class Subject:
     names: Names
     ids: list[int]
     segments: list[int] | None = None
-    prompt: list[int] = field(default_factory=list)  # what a decoder reads before it writes
+    prompt: list[int] = field(default_factory=list)  # the decoder's first input tokens
     written: list[int] = field(default_factory=list)
     given: bool = False  # whether `written` is the caller's, and not the model's own
     prefix: int = 0  # tokens of an instruction, before the user's own text
@@ -31,7 +31,7 @@ class Subject:
 
     @property
     def decoder_ids(self) -> list[int]:
-        """A decoder reads what it wrote, one token behind."""
+        """The decoder's input: the prompt, and the output shifted right by one token."""
         return self.prompt + self.written[:-1] if self.prompt else self.written
 
 

@@ -30,7 +30,7 @@ class Word(NamedTuple):
 
 
 class Names:
-    """From a tokenizer, from a list or a mapping of someone's own, or failing both from the ids."""
+    """Names tokens from a tokenizer, from a user's list or mapping, or else by their ids."""
 
     def __init__(self, vocabulary: Tokenizer | Sequence[str] | Mapping[str, int] | None) -> None:
         self.tokenizer = vocabulary if isinstance(vocabulary, Tokenizer) else None
@@ -60,7 +60,7 @@ class Names:
         return Token(number, spelling.replace("▁", " ") if joined else f" {spelling}")
 
     def ids(self, tokens: Any) -> list[int]:
-        """Of ids, or of tokens by name. With no tokenizer, a string is its words or its letters."""
+        """The ids of given ids or token names. A string is split into its words or its letters."""
         if isinstance(tokens, str):
             words = tokens.split()
             as_words = " " in tokens or all(word in self._ids for word in words)
@@ -79,7 +79,7 @@ class Names:
 
 
 def words(tokens: Sequence[Token], first: int = 0) -> list[Word]:
-    """From the token `first` on. Punctuation stands alone, and special tokens belong to no word."""
+    """Group the tokens from `first` on into words. Special tokens belong to no word."""
     found: list[Word] = []
     for row, token in list(enumerate(tokens))[first:]:
         if token.special:

@@ -10,47 +10,47 @@ from typing import Any
 from ...data.table import Table
 from ...declarations.training import Settings
 from ...errors import CrossheadError, Message, OptionError, OptionName, logger
-from ...evaluation.examples import Choices, Example, Read, open_examples, unlabelled
+from ...evaluation.examples import Example, FileSpec, Read, open_examples, unlabelled
 from ...evaluation.trained_columns import Columns
 
 FEWEST_EXAMPLES = 8
 MAX_EXAMPLES = 5_000_000  # all are held in memory
 MAX_CHARACTERS = 1_000_000_000
 PASSAGE = 4000  # characters of a long text that are held out together
-GOES_ON = "goes on"  # the detail of a passage that is not its text's last
+CONTINUES = "goes on"  # the detail of a passage that is not its text's last
 
 
 @dataclass(frozen=True)
-class Part:
+class Split:
     table: Table
     examples: list[Example]
     columns: Columns
     skipped: int = 0
 
-    def fault(self, example: Example, template: str, *values: object) -> CrossheadError:
+    def error_at(self, example: Example, template: str, *values: object) -> CrossheadError:
         """An error that names this example's line. The other arguments are a `Message`'s."""
         return OptionError(template, *values).at(self.table.place(example.number))
 
 
 @dataclass(frozen=True)
 class Corpus:
-    train: Part
-    valid: Part
+    train: Split
+    valid: Split
     fingerprint: str  # of the examples as they were read
     held_out: list[int]  # which of them were split off for validation
 
 
-def fingerprint(*parts: Part | None) -> str:
+def fingerprint(*parts: Split | None) -> str:
     digest = hashlib.sha256()
-    for part in filter(None, parts):
-        for example in part.examples:
+    for split in filter(None, parts):
+        for example in split.examples:
             digest.update(ascii((text_of(example), example.expected, example.detail)).encode())
         digest.update(b"|")
     return digest.hexdigest()
 
 
 def text_of(example: Example) -> Any:
-    """A text, or a pair of them."""
+    """The example's text, or its pair of texts."""
     return getattr(example.input, "text", example.input)
 
 
@@ -58,8 +58,8 @@ def texts_of(example: Example) -> tuple[str, ...]:
     return text if isinstance(text := text_of(example), tuple) else (text,)
 
 
-def read_files(task: str, data: Path, settings: Settings) -> tuple[Part, Part | None]:
-    train = read_part(task, data, settings, Columns())
+def read_files(task: str, data: Path, settings: Settings) -> tuple[Split, Split | None]:
+    train = read_split(task, data, settings, Columns())
     if len(train.examples) < FEWEST_EXAMPLES:
         raise CrossheadError(
             f"{train.table.name} has too few rows to learn from: {len(train.examples)} usable, "
@@ -68,16 +68,16 @@ def read_files(task: str, data: Path, settings: Settings) -> tuple[Part, Part | 
     if settings["valid"] is None:
         return train, None
     own: Settings = {**settings, "target_file": settings["valid_target_file"]}
-    return train, read_part(task, Path(settings["valid"]), own, train.columns)
+    return train, read_split(task, Path(settings["valid"]), own, train.columns)
 
 
-def read_part(task: str, path: Path, settings: Settings, earlier: Columns) -> Part:
-    table, choices, read = open_examples(task, path, settings, earlier)
+def read_split(task: str, path: Path, settings: Settings, earlier: Columns) -> Split:
+    table, spec, read = open_examples(task, path, settings, earlier)
     read = running_text(settings["whole"]) if read is unlabelled else read
-    return usable(table, read(table, choices), task, choices.chosen)
+    return usable(table, read(table, spec), task, spec.chosen)
 
 
-def usable(table: Table, rows: Iterator[Example], task: str, columns: Columns) -> Part:
+def usable(table: Table, rows: Iterator[Example], task: str, columns: Columns) -> Split:
     kept: list[Example] = []
     skipped: dict[str, list[int]] = {}
     characters = 0
@@ -103,7 +103,7 @@ def usable(table: Table, rows: Iterator[Example], task: str, columns: Columns) -
         raise CrossheadError(
             f"No row of {table.name} has both a text and a label. Check its columns."
         )
-    return Part(table, kept, columns, sum(map(len, skipped.values())))
+    return Split(table, kept, columns, sum(map(len, skipped.values())))
 
 
 def rows_counted(count: int) -> str:
@@ -111,12 +111,12 @@ def rows_counted(count: int) -> str:
 
 
 def running_text(whole: bool | None) -> Read:
-    """For language models. A table's rows are texts that end; so are the lines of a plain file,
-    unless blank lines show it to be one text in paragraphs."""
+    """A reader for language modelling. Each row of a table is a document, and so is each line of
+    a plain file, unless blank lines show it to be one text in paragraphs."""
 
-    def read(table: Table, choices: Choices) -> Iterator[Example]:
-        inputs = choices.inputs(table)
-        choices.note(inputs.columns, None)
+    def read(table: Table, spec: FileSpec) -> Iterator[Example]:
+        inputs = spec.inputs(table)
+        spec.record(inputs.columns, None)
         texts = [(row.number, str(inputs(row))) for row in table.rows]
         size = sum(len(text) for _, text in texts)
         if table.format == "text":
@@ -131,7 +131,7 @@ def running_text(whole: bool | None) -> Read:
         longest = min(max(size // 40, 200), PASSAGE) if len(texts) < 40 else PASSAGE
         for number, text in texts:
             *most, last = passages(text, longest)
-            yield from (Example(number, passage, (), GOES_ON) for passage in most)
+            yield from (Example(number, passage, (), CONTINUES) for passage in most)
             yield Example(number, last, ())
 
     return read

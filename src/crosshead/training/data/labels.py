@@ -17,8 +17,8 @@ MEANINGS = {
 }
 
 
-def same(label: str) -> str:
-    """Alike for spellings that people mean as one. Signs count: C, C# and C++ are three labels."""
+def label_key(label: str) -> str:
+    """A label without differences of case and spacing. Signs count: C, C# and C++ stay apart."""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(label.casefold().split()))
 
 
@@ -30,7 +30,7 @@ def number_in(cell: Cell) -> float | None:
 
 
 def problem_of(cells: Sequence[Cell], name: str) -> str:
-    """Says what it decides, unless that is the usual, and asks where it cannot tell."""
+    """Infer the problem type from the labels. Logs a choice in doubt, and raises if ambiguous."""
     if any(isinstance(cell, list) for cell in cells) or 2 * sum(map(is_list, cells)) > len(cells):
         return "multi_label" if any(len(parts(cell)) != 1 for cell in cells) else "one_label"
     kinds = set(map(str, cells))
@@ -44,8 +44,8 @@ def problem_of(cells: Sequence[Cell], name: str) -> str:
             "mark between thousands. To take them as labels, give {problem}.",
             *(name, amounts[0]),
         )
-    alone = {same(cell) for cell in kinds}
-    pieces = Counter(same(part) for cell in compound for part in cell)
+    alone = {label_key(cell) for cell in kinds}
+    pieces = Counter(label_key(split) for cell in compound for split in cell)
 
     if compound and len(numbers) == len(kinds):  # 4,27 may be two classes or one number
         classes = all(piece in alone for piece in pieces) and "0" not in {p[1][0] for p in compound}
@@ -80,13 +80,13 @@ def unclear(name: str, example: str, first: str, second: str) -> CrossheadError:
 
 
 def spellings(labels: Iterable[str]) -> dict[str, str]:
-    """Each label's commonest spelling, under its `same` form. Numbers come in order of size."""
+    """Each label's commonest spelling, by its `label_key`. Numbers come in order of size."""
     chosen: dict[str, str] = {}
     merged = []
     for label, _ in Counter(labels).most_common():
-        tidy = same(label) if number_in(label) is not None else label  # 1, and not 1.0
-        if chosen.setdefault(same(label), tidy) != label:
-            merged.append(f"{label!r} as {chosen[same(label)]!r}")
+        tidy = label_key(label) if number_in(label) is not None else label  # 1, and not 1.0
+        if chosen.setdefault(label_key(label), tidy) != label:
+            merged.append(f"{label!r} as {chosen[label_key(label)]!r}")
     if merged:
         logger.info("Taking the label %s.", some_of(merged))
     ordered = sorted(chosen, key=lambda key: (number_in(key) is None, number_in(key) or 0, key))

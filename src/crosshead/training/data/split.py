@@ -1,4 +1,4 @@
-"""Chooses the examples to validate on, so that validation does not flatter."""
+"""Splits off validation examples, keeping duplicates together so that none leak."""
 
 import random
 from collections import Counter
@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from ...declarations.training import Settings
 from ...errors import OptionError, logger
-from .corpus import Part, text_of, texts_of
+from .corpus import Split, text_of, texts_of
 
 VALID_FRACTION, MOST_VALID = 0.1, 1000
 FEWEST_GROUPS = 10  # with fewer different texts, the model can spare none of them
 
 
-def hold_out(whole: Part, classes: Sequence[set[str]], task: str, settings: Settings) -> list[int]:
-    """A random share. Copies of a text, and questions on one context, stay together."""
+def hold_out(whole: Split, classes: Sequence[set[str]], task: str, settings: Settings) -> list[int]:
+    """Choose validation rows at random. Copies of a text, and one context's rows, stay together."""
     count = len(whole.examples)
     wanted = min(VALID_FRACTION * count, MOST_VALID)
     wanted = settings["valid_fraction"] * count if settings["valid_fraction"] else wanted
@@ -37,7 +37,7 @@ def hold_out(whole: Part, classes: Sequence[set[str]], task: str, settings: Sett
 def drawn(
     groups: list[list[int]], classes: Sequence[set[str]], wanted: float, seed: int
 ) -> list[int]:
-    """Whole groups, but never a class's last examples."""
+    """Draw whole groups at random, but never a class's last examples."""
     random.Random(seed).shuffle(groups)
     left, held = counted(classes), []
     for group in groups:
@@ -54,15 +54,13 @@ def counted(classes: Iterable[set[str]]) -> Counter[str]:
     return Counter(name for own in classes for name in own)
 
 
-def divided(whole: Part, held: Sequence[int]) -> tuple[Part, Part]:
+def divided(whole: Split, held: Sequence[int]) -> tuple[Split, Split]:
     rest = sorted(set(range(len(whole.examples))) - set(held))
-    return (
-        replace(whole, examples=[whole.examples[index] for index in rest]),
-        replace(whole, examples=[whole.examples[index] for index in held], skipped=0),
-    )
+    train, valid = ([whole.examples[index] for index in side] for side in (rest, held))
+    return replace(whole, examples=train), replace(whole, examples=valid, skipped=0)
 
 
-def mention_overlap(train: Part, valid: Part) -> None:
+def warn_of_overlap(train: Split, valid: Split) -> None:
     known = set(map(text_of, train.examples))
     seen = sum(text_of(example) in known for example in valid.examples)
     if 5 * seen > len(valid.examples):

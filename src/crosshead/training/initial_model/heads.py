@@ -16,7 +16,7 @@ from ..objectives import Objective
 
 
 def pools_by_mean(checkpoint: Checkpoint) -> bool:
-    """As a sentence-transformers checkpoint may declare, and a model trained from one remembers."""
+    """Whether the checkpoint, or the sentence-transformers model behind it, uses mean pooling."""
     manifest = checkpoint.manifest
     if manifest.get("body_pools_by_mean") or manifest.get("options", {}).get("pooling") == "mean":
         return True
@@ -49,7 +49,7 @@ def trained_head(checkpoint: Checkpoint, objective: Objective) -> Head | None:
 
 
 def new_head(body: Body, objective: Objective, mean: bool) -> Head:
-    """In the shape that the body's family has in transformers, unless it pools by mean."""
+    """Put a new head on the body, shaped as in transformers unless it pools by mean."""
     written: Mapping[str, Any] = body.config.origin["config.json"]
     family = family_of(written)
     layout = family.heads.get(objective.head)

@@ -33,10 +33,8 @@ def scratch_body(
     tokenizer = learn_vocabulary(all_texts(objective, corpus), size, kind, limit)
 
     family = {"encoder": BERT, "decoder": GPT2}.get(kind, preset.translator)
-    sizes: dict[str, Any] = {
-        **{name: getattr(preset, name) for name in ("layers", "heads", "feed_forward_width")},
-        "attention_dropout": 0.0,
-    }
+    sizes = {name: getattr(preset, name) for name in ("layers", "heads", "feed_forward_width")}
+    sizes["attention_dropout"] = 0.0
     sizes |= {f"decoder_{name}": value for name, value in sizes.items()}
     sizes |= {"vocab_size": len(tokenizer.vocabulary()), "width": preset.width, "start_token": PAD}
     sizes |= {"max_positions": limit, "scale_embeddings": True}

@@ -47,8 +47,6 @@ def learn_vocabulary(texts: Iterable[str], size: int, body: str, limit: int) -> 
         "model_input_names": ["input_ids", "attention_mask"]
         + ["token_type_ids"] * (body == "encoder"),
     }
-    files = {
-        "tokenizer.json": pipeline.to_str().encode(),
-        "tokenizer_config.json": json_bytes(settings),
-    }
+    files = {"tokenizer.json": pipeline.to_str().encode()}
+    files["tokenizer_config.json"] = json_bytes(settings)
     return PipelineTokenizer(pipeline, files, settings)

@@ -1,4 +1,4 @@
-"""Runs a frozen body once over the examples, on the path that predicts."""
+"""Extracts features by running a frozen body once over the examples, as prediction does."""
 
 import math
 import time
@@ -25,13 +25,13 @@ GROUP = 256  # units that are sorted by length together; work can stop between g
 
 
 def headless(checkpoint: Checkpoint, model: Head, runtime: Runtime) -> Head:
-    """A model like this one that gives what its head would be given."""
+    """A model like this one, whose output is the features that its head would be given."""
     body = checkpoint.body(runtime.convert)
     options = {"pooling": model.pooling} if isinstance(model, SequenceClassifier) else {}
     kind: Any = type(model)
-    reader = kind(body, 1, **options)
-    reader.output = nn.Identity()
-    return reader.eval()
+    extractor = kind(body, 1, **options)
+    extractor.output = nn.Identity()
+    return extractor.eval()
 
 
 def check_size(model: Any, units: Sequence[Unit]) -> None:
@@ -46,17 +46,18 @@ def check_size(model: Any, units: Sequence[Unit]) -> None:
 
 
 def extract(
-    reader: Head, objective: Objective, units: Sequence[Unit], deadline: float = math.inf
+    extractor: Head, objective: Objective, units: Sequence[Unit], deadline: float = math.inf
 ) -> Iterator[Tensor]:
-    """A row for each target, a group of units at a time, until the deadline has passed."""
+    """Yield features, a row for each target, a group of units at a time until the deadline."""
     with progress_bar("reading", len(units), None) as advance:
         for start in range(0, len(units), GROUP):
             group = units[start : start + GROUP]
             rows: dict[int, Tensor] = {}
             for batch in batches([len(one.ids) for one in group], token_budget(objective.device)):
+                chosen = [group[at] for at in batch]
                 with torch.no_grad():
-                    outputs = objective.outputs(reader, [group[at] for at in batch]).float().cpu()
-                counts = [len(group[at].targets) for at in batch]
+                    outputs = objective.outputs(extractor, chosen).float().cpu()
+                counts = [len(one.targets) for one in chosen]
                 rows |= dict(zip(batch, outputs.split(counts), strict=True))
             advance(len(group))
             yield torch.cat([rows[at] for at in range(len(group))])
@@ -64,6 +65,6 @@ def extract(
                 return
 
 
-def covered(units: Sequence[Unit], features: Tensor) -> Sequence[Unit]:
-    """The first units, as many as these rows are for."""
+def extracted(units: Sequence[Unit], features: Tensor) -> Sequence[Unit]:
+    """The leading units whose features have been extracted."""
     return units[: bisect_right(list(accumulate(len(one.targets) for one in units)), len(features))]

@@ -1,4 +1,4 @@
-"""Fits the head alone, on what a frozen body makes of the examples."""
+"""Fits the head alone, on a frozen body's features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Rows(NamedTuple):
 
 
 @dataclass
-class Fitted:
+class FittedHead:
     validation: Validation
     penalty: float
     logits: Tensor  # of the validation rows, from before any refit
@@ -40,8 +40,8 @@ def fit_head(
     units: Sequence[Unit],
     held: int,
     refit: bool,
-) -> Fitted:
-    """`features` are those of `units`, of which the first `held` are for validation.
+) -> FittedHead:
+    """Fit the head to the `features` of `units`, of which the first `held` are for validation.
 
     The penalty is chosen on those. With `refit`, the head then learns from them too.
     """
@@ -66,11 +66,11 @@ def fit_head(
         history.append(point_at(step, own.loss, validation))
         if best and validation.loss >= best.validation.loss:
             break
-        best, layer = Fitted(validation, penalty, logits, valid.targets, history), fit.layer()
+        best, layer = FittedHead(validation, penalty, logits, valid.targets, history), fit.layer()
     assert best is not None
     if refit:
         features, targets = map(torch.cat, zip(train, valid, strict=True))
-        fit.settle(features, targets, best.penalty)
+        fit.refit(features, targets, best.penalty)
         layer = fit.layer()
     for parameter, value in zip(output.parameters(), layer, strict=False):
         parameter.data = value

@@ -29,12 +29,12 @@ class LinearFit:
 
     def path(self, features: Tensor, targets: Tensor) -> Iterator[float]:
         """Fits under each penalty in turn, and yields it."""
-        turned = (features - self._centre) @ self._axes
+        rotated = (features - self._centre) @ self._axes
         for penalty in PENALTIES:
-            self._fit(turned, targets, penalty)
+            self._fit(rotated, targets, penalty)
             yield penalty
 
-    def settle(self, features: Tensor, targets: Tensor, penalty: float) -> None:
+    def refit(self, features: Tensor, targets: Tensor, penalty: float) -> None:
         self._fit((features - self._centre) @ self._axes, targets, penalty)
 
     def layer(self) -> tuple[Tensor, Tensor]:
@@ -42,16 +42,16 @@ class LinearFit:
         weight = self._axes @ self._weight
         return weight.T.contiguous(), self._bias - self._centre @ weight
 
-    def _fit(self, turned: Tensor, targets: Tensor, penalty: float) -> None:
-        rows, outputs = len(turned), len(self._bias)
-        # About the loss's curvature along each axis. Dividing it out makes the bowl round.
+    def _fit(self, rotated: Tensor, targets: Tensor, penalty: float) -> None:
+        rows, outputs = len(rotated), len(self._bias)
+        # About the loss's curvature along each axis. Dividing it out preconditions the search.
         sharpness = 0.2 / outputs
         stretch = (sharpness * self._variances + penalty / rows).rsqrt()
         stretch = torch.cat([stretch, stretch.new_tensor([sharpness**-0.5])])[:, None]
 
         def cost(point: Tensor) -> Tensor:
             weight, bias = (point * stretch).split(len(point) - 1)
-            logits = torch.addmm(bias * self.has_bias, turned, weight)
+            logits = torch.addmm(bias * self.has_bias, rotated, weight)
             loss = self.objective.loss(logits, targets, 0.0, 1 / rows)
             return loss + weight.square().sum() * (penalty / rows / 2)
 

@@ -1,4 +1,4 @@
-"""A run that trains the head alone, and the same as the first stage of a fine-tune."""
+"""Trains the head alone, as a whole run or as the warm start of a fine-tune."""
 
 import random
 import time
@@ -16,10 +16,10 @@ from ..publishing.export import if_possible
 from ..publishing.result import Training
 from ..run.interruptions import deferred_interrupts
 from ..run.job import Job
-from .features import check_size, covered, extract, headless
+from .features import check_size, extract, extracted, headless
 from .head import fit_head
 
-READING_SHARE = 0.8  # of --minutes
+EXTRACTION_SHARE = 0.8  # of --minutes
 WARM_START_UNITS = 10_000  # enough for a head that a fine-tune will move anyway
 WARM_START_SHARE = 0.15
 
@@ -30,8 +30,8 @@ def train_head(job: Job) -> Training:
     model = new_head(checkpoint.body(), objective, mean)
     units, held = [*job.valid_units, *sample(job, len(job.units))], len(job.valid_units)
     check_size(model, units)
-    features = read_keeping(job, headless(checkpoint, model, job.runtime), units)
-    read = covered(units, features)
+    features = extract_resumably(job, headless(checkpoint, model, job.runtime), units)
+    read = extracted(units, features)
     examples = len({one.example for one in read[held:]})
     if not examples:
         raise OptionError("The time ran out before any example was read. Allow more {minutes}.")
@@ -58,12 +58,12 @@ def train_head(job: Job) -> Training:
 
 
 def warm_start(job: Job, model: Head) -> None:
-    reader = headless(job.base[0], model, job.runtime)
+    extractor = headless(job.base[0], model, job.runtime)
 
     def read(units: Sequence[Unit], share: float) -> tuple[Sequence[Unit], Tensor]:
         deadline = time.monotonic() + share * job.seconds
-        features = torch.cat(list(extract(reader, job.objective, units, deadline)))
-        return covered(units, features), features
+        features = torch.cat(list(extract(extractor, job.objective, units, deadline)))
+        return extracted(units, features), features
 
     held, first = read(job.valid_units[: WARM_START_UNITS // 10], WARM_START_SHARE / 5)
     units, second = read(sample(job, WARM_START_UNITS), WARM_START_SHARE)
@@ -72,17 +72,17 @@ def warm_start(job: Job, model: Head) -> None:
 
 
 def sample(job: Job, most: int) -> list[Unit]:
-    """Shuffled, since time may leave room for only the first."""
+    """A shuffled sample of the units, since there may be time for only the first ones."""
     return random.Random(job.settings["seed"]).sample(job.units, min(most, len(job.units)))
 
 
-def read_keeping(job: Job, reader: Head, units: Sequence[Unit]) -> Tensor:
-    """Features of as many first units as time allows, checkpointed like any other work."""
-    done = kept_features(job, reader, units)
-    rest = units[len(covered(units, done[0])) :] if done else units
-    saved = time.monotonic()
+def extract_resumably(job: Job, extractor: Head, units: Sequence[Unit]) -> Tensor:
+    """Extract the features of as many units as time allows, saving checkpoints on the way."""
+    done = saved_features(job, extractor, units)
+    rest = units[len(extracted(units, done[0])) :] if done else units
+    saved, deadline = time.monotonic(), job.began + EXTRACTION_SHARE * job.seconds
     with deferred_interrupts() as interrupt:
-        for rows in extract(reader, job.objective, rest, job.began + READING_SHARE * job.seconds):
+        for rows in extract(extractor, job.objective, rest, deadline):
             done.append(rows)
             if interrupt.is_set() or time.monotonic() - saved >= 60 * job.settings["save_every"]:
                 done = [torch.cat(done)]
@@ -94,11 +94,11 @@ def read_keeping(job: Job, reader: Head, units: Sequence[Unit]) -> Tensor:
     return torch.cat(done)
 
 
-def kept_features(job: Job, reader: Head, units: Sequence[Unit]) -> list[Tensor]:
-    """Those of an earlier sitting, unless the body has since changed and now gives others."""
+def saved_features(job: Job, extractor: Head, units: Sequence[Unit]) -> list[Tensor]:
+    """The features that an interrupted run saved, unless the body now gives different ones."""
     if not job.folder.has_state:
         return []
     kept = job.folder.load()[0]["features"]
-    (again,) = extract(reader, job.objective, covered(units, kept)[-1:])
+    (again,) = extract(extractor, job.objective, extracted(units, kept)[-1:])
     last = kept[-len(again) :]
     return [kept] if last.shape == again.shape and last.allclose(again, atol=1e-4) else []

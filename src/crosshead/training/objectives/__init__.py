@@ -2,12 +2,12 @@
 
 from .answer import Answering
 from .classify import Classifying
-from .language import Continuing, Filling
+from .language import Filling, Generating
 from .objective import Objective
-from .rewrite import Summarizing, Translating
+from .seq2seq import Summarizing, Translating
 from .tag import Tagging
 
 __all__ = ["OBJECTIVES", "Objective"]
 
-_ALL = Classifying, Tagging, Answering, Filling, Continuing, Translating, Summarizing
+_ALL = Classifying, Tagging, Answering, Filling, Generating, Translating, Summarizing
 OBJECTIVES: dict[str, type[Objective]] = {objective.name: objective for objective in _ALL}

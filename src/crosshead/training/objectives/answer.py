@@ -1,4 +1,4 @@
-"""Where in a context its question's answer starts and ends."""
+"""Question answering: predict where the answer starts and ends in the context."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -13,10 +13,10 @@ from ...errors import logger
 from ...evaluation.examples import Example
 from ...nn import SpanExtractor
 from ...tasks.framing import question_windows
-from ..data.corpus import Part
+from ..data.corpus import Split
 from .objective import Objective, Unit, unit
 
-NEVER = -1e4  # the logit of padding
+PADDING_LOGIT = -1e4
 
 
 class Answering(Objective):
@@ -26,25 +26,27 @@ class Answering(Objective):
     default_model = "distilbert/distilbert-base-cased-distilled-squad"
     own_settings = ("pair_column", "label_column")
 
-    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
-        for part in filter(None, (train, valid)):
-            for at, example in enumerate(part.examples):
+    def prepare(self, train: Split, valid: Split | None) -> list[set[str]]:
+        for split in filter(None, (train, valid)):
+            for at, example in enumerate(split.examples):
                 place = None
                 if example.expected and not (place := located(example)):
-                    raise part.fault(
+                    raise split.error_at(
                         example,
                         "the answer {!r} is not in its context. Copy it from there word for word.",
                         example.expected[0][:80],
                     )
-                part.examples[at] = example._replace(detail=place)
+                split.examples[at] = example._replace(detail=place)
         if not any(example.expected for example in train.examples):
-            raise train.fault(train.examples[0], "no question has an answer. Check {label_column}.")
+            first = train.examples[0]
+            raise train.error_at(first, "no question has an answer. Check {label_column}.")
         if train.skipped:
             logger.warning("To teach that a question has no answer, write [] as its answer.")
         return super().prepare(train, valid)
 
     def units(self, example: Example) -> Iterator[Unit]:
-        question, (ids, spans) = self.split(example.input[0]).ids, self.split(example.input[1])
+        question = self.tokenize(example.input[0]).ids
+        ids, spans = self.tokenize(example.input[1])
         first = last = -1
         if example.detail:
             first = bisect_right([end for _, end in spans], example.detail[0])
@@ -60,17 +62,17 @@ class Answering(Objective):
         ids, layout, segments = self.packed(units)
         logits = torch.stack(model(ids, layout, segments), dim=-1)[self.wanted_rows(units, layout)]
         each = list(logits.split([len(one.wanted) for one in units]))
-        return pad_sequence(each, batch_first=True, padding_value=NEVER).mT.flatten(0, 1)
+        return pad_sequence(each, batch_first=True, padding_value=PADDING_LOGIT).mT.flatten(0, 1)
 
     def loss(self, logits: Tensor, targets: Tensor, smoothing: float, scale: float) -> Tensor:
-        chances, real = logits.float().log_softmax(dim=-1), logits > NEVER / 2
-        even = (chances * real).sum(dim=-1) / real.sum(dim=-1)  # smoothing leaves padding out
-        chosen = chances.gather(1, targets[:, None])[:, 0]
+        log_probs, real = logits.float().log_softmax(dim=-1), logits > PADDING_LOGIT / 2
+        even = (log_probs * real).sum(dim=-1) / real.sum(dim=-1)  # smoothing leaves padding out
+        chosen = log_probs.gather(1, targets[:, None])[:, 0]
         return -scale * ((1 - smoothing) * chosen + smoothing * even).sum()
 
 
 def located(example: Example) -> tuple[int, int] | None:
-    """The first answer's place: the stated one if it is right, or else the nearest to it."""
+    """The first answer's character span: at the stated start, or else the nearest match to it."""
     context, words = example.input[1], example.expected[0].split()
     stated = int(example.detail) if example.detail.isdecimal() else None
     pattern = r"\s+".join(map(re.escape, words))

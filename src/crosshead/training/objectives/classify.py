@@ -1,4 +1,4 @@
-"""One label, several or a number, for a text or a pair."""
+"""Classification and regression: one label, several or a number, for a text or a pair."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,8 +16,8 @@ from ...evaluation.examples import Example
 from ...evaluation.labels import as_number, is_list, parts
 from ...nn import SequenceClassifier
 from ...tasks.framing import text_windows
-from ..data.corpus import Part, texts_of
-from ..data.labels import problem_of, same, spellings
+from ..data.corpus import Split, texts_of
+from ..data.labels import label_key, problem_of, spellings
 from .objective import Objective, Unit, unit
 
 MAX_CLASSES = 20_000
@@ -33,7 +33,7 @@ class Classifying(Objective):
     own_settings = ("problem", "pair_column", "label_column")
     has_linear_probe = frozen_by_default = True
 
-    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
+    def prepare(self, train: Split, valid: Split | None) -> list[set[str]]:
         cells = [example.expected for example in train.examples]
         self.problem = self.settings["problem"] or problem_of(cells, train.table.name)
         self.measure = MEASURES[self.problem]
@@ -43,45 +43,45 @@ class Classifying(Objective):
             self._prepare_numbers(both)
             return super().prepare(train, valid)
 
-        written = [[self._labels_of(part, one) for one in part.examples] for part in both]
+        written = [[self._labels_of(split, one) for one in split.examples] for split in both]
         spelled = spellings(label for own in written[0] for label in own)
         self.labels = list(spelled.values())
         if self.problem == "multi_label" and train.skipped:
             logger.warning("To teach that no label applies to a row, write [] as its label.")
-        self._check_classes(train, Counter(same(label) for own in written[0] for label in own))
-        for part, rows in zip(both, written, strict=True):
-            for at, (example, own) in enumerate(zip(part.examples, rows, strict=True)):
-                if new := [label for label in own if same(label) not in spelled]:
-                    raise part.fault(
+        self._check_classes(train, Counter(label_key(label) for own in written[0] for label in own))
+        for split, rows in zip(both, written, strict=True):
+            for at, (example, own) in enumerate(zip(split.examples, rows, strict=True)):
+                if new := [label for label in own if label_key(label) not in spelled]:
+                    raise split.error_at(
                         example,
                         "the label {!r} is not in {}, so it cannot be learned. Mend it, or add "
                         "examples of it there.",
                         *(new[0], train.table.name),
                     )
-                tidy = sorted({spelled[same(label)] for label in own})
-                part.examples[at] = example._replace(expected=tidy)
+                tidy = sorted({spelled[label_key(label)] for label in own})
+                split.examples[at] = example._replace(expected=tidy)
         self._indices = {label: index for index, label in enumerate(self.labels)}
         return [set(example.expected) for example in train.examples]
 
-    def _labels_of(self, part: Part, example: Example) -> list[str]:
+    def _labels_of(self, split: Split, example: Example) -> list[str]:
         cell = example.expected
         labels = parts(cell) if self.problem == "multi_label" or is_list(cell) else [cell]
         if self.problem == "one_label" and len(labels) != 1:
-            raise part.fault(
+            raise split.error_at(
                 example, "{} labels. Give one, or {problem:'multi_label'}.", len(labels)
             )
         return labels
 
-    def _check_classes(self, train: Part, counts: Counter[str]) -> None:
+    def _check_classes(self, train: Split, counts: Counter[str]) -> None:
         name, rows = train.table.name, len(train.examples)
         if len(counts) < 2:
-            raise train.fault(
+            raise train.error_at(
                 train.examples[0],
                 "there is only one class, {!r}, here and in every other row. Add examples of "
                 "another, or choose another {label_column}.",
                 some_of(self.labels) or "none",
             )
-        lone = [label for label in self.labels if counts[same(label)] == 1]
+        lone = [label for label in self.labels if counts[label_key(label)] == 1]
         if len(counts) > MAX_CLASSES or 2 * len(lone) > rows:
             raise OptionError(
                 "{} has {:,} different labels in {:,} rows. Classes need several rows each, and "
@@ -91,19 +91,19 @@ class Classifying(Objective):
         if lone:
             logger.warning("%s has just one example of %s. A slip?", name, some_of(map(repr, lone)))
 
-    def _prepare_numbers(self, both: Sequence[Part]) -> None:
-        for part in both:
-            for example in part.examples:
+    def _prepare_numbers(self, both: Sequence[Split]) -> None:
+        for split in both:
+            for example in split.examples:
                 try:
                     if not abs(as_number(example.expected)) < 1e30:
                         raise CrossheadError(f"{example.expected} is too large. Scale it down.")
                 except CrossheadError as error:
-                    raise part.fault(example, "{}", error) from error
+                    raise split.error_at(example, "{}", error) from error
         numbers = [as_number(example.expected) for example in both[0].examples]
         # The model learns standard scores, so that one learning rate suits prices and ratings.
         self.labels, self._mean, self._spread = ["value"], fmean(numbers), pstdev(numbers)
         if not self._spread:
-            raise both[0].fault(both[0].examples[0], "every row has this number. Add others.")
+            raise both[0].error_at(both[0].examples[0], "every row has this number. Add others.")
 
     def head_options(self) -> dict[str, Any]:
         own = {"labels": self.labels, "problem": self.problem}
@@ -119,7 +119,7 @@ class Classifying(Objective):
             self._answers.append([(as_number(example.expected) - self._mean) / self._spread])
         else:
             self._answers.append([self._indices[label] for label in example.expected])
-        texts = [self.split(text).ids for text in texts_of(example)]
+        texts = [self.tokenize(text).ids for text in texts_of(example)]
         for tokens in text_windows(self.tokenizer, self.limit, texts, self.notes):
             yield unit(tokens, [len(self._answers) - 1])
 
@@ -131,10 +131,10 @@ class Classifying(Objective):
         if self.problem != "multi_label":
             column = torch.tensor(answers, device=self.device)
             return column if self.problem == "regression" else column[:, 0]
-        ticks = torch.zeros(len(units), len(self.labels))
+        multi_hot = torch.zeros(len(units), len(self.labels))
         places = [(row, one) for row, own in enumerate(answers) for one in own]
-        ticks[[row for row, _ in places], [column for _, column in places]] = 1
-        return ticks.to(self.device)
+        multi_hot[[row for row, _ in places], [column for _, column in places]] = 1
+        return multi_hot.to(self.device)
 
     def loss(self, logits: Tensor, targets: Tensor, smoothing: float, scale: float) -> Tensor:
         if self.problem == "one_label":
@@ -153,7 +153,7 @@ class Classifying(Objective):
         return 2 * int((given & right).sum()), int(given.sum() + right.sum())
 
     def report(self, logits: Tensor, targets: Tensor) -> metrics.Report:
-        """What `evaluate` would say of these outputs."""
+        """The metrics that `evaluate` would report for these outputs."""
         if self.problem == "regression":
             values = (x[:, 0].double() * self._spread + self._mean for x in (targets, logits))
             return metrics.regression(*(side.tolist() for side in values))

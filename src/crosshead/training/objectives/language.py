@@ -1,4 +1,4 @@
-"""The two language models: one fills in masked tokens, the other predicts the next."""
+"""Masked and causal language modelling: fill in masked tokens, or predict the next token."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,9 +13,9 @@ from ...evaluation.examples import Example
 from ...nn import Encoder, EncoderDecoder, LanguageModel
 from ...text.tokenizer import Tokenizer, Tokens, checked
 from ...text.windows import windows
-from ..data.corpus import GOES_ON, Part
+from ..data.corpus import CONTINUES, Split
 from .objective import Objective, Unit, unit
-from .rewrite import Rewriting
+from .seq2seq import Seq2Seq
 
 DEFAULT_SEQUENCE_LENGTH = 256  # attention costs little here, and most text needs no more context
 MASKED = 0.15
@@ -33,12 +33,12 @@ class Filling(Objective):
         super().attach(checkpoint, tokenizer, device)
         mask = tokenizer.special_id("mask")
         if mask is None or checkpoint.family.build not in (Encoder, EncoderDecoder):
-            raise self.unfit("reads no masks", "a BERT, RoBERTa or BART checkpoint")
+            raise self.unsuitable("reads no masks", "a BERT, RoBERTa or BART checkpoint")
         self._mask = mask
         self.limit = min(self.limit, self.settings["max_tokens"] or DEFAULT_SEQUENCE_LENGTH)
 
     def units(self, example: Example) -> Iterator[Unit]:
-        ids, opening = self.split(example.input).ids, self.tokenizer.opening_size()
+        ids, opening = self.tokenize(example.input).ids, self.tokenizer.opening_size()
         for read, _ in windows(len(ids), self.limit - self.tokenizer.frame_size(1), overlap=0):
             if read:
                 tokens = self.tokenizer.frame(ids[read.start : read.stop])
@@ -57,16 +57,16 @@ class Filling(Objective):
         return model.project(model.hidden_states(ids, layout)[self.wanted_rows(units, layout)])
 
 
-class Continuing(Rewriting):
+class Generating(Seq2Seq):
     """Running text, or prompts with their completions, which an encoder-decoder can learn too."""
 
     name = "generate"
     scratch_body = "decoder"
     measure = None
     default_model = "distilbert/distilgpt2"
-    own_settings = ("whole", *Rewriting.own_settings)
+    own_settings = ("whole", *Seq2Seq.own_settings)
 
-    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
+    def prepare(self, train: Split, valid: Split | None) -> list[set[str]]:
         self._prompted = bool(train.examples[0].expected)
         return super().prepare(train, valid)
 
@@ -75,14 +75,14 @@ class Continuing(Rewriting):
         build = checkpoint.family.build
         self._two_stacks = build is EncoderDecoder
         if build is Encoder or (self._two_stacks and not self._prompted):
-            raise self.unfit("is not a decoder alone", "a GPT-2 checkpoint")
+            raise self.unsuitable("is not a decoder alone", "a GPT-2 checkpoint")
         if self._two_stacks:
             super().attach(checkpoint, tokenizer, device)
         elif not self._prompted:
             self.limit = min(self.limit, self.settings["max_tokens"] or DEFAULT_SEQUENCE_LENGTH)
         self._end = self.end_token()
 
-    def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
+    def generation_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
         # GPT-2 samples 50 tokens unless told otherwise, which would never reach most endings.
         return {"text-generation": {} if self._prompted else {"do_sample": True}}
 
@@ -91,13 +91,13 @@ class Continuing(Rewriting):
             yield from super().units(example)
             return
         ids = self.tokenizer.frame([]).ids[: self.tokenizer.opening_size()]
-        ids += self.split(example.input).ids
+        ids += self.tokenize(example.input).ids
         unscored = 1
         if example.expected:  # only the completion is scored
             gap = "" if example.input[-1].isspace() else " "
             unscored = max(len(ids), 1)
-            ids += self.split(gap + checked(example.expected)).ids
-        if example.detail != GOES_ON:
+            ids += self.tokenize(gap + checked(example.expected)).ids
+        if example.detail != CONTINUES:
             ids.append(self._end)
         if example.expected and len(ids) > self.limit + 1:
             self.too_long += 1

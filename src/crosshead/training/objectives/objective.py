@@ -22,14 +22,14 @@ from ...runtime.training_kernels import suits
 from ...tasks.framing import reading_limit
 from ...tasks.notes import Notes
 from ...text.tokenizer import Pieces, Tokenizer, Tokens, checked
-from ..data.corpus import Part, rows_counted
+from ..data.corpus import Split, rows_counted
 
 if TYPE_CHECKING:
     from ..._kernels import Engine
 
 
 Ids = NDArray[numpy.int32]
-NOTHING = numpy.zeros(0, numpy.int32)
+EMPTY = numpy.zeros(0, numpy.int32)
 
 
 @dataclass(slots=True)
@@ -44,13 +44,13 @@ class Unit:
 
     @property
     def size(self) -> int:
-        """What it takes of a batch's budget."""
+        """The tokens that this unit counts for in a batch."""
         return max(len(self.ids), len(self.targets))
 
 
 def unit(tokens: Tokens, targets: Iterable[int], wanted: Iterable[int] | None = None) -> Unit:
     def array(numbers: Iterable[int] | None) -> Ids:
-        return NOTHING if numbers is None else numpy.fromiter(numbers, numpy.int32)
+        return EMPTY if numbers is None else numpy.fromiter(numbers, numpy.int32)
 
     segments = tokens.segments if any(tokens.segments) else None
     return Unit(array(tokens.ids), array(targets), array(wanted), array(segments))
@@ -74,20 +74,20 @@ class Objective(ABC):
         self.notes = Notes()
         self.too_long = 0
 
-    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
+    def prepare(self, train: Split, valid: Split | None) -> list[set[str]]:
         """Check and tidy the examples, in place. Returns each training example's classes."""
         return [set()] * len(train.examples)
 
     def head_options(self) -> dict[str, Any]:
-        """What the data decides of a new head."""
+        """The arguments of a new head that depend on the data, such as its labels."""
         return {}
 
-    def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
+    def generation_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
         """The `task_specific_params` that the trained model needs."""
         return {}
 
     def manifest_entries(self) -> dict[str, Any]:
-        """What the trained model's manifest should say besides."""
+        """Extra entries for the trained model's manifest."""
         return {}
 
     def finish(self, model: Head) -> None:
@@ -95,7 +95,7 @@ class Objective(ABC):
         return
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
-        """Raises if this body cannot carry the head."""
+        """Set the checkpoint to train. Raises if its body cannot carry the head."""
         self.checkpoint, self.tokenizer, self.device = checkpoint, tokenizer, device
         self.limit = reading_limit(checkpoint.config, tokenizer)
         self.limit = min(self.limit, self.settings["max_tokens"] or self.limit)
@@ -103,27 +103,27 @@ class Objective(ABC):
     @abstractmethod
     def units(self, example: Example) -> Iterator[Unit]: ...
 
-    def all_units(self, part: Part) -> list[Unit]:
+    def all_units(self, split: Split) -> list[Unit]:
         found, self.too_long, self.notes = [], 0, Notes()
-        for index, example in enumerate(part.examples):
+        for index, example in enumerate(split.examples):
             try:
                 for one in self.units(example):
                     one.example = index
                     found.append(one)
             except CrossheadError as error:
-                raise part.fault(example, "{}", error) from error
+                raise split.error_at(example, "{}", error) from error
         if self.too_long:
             logger.warning(
                 "%s: sequences of over %d tokens are cut short or left out, in %s.",
-                *(part.table.name, self.limit, rows_counted(self.too_long)),
+                *(split.table.name, self.limit, rows_counted(self.too_long)),
             )
         for warning in self.notes.fields()["warnings"]:
-            logger.warning("%s: %s", part.table.name, warning)
+            logger.warning("%s: %s", split.table.name, warning)
         if not found:
-            raise CrossheadError(f"{part.table.name} holds nothing that the model can learn from.")
+            raise CrossheadError(f"{split.table.name} holds nothing that the model can learn from.")
         return found
 
-    def split(self, text: str) -> Pieces:
+    def tokenize(self, text: str) -> Pieces:
         pieces = self.tokenizer.split(checked(text))
         self.notes.unknown |= dict.fromkeys(self.tokenizer.unknown_characters(text, pieces))
         if max(pieces.ids, default=0) >= self.checkpoint.config.vocab_size:
@@ -134,7 +134,7 @@ class Objective(ABC):
         return pieces
 
     def augmented(self, one: Unit, random: numpy.random.Generator) -> Unit:
-        """The unit as one step sees it."""
+        """The unit after any random augmentation, such as masking, for one step."""
         return one
 
     @abstractmethod
@@ -145,7 +145,7 @@ class Objective(ABC):
         return self.joined([one.targets for one in units])
 
     def loss(self, logits: Tensor, targets: Tensor, smoothing: float, scale: float) -> Tensor:
-        """`scale` times the sum over the rows. It may use the logits up."""
+        """The loss summed over the rows, times `scale`. It may overwrite the logits."""
         if self.engine and suits(logits):
             return cross_entropy(self.engine, logits, targets, smoothing, scale)
         return scale * functional.cross_entropy(
@@ -153,7 +153,7 @@ class Objective(ABC):
         )
 
     def count_correct(self, logits: Tensor, targets: Tensor) -> tuple[int, int]:
-        """A numerator and a denominator, which add up over batches."""
+        """The metric's numerator and denominator, which can be summed over batches."""
         return int((logits.argmax(dim=-1) == targets).sum()), len(targets)
 
     def joined(self, arrays: Sequence[NDArray[Any]]) -> Tensor:
@@ -172,7 +172,7 @@ class Objective(ABC):
         return self.joined([one.wanted + start for one, start in zip(units, starts, strict=True)])
 
     def end_token(self) -> int:
-        """The one at which the model's own searches stop."""
+        """The end-of-sequence token, at which the model's generation stops."""
         checkpoint = self.checkpoint
         for found in (
             checkpoint.generation.get("eos_token_id"),
@@ -182,9 +182,9 @@ class Objective(ABC):
         ):
             if found not in (None, []):
                 return found[0] if isinstance(found, list) else found
-        raise self.unfit("has no token that ends a text", "another model")
+        raise self.unsuitable("has no token that ends a text", "another model")
 
-    def unfit(self, reason: str, cure: str) -> CrossheadError:
+    def unsuitable(self, reason: str, cure: str) -> CrossheadError:
         return CrossheadError(
             f"{self.checkpoint.name} {reason}, so it cannot learn to {self.name}. Choose {cure}."
         )

@@ -11,7 +11,7 @@ from ...nn import TokenClassifier
 from ...tasks.framing import tag_windows
 from ...text.entities import OUTSIDE, group, marks_entities
 from ...text.words import given_words
-from ..data.corpus import Part
+from ..data.corpus import Split
 from .classify import MAX_CLASSES
 from .objective import Objective, Unit, unit
 
@@ -23,10 +23,10 @@ class Tagging(Objective):
     own_settings = ("label_column",)
     has_linear_probe = True
 
-    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
+    def prepare(self, train: Split, valid: Split | None) -> list[set[str]]:
         tags = {tag for example in train.examples for tag in example.expected}
         if not 2 <= len(tags) <= MAX_CLASSES:
-            raise train.fault(
+            raise train.error_at(
                 train.examples[0],
                 "the file has {:,} different tag{}, where 2 to {:,} are needed. Mend it, or choose "
                 "another {label_column}.",
@@ -40,7 +40,7 @@ class Tagging(Objective):
         known = kinds(list(tags))
         for example in valid.examples if valid else ():
             if valid and (new := kinds(example.expected) - known):
-                raise valid.fault(
+                raise valid.error_at(
                     example,
                     "the tag {!r} is not in {}, so it cannot be learned. Mend it, or add examples "
                     "of it there.",
@@ -58,7 +58,7 @@ class Tagging(Objective):
 
     def units(self, example: Example) -> Iterator[Unit]:
         marked = example.input
-        ids, spans = self.split(marked.text)
+        ids, spans = self.tokenize(marked.text)
         tags = dict(zip(marked.bounds, example.expected, strict=True))
         words = given_words(marked.bounds, spans)
         firsts = [word.token for word in words]

@@ -15,7 +15,7 @@ def generator(seed: int, stream: int, *place: int) -> numpy.random.Generator:
 
 
 class Batches:
-    """Every pass shuffles the units and cuts them into `count` batches of nearly equal tokens."""
+    """Every epoch shuffles the units and cuts them into `count` batches of nearly equal tokens."""
 
     def __init__(self, objective: Objective, units: Sequence[Unit], count: int, seed: int) -> None:
         self.objective, self.units, self.count, self.seed = objective, units, count, seed
@@ -41,6 +41,6 @@ class Batches:
 
 
 def for_validation(objective: Objective, units: Sequence[Unit], seed: int) -> list[Unit]:
-    """Shuffled, so that any first part is a fair sample, and with masks that never change."""
+    """The validation units, with fixed masks, shuffled so that any prefix is a fair sample."""
     random = generator(seed, VALIDATION)
     return [objective.augmented(units[at], random) for at in random.permutation(len(units))]

@@ -1,4 +1,4 @@
-"""The one loop: step, validate, keep the best, save, and stop in good time."""
+"""The training loop: step, validate, keep the best weights, save, and meet the deadline."""
 
 import math
 import time
@@ -15,10 +15,10 @@ from ..objectives.objective import Unit
 from ..run.interruptions import deferred_interrupts
 from ..run.run_folder import RunFolder
 from .batches import DROPOUT, Batches, generator
-from .state import State, copied, point_at, put, stored
+from .state import State, copied, copy_weights, point_at, stored
 from .trainer import Trainer, Validation
 
-LONGEST_SILENCE = 60  # seconds between lines of progress, where there is no bar
+LOG_SECONDS = 60  # seconds between lines of progress, where there is no bar
 LATE = 0.02  # of the time left, by which a run in minutes may lag before it is shortened
 
 
@@ -43,7 +43,7 @@ class Loop:
         self._first_step, self._first_tokens = state.step, state.tokens
         with (
             deferred_interrupts() as interrupt,
-            step_bar(state.step, state.recipe.steps, processes.is_first) as bar,
+            step_bar(state.step, state.recipe.steps, processes.is_main) as bar,
         ):
             while not self._is_done():
                 loss = self._step()
@@ -53,12 +53,12 @@ class Loop:
                 if state.recipe.is_averaged(state.step):
                     state.add_to_average(self.trainer.weights)
                 if state.step % state.recipe.check_every == 0 or state.step == state.recipe.steps:
-                    self._check()
-                    self._keep_time()
+                    self._validate()
+                    self._meet_deadline()
                 bar.total = state.recipe.steps
                 bar.set_postfix_str(f"loss {loss:.3f}, {self._speed():,.0f} tokens/s", False)
                 bar.update()
-                if bar.disable and time.monotonic() - self._reported > LONGEST_SILENCE:
+                if bar.disable and time.monotonic() - self._reported > LOG_SECONDS:
                     self._report(f"loss {loss:.3f}")
                 if stopping or saving or self._is_done():
                     self._save()
@@ -73,15 +73,15 @@ class Loop:
                     raise KeyboardInterrupt
 
     def finish(self) -> tuple[Validation, str]:
-        """Leave the best weights in the model. Returns their verdict, and which they are."""
+        """Load the best weights. Returns their validation result, and "best" or "average"."""
         state, weights = self.state, self.trainer.weights
         best = state.validation_at(state.best_step)
         if state.averaged > 1:
-            put(state.average, weights)
+            copy_weights(state.average, weights)
             mean, _ = self.trainer.validate(self.valid)
             if mean.loss <= best.loss or mean.rank >= best.rank:
                 return mean, "average"
-        put(state.best, weights)
+        copy_weights(state.best, weights)
         if not state.best_step:
             logger.warning(
                 Message(
@@ -106,7 +106,7 @@ class Loop:
         state.step, state.tokens = state.step + 1, state.tokens + sum(one.size for one in batch)
         return loss
 
-    def _check(self) -> None:
+    def _validate(self) -> None:
         state = self.state
         validation, _ = self.trainer.validate(self.valid)
         if not math.isfinite(validation.loss + state.recent_losses):
@@ -137,12 +137,12 @@ class Loop:
         logger.info(f"Step {step:,} of {steps:,}: {news}; {speed}, {left} left.")
         self._reported = time.monotonic()
 
-    def _keep_time(self) -> None:
+    def _meet_deadline(self) -> None:
         """If the machine has slowed since it was timed, end the decay sooner."""
         state, deadline = self.state, self.deadline
         if deadline is None or not state.recipe.warmup_steps <= state.step < state.recipe.steps:
             return
-        possible = self.trainer.processes.by_first(
+        possible = self.trainer.processes.on_main(
             lambda: (deadline - time.monotonic()) / self._seconds_a_step()
         )
         if state.recipe.steps - state.step > max(possible * (1 + LATE), 1):
@@ -158,7 +158,7 @@ class Loop:
         if not all(weight.isfinite().all() for weight in self.trainer.weights.values()):
             raise self._diverged()
         self.state.seconds = time.monotonic() - self.began
-        self.trainer.processes.by_first(lambda: self.folder.save(*stored(self.state, self.trainer)))
+        self.trainer.processes.on_main(lambda: self.folder.save(*stored(self.state, self.trainer)))
 
     def _diverged(self) -> Diverged:
         return Diverged(

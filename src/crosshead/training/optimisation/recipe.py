@@ -1,4 +1,4 @@
-"""Every number that a run goes by, and where the ones that nobody gave come from."""
+"""A run's hyperparameters, and the defaults of those that the user did not give."""
 
 import math
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ BATCH_EXAMPLES = 32
 FINE_TUNING_TOKENS = 2048  # in a batch, at most
 FEWEST_TOKENS = 256
 FEWEST_STEPS = 300  # a run in minutes prefers smaller batches to fewer steps than this
-MOST_CHECKS = 20
-CHECKING_SHARE = 0.05  # of the work, at most
-BACKWARD_COST = 3  # of learning from a token, against only reading it
+MAX_VALIDATIONS = 20
+VALIDATION_SHARE = 0.05  # of the work, at most
+BACKWARD_COST = 3  # of a forward and backward pass, relative to a forward pass
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,15 @@ class Recipe:
     dropout: float | None  # None: the checkpoint's own
     label_smoothing: float
     clip: float  # 0: none
-    check_every: int  # steps
-    checked_units: int  # how many of the validation units each check reads
-    patience: int  # checks without a gain before it stops; 0: never
+    check_every: int  # steps between validations
+    checked_units: int  # how many of the validation units each validation uses
+    patience: int  # validations without a gain before it stops; 0: never
     averaged: int  # how many sets of weights, from the end of the run
     # Set when a run in minutes falls behind: from this step and share of the peak, down to zero.
     turn: tuple[int, float] | None = None
 
     def share_of_peak(self, step: int) -> float:
-        """For the step that has `step` before it."""
+        """The learning rate after `step` steps, as a fraction of its peak."""
         if step < self.warmup_steps:
             return (step + 1) / self.warmup_steps
         if self.decay != "linear":
@@ -49,7 +49,7 @@ class Recipe:
         return share * (self.steps - step) / (self.steps - start)
 
     def is_averaged(self, step: int) -> bool:
-        """Evenly spaced over the last twelfth of the run or so, the last step among them."""
+        """Whether to average this step's weights: evenly spaced steps in the last twelfth."""
         gap, left = max(self.steps // 120, 1), self.steps - step
         return left % gap == 0 and left < min(gap * self.averaged, self.steps / 10)
 
@@ -70,10 +70,10 @@ class Planner:
         self.published, self.new_head = published, new_head
         self.preset = PRESETS[settings["scratch"]] if settings["scratch"] else None
         self.count, self.tokens = len(units), sum(one.size for one in units)
-        self.rewrites = hasattr(checkpoint.family.build, "encode")
+        self.seq2seq = hasattr(checkpoint.family.build, "encode")
 
     def batch_tokens(self, affordable: float = math.inf) -> int:
-        """`affordable` is about how many tokens there is time to learn from."""
+        """The tokens in a batch. `affordable` is about how many there is time to train on."""
         if self.settings["batch_tokens"]:
             return self.settings["batch_tokens"]
         if self.preset and self.published:
@@ -86,28 +86,28 @@ class Planner:
         return round(min(default, max(affordable / FEWEST_STEPS, FEWEST_TOKENS)))
 
     def batches(self, batch_tokens: int) -> int:
-        """In one pass over the data."""
+        """The number of batches in one epoch."""
         return min(max(round(self.tokens / batch_tokens), 1), self.count)
 
     def wanted_steps(self, batch_tokens: int) -> int:
-        """Under --minutes, the most that are worth taking."""
+        """The number of steps to take. Under --minutes, it is an upper bound."""
         settings, batches = self.settings, self.batches(batch_tokens)
         if settings["steps"] or settings["epochs"]:
             return settings["steps"] or math.ceil((settings["epochs"] or 0) * batches)
         if self.preset and self.published:
             return self.preset.steps
         if self.preset:
-            passes = 300 if settings["minutes"] else 60 if self.rewrites else 15
+            passes = 300 if settings["minutes"] else 60 if self.seq2seq else 15
             return max(passes * batches, 3000 if settings["minutes"] else 1000)
         if settings["minutes"]:
             return max(20 * batches, 1000)
         return min(max(3 * batches, FEWEST_STEPS), 20 * batches)
 
-    def recipe(self, steps: int, batch_tokens: int, checked: Sequence[Unit]) -> Recipe:
+    def recipe(self, steps: int, batch_tokens: int, subset: Sequence[Unit]) -> Recipe:
         settings, preset = self.settings, self.preset
         published = preset if self.published else None
-        allowed = CHECKING_SHARE * BACKWARD_COST * steps * batch_tokens
-        checks = min(max(allowed // sum(one.size for one in checked), 1), MOST_CHECKS)
+        allowed = VALIDATION_SHARE * BACKWARD_COST * steps * batch_tokens
+        checks = min(max(allowed // sum(one.size for one in subset), 1), MAX_VALIDATIONS)
         warmup = round(max(0.1 * steps, min(0.2 * steps, 200) if preset else 0))
         warmup = published.warmup_steps if published else warmup
         warmup = warmup if settings["warmup"] is None else round(settings["warmup"] * steps)
@@ -124,7 +124,7 @@ class Planner:
             label_smoothing=0.1 if preset else 0.0,
             clip=1.0,
             check_every=math.ceil(steps / checks),
-            checked_units=len(checked),
+            checked_units=len(subset),
             patience=5,
             averaged=preset.averaged if preset else 0,
         )
@@ -133,7 +133,7 @@ class Planner:
     def _learning_rate(self) -> float:
         if self.preset:  # the other shapes cannot stand a translator's rate
             rate = self.preset.learning_rate
-            return rate if self.rewrites else min(rate, 0.002)
+            return rate if self.seq2seq else min(rate, 0.002)
         if self.checkpoint.family.learning_rate:
             return self.checkpoint.family.learning_rate
         # Narrow models need larger steps: 5e-5 at BERT's width, and 1.4e-4 at half of it.

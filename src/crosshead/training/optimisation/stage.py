@@ -19,7 +19,7 @@ from ..run.job import Job
 from .batches import Batches
 from .loop import Loop
 from .recipe import Planner, overridden
-from .state import State, copied, point_at, put, restored
+from .state import State, copied, copy_weights, point_at, restored
 from .time_budget import plan
 from .trainer import Trainer
 
@@ -27,7 +27,7 @@ FINISHING_SECONDS, FINISHING_SHARE = 3, 0.01  # kept back from --minutes, for sa
 
 
 def write_start(job: Job) -> None:
-    """Every sitting, the first too, loads this from the disk, so that all are alike."""
+    """Save the initial model, which a new run and a resumed run both load from the run's folder."""
     objective, kept, mean = job.objective, None, False
     if job.settings["scratch"]:
         body, tokenizer = scratch_body(objective, job.corpus, job.settings)
@@ -48,9 +48,9 @@ def write_start(job: Job) -> None:
 
 
 def train_in_steps(job: Job) -> Training:
-    """From the start, or from the last checkpoint."""
+    """Train by gradient steps, from the initial model or from the last checkpoint."""
     objective, processes = job.objective, job.processes
-    processes.by_first(lambda: None if job.folder.has_start else write_start(job))
+    processes.on_main(lambda: None if job.folder.has_start else write_start(job))
     start = Checkpoint(job.folder.start)
     tokenizer = start.tokenizer()
     objective.attach(start, tokenizer, processes.device)
@@ -60,8 +60,8 @@ def train_in_steps(job: Job) -> Training:
 
     def publish() -> Training:
         model, state = start.model(objective.head), loop.state
-        put(dict(loop.trainer.model.named_parameters()), dict(model.named_parameters()))
-        if writing := objective.writing_settings(start):
+        copy_weights(dict(loop.trainer.model.named_parameters()), dict(model.named_parameters()))
+        if writing := objective.generation_settings(start):
             model.body.config.origin["config.json"]["task_specific_params"] = writing
         job.save_final(model, tokenizer, start.manifest["body_pools_by_mean"])
         used = {**asdict(state.recipe), "processes": processes.count, "best_step": state.best_step}
@@ -75,7 +75,7 @@ def train_in_steps(job: Job) -> Training:
             history=state.history,
         )
 
-    return processes.by_first(publish)
+    return processes.on_main(publish)
 
 
 def ready_loop(job: Job, start: Checkpoint) -> Loop:
@@ -95,15 +95,15 @@ def ready_loop(job: Job, start: Checkpoint) -> Loop:
             deadline = job.began + job.seconds * (1 - FINISHING_SHARE) - FINISHING_SECONDS
         recipe, validation = plan(trainer, planner, job.units, job.valid_units, deadline)
         state = State(recipe, history=[point_at(0, None, validation)], best=copied(trainer.weights))
-        trainer.follow(recipe)
+        trainer.set_recipe(recipe)
     recipe = state.recipe
     batches = Batches(objective, job.units, planner.batches(recipe.batch_tokens), settings["seed"])
     logger.info(
         f"Steps: {recipe.steps:,}, of {recipe.batch_tokens:,} tokens each. Passes over the "
         f"examples: {round(recipe.steps / batches.count, 2):g}."
     )
-    checked = job.valid_units[: recipe.checked_units]
-    return Loop(trainer, state, batches, checked, job.folder, settings, job.began, deadline)
+    subset = job.valid_units[: recipe.checked_units]
+    return Loop(trainer, state, batches, subset, job.folder, settings, job.began, deadline)
 
 
 def trainable(job: Job, start: Checkpoint) -> Head:

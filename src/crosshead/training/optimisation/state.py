@@ -20,9 +20,9 @@ Weights = dict[str, Tensor]
 class State:
     recipe: Recipe
     step: int = 0
-    seconds: float = 0.0  # of the whole run, in all its sittings
+    seconds: float = 0.0  # of the whole run, across resumptions
     tokens: int = 0  # learned from
-    recent_losses: float = 0.0  # summed since the last check
+    recent_losses: float = 0.0  # summed since the last validation
     history: list[dict[str, Any]] = field(default_factory=list)
     best_step: int = 0
     stale_checks: int = 0
@@ -50,7 +50,7 @@ def copied(weights: Weights) -> Weights:
     return {name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()}
 
 
-def put(weights: Weights, into: Weights) -> None:
+def copy_weights(weights: Weights, into: Weights) -> None:
     with torch.no_grad():
         for name, weight in into.items():
             weight.copy_(weights[name])
@@ -58,11 +58,7 @@ def put(weights: Weights, into: Weights) -> None:
 
 def stored(state: State, trainer: Trainer) -> tuple[Weights, dict[str, Any]]:
     facts = {**vars(state), "recipe": asdict(state.recipe)}
-    groups = {
-        "weights": trainer.weights,
-        "best": facts.pop("best"),
-        "average": facts.pop("average"),
-    }
+    groups = {"weights": trainer.weights} | {name: facts.pop(name) for name in ("best", "average")}
     for name, weight in trainer.weights.items():
         for kind, moment in trainer.optimiser.state[weight].items():
             groups.setdefault(kind, {})[name] = moment
@@ -76,8 +72,8 @@ def restored(tensors: Weights, facts: dict[str, Any], trainer: Trainer) -> State
         groups.setdefault(kind, {})[name] = tensor
     recipe = Recipe(**facts.pop("recipe"))
     state = State(recipe, **facts, best=groups.pop("best"), average=groups.pop("average"))
-    put(groups.pop("weights"), trainer.weights)
-    trainer.follow(recipe)
+    copy_weights(groups.pop("weights"), trainer.weights)
+    trainer.set_recipe(recipe)
     for kind, moments in groups.items():
         for name, moment in moments.items():
             weight = trainer.weights[name]

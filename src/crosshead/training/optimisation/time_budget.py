@@ -8,7 +8,7 @@ from .batches import Batches
 from .recipe import BACKWARD_COST, Planner, Recipe
 from .trainer import Trainer, Validation
 
-CHECK_SHARE = 0.03  # of the time, for any one validation
+VALIDATION_SHARE = 0.03  # of the time, for any one validation
 TRIAL_SHARE, LONGEST_TRIAL = 0.015, 20  # the second in seconds
 MARGIN = 0.98
 
@@ -20,7 +20,7 @@ def plan(
     valid: Sequence[Unit],
     deadline: float | None,
 ) -> tuple[Recipe, Validation]:
-    """The recipe, and the verdict before any step."""
+    """Choose the recipe. Also returns the validation result before the first step."""
     processes, began = trainer.processes, time.monotonic()
     if deadline is None:
         validation, _ = trainer.validate(valid)
@@ -31,13 +31,13 @@ def plan(
         return processes.total([seconds])[0] / processes.count
 
     left = agreed(deadline - began)
-    validation, read = trainer.validate(valid, began + CHECK_SHARE * left)
-    checked, check = valid[:read], agreed(time.monotonic() - began)
-    pace = sum(one.size for one in checked) / check / BACKWARD_COST
+    validation, read = trainer.validate(valid, began + VALIDATION_SHARE * left)
+    subset, validation_time = valid[:read], agreed(time.monotonic() - began)
+    pace = sum(one.size for one in subset) / validation_time / BACKWARD_COST
     tokens = planner.batch_tokens(pace * left)
     most = planner.wanted_steps(tokens)
 
-    trainer.follow(planner.recipe(most, tokens, checked))
+    trainer.set_recipe(planner.recipe(most, tokens, subset))
     batches = Batches(trainer.objective, units, planner.batches(tokens), planner.settings["seed"])
     times: list[float] = []
     while len(times) < 2 or sum(times) < min(TRIAL_SHARE * left, LONGEST_TRIAL):
@@ -49,6 +49,6 @@ def plan(
     step = sum(warm) / len(warm)
 
     left = MARGIN * agreed(deadline - time.monotonic())
-    guess = planner.recipe(max(int(left / step), 1), tokens, checked)
-    left -= check * (guess.steps // guess.check_every + 1)
-    return planner.recipe(min(max(int(left / step), 1), most), tokens, checked), validation
+    guess = planner.recipe(max(int(left / step), 1), tokens, subset)
+    left -= validation_time * (guess.steps // guess.check_every + 1)
+    return planner.recipe(min(max(int(left / step), 1), most), tokens, subset), validation

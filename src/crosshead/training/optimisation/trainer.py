@@ -1,4 +1,4 @@
-"""One step: a batch's gradient, however it is divided, and the update. And one validation."""
+"""Computes a batch's gradient, applies the optimiser's update, and runs validation."""
 
 import math
 import time
@@ -50,9 +50,8 @@ class Trainer:
         self, model: Head, objective: Objective, processes: Processes, bfloat16: bool = False
     ) -> None:
         self.model, self.objective, self.processes = model, objective, processes
-        self.weights: dict[str, Tensor] = {
-            name: one for name, one in model.named_parameters() if one.requires_grad
-        }
+        trainable = (pair for pair in model.named_parameters() if pair[1].requires_grad)
+        self.weights: dict[str, Tensor] = dict(trainable)
         device = processes.device
         self.pass_tokens = CPU_TOKENS if device.type == "cpu" else ACCELERATOR_TOKENS
         # The weights and the optimiser stay in float32.
@@ -61,27 +60,26 @@ class Trainer:
         if processes.count > 1:
             self._loss = DistributedDataParallel(self._loss, broadcast_buffers=False)
 
-    def follow(self, recipe: Recipe) -> None:
-        """Begin afresh, with an optimiser that has seen nothing."""
+    def set_recipe(self, recipe: Recipe) -> None:
+        """Use this recipe, with a new optimiser."""
         self.recipe = recipe
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for name, weight in self.weights.items():
             rate = 1.0 if name.startswith("body.") else recipe.head_rate
             decay = recipe.weight_decay if weight.dim() > 1 else 0.0  # not biases or norms
             groups.setdefault((rate, decay), []).append(weight)
+        parameters = [
+            {"params": weights, "rate": rate, "weight_decay": decay}
+            for (rate, decay), weights in groups.items()
+        ]
         self.optimiser = torch.optim.AdamW(
-            [
-                {"params": weights, "rate": rate, "weight_decay": decay}
-                for (rate, decay), weights in groups.items()
-            ],
-            betas=(0.9, recipe.second_moment),
-            fused=True,
+            parameters, betas=(0.9, recipe.second_moment), fused=True
         )
         if recipe.dropout is not None:
             set_dropout(self.model, recipe.dropout)
 
     def gradient(self, batch: Sequence[Unit], smoothing: float = 0.0) -> float:
-        """Of the mean loss over all of the batch's targets. Returns this process's part of it."""
+        """Backpropagate the batch's mean loss. Returns this process's share of that loss."""
         while True:
             try:
                 return self._gradient(batch, smoothing)
@@ -112,7 +110,7 @@ class Trainer:
         return total / count
 
     def update(self, learning_rate: float) -> bool:
-        """False, with the weights untouched, if the gradient is not finite."""
+        """Step the optimiser. Returns False, changing nothing, if the gradient is not finite."""
         weights = list(self.weights.values())
         size = torch.nn.utils.get_total_norm([one.grad for one in weights if one.grad is not None])
         if finite := bool(size.isfinite()):
@@ -125,7 +123,7 @@ class Trainer:
         return finite
 
     def validate(self, units: Sequence[Unit], deadline: float = math.inf) -> tuple[Validation, int]:
-        """The verdict, and on how many of the first units there was time to reach it."""
+        """Validate until the deadline. Returns the result, and how many units it covers."""
         sums, objective, processes = [0.0] * 4, self.objective, self.processes
         self.model.eval()
         read, budget = 0, self.pass_tokens * processes.count // 4
@@ -156,7 +154,7 @@ class Trainer:
 
 
 def set_dropout(model: Head, rate: float) -> None:
-    """On embeddings and sublayers, and wherever else the model has any."""
+    """Set the dropout of embeddings and sublayers, and any other dropout that is not zero."""
     for module in model.modules():
         if isinstance(module, Embeddings | Residual):
             module.dropout.p = rate

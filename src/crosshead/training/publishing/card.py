@@ -19,7 +19,7 @@ MOST_LABELS = 200
 
 
 def model_card(training: Training, architecture: str | None) -> str:
-    """`architecture` is the transformers class that has exactly this model, if one has."""
+    """The card's Markdown. `architecture` is the model's class in transformers, if it has one."""
     task, scores = training.task, training.scores
     elsewhere = f"It also opens in transformers, as `{architecture}`."
     about: dict[str, object] = {"tags": ["crosshead"], "pipeline_tag": TASKS[task].hub_name}
@@ -65,7 +65,7 @@ def table(header: tuple[str, ...], rows: Iterable[Iterable[Any]]) -> str:
 
 
 def plain(value: Any) -> str:
-    """As text that no Markdown reader takes for markup, a link or the end of a cell."""
+    """A value as text, escaped so that Markdown sees no markup, link or end of a cell in it."""
     if isinstance(value, float):
         return f"{value:.4g}"
     text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

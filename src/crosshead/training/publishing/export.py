@@ -17,7 +17,7 @@ from ...evaluation.metrics import Report
 from ...runtime.settings import Runtime
 from ...tasks.loading import load
 from ...text.json_file import json_bytes, read_json
-from ..data.corpus import Part
+from ..data.corpus import Split
 from ..run.run_folder import CARD, CURVE, RECORD
 from .card import model_card
 from .curve import learning_curve
@@ -31,9 +31,9 @@ def add_to_manifest(folder: Path, facts: Mapping[str, Any]) -> None:
 
 
 def predicted_scores(
-    folder: Path, task: str, valid: Part, loss: float, runtime: Runtime, deadline: float
+    folder: Path, task: str, valid: Split, loss: float, runtime: Runtime, deadline: float
 ) -> Report:
-    """From the saved model, by the code that `evaluate` runs."""
+    """Score the saved model on the validation examples, with the code that `evaluate` runs."""
     if READERS[task][0] is unlabelled and not valid.examples[0].expected:
         return {"perplexity": math.exp(min(loss, 700))}
 
@@ -45,14 +45,14 @@ def predicted_scores(
             loaded([example.input for example in trial])
             each = (time.monotonic() - began) / len(trial)
             examples = examples[: max(int((deadline - time.monotonic()) / each), len(trial))]
-        scores = getattr(measures, task)(measures.Trial(loaded, valid.table, examples))
+        scores = getattr(measures, task)(measures.EvaluationRun(loaded, valid.table, examples))
         return {"examples": len(examples), **scores}
 
     return if_possible(score)
 
 
 def if_possible(score: Callable[[], Report]) -> Report:
-    """A metric that cannot be worked out is no reason to lose the model."""
+    """Return the scores, or warn and return none: a failed metric must not lose the model."""
     try:
         return score()
     except CrossheadError as error:

@@ -1,4 +1,4 @@
-"""What a finished run says of itself."""
+"""The record of a finished run."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path

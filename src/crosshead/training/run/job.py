@@ -1,4 +1,4 @@
-"""What both kinds of run work from, and how both publish their model."""
+"""The inputs that a linear probe and a run of steps share, and how both publish their model."""
 
 import math
 import os
@@ -29,7 +29,7 @@ from .processes import Processes
 from .run_folder import RunFolder
 from .settings import for_showing
 
-WRITTEN_TOKENS = 20_000  # of validation examples that a finished model is scored on by writing
+GENERATED_TOKENS = 20_000  # of validation examples that a finished model generates outputs for
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Job:
 
     @property
     def start_name(self) -> str:
-        """A card may be shared, so it names a folder without the path to it."""
+        """The initial model's name. A folder's path is left out, since the card may be shared."""
         if self.settings["scratch"]:
             return f"scratch {self.settings['scratch']}"
         name = self.base[0].name
@@ -76,7 +76,7 @@ class Job:
         return for_validation(self.objective, units, self.settings["seed"])
 
     def save_final(self, model: Head, tokenizer: Tokenizer, mean: bool) -> None:
-        """`mean` says that a later head on this body should pool by mean."""
+        """Save the model. `mean` says that a later head on this body should pool by mean."""
         objective, final = self.objective, self.folder.final
         objective.finish(model)
         own = {"task": objective.name, **vars(self.corpus.train.columns)}
@@ -86,10 +86,10 @@ class Job:
             save(model, tokenizer, final)
             export.add_to_manifest(final, {**own, "body_pools_by_mean": mean})
 
-    def predicted_scores(self, checked: Sequence[Unit], loss: float) -> dict[str, Any]:
+    def predicted_scores(self, subset: Sequence[Unit], loss: float) -> dict[str, Any]:
         tokens, chosen, name = 0, {}, self.objective.name
-        for one in checked:
-            if TASKS[name].result is not Generation or tokens < WRITTEN_TOKENS:
+        for one in subset:
+            if TASKS[name].result is not Generation or tokens < GENERATED_TOKENS:
                 tokens += one.size
                 chosen[one.example] = self.corpus.valid.examples[one.example]
         valid = replace(self.corpus.valid, examples=list(chosen.values()))
@@ -97,7 +97,7 @@ class Job:
         return export.predicted_scores(self.folder.final, name, valid, loss, self.runtime, deadline)
 
     def publish(self, used: Mapping[str, Any], examples: int, **fields: Any) -> Training:
-        """`used` are the settings that the run chose, and `fields` the rest of a Training's."""
+        """Publish the model. `used` are the chosen settings, and `fields` go to `Training`."""
         train, valid, settings = self.corpus.train, self.corpus.valid, self.settings
         data = {
             "file": train.table.path.name,

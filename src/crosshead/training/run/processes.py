@@ -24,7 +24,7 @@ class Processes:
     count: int = 1
 
     @property
-    def is_first(self) -> bool:
+    def is_main(self) -> bool:
         return self.rank == 0
 
     def total(self, numbers: Sequence[float]) -> list[float]:
@@ -34,12 +34,12 @@ class Processes:
         distributed.all_reduce(sums)
         return sums.tolist()
 
-    def by_first(self, work: Callable[[], Outcome]) -> Outcome:
-        """The first process does it, and all get its outcome or its error."""
+    def on_main(self, work: Callable[[], Outcome]) -> Outcome:
+        """Run `work` on rank 0, and broadcast its result or its error to every process."""
         if self.count == 1:
             return work()
         shared: list[Any] = [None]
-        if self.is_first:
+        if self.is_main:
             try:
                 shared[0] = work()
             except CrossheadError as error:
@@ -51,7 +51,7 @@ class Processes:
 
 
 @contextmanager
-def joined(device: torch.device) -> Iterator[Processes]:
+def process_group(device: torch.device) -> Iterator[Processes]:
     """Join the group that torchrun describes, or the one that the caller has already made."""
     ours = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized()
     if ours:
@@ -65,13 +65,13 @@ def joined(device: torch.device) -> Iterator[Processes]:
         return
     processes = Processes(device, distributed.get_rank(), distributed.get_world_size())
 
-    def speaks(record: logging.LogRecord) -> bool:
-        return processes.is_first
+    def logs_here(record: logging.LogRecord) -> bool:
+        return processes.is_main
 
-    logger.addFilter(speaks)
+    logger.addFilter(logs_here)
     try:
         yield processes
     finally:
-        logger.removeFilter(speaks)
+        logger.removeFilter(logs_here)
         if ours:
             distributed.destroy_process_group()

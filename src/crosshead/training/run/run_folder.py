@@ -38,7 +38,7 @@ class RunFolder:
         self._description, self._state = self.path / "run.json", self.path / "state.safetensors"
 
     def description(self, resume: bool, overwrite: bool) -> dict[str, Any] | None:
-        """Of the run to go on with, or None for a new one. Raises if the folder is not free."""
+        """Describe the run to resume, or return None for a new run. Raises if `out` is in use."""
         if resume and overwrite:
             raise OptionError("Give {resume:True} or {overwrite:True}, not both.")
         if self.out.exists() and not self.out.is_dir():
@@ -68,7 +68,7 @@ class RunFolder:
             )
         return None
 
-    def spare(self, inputs: Iterable[str | os.PathLike[str]]) -> None:
+    def protect(self, inputs: Iterable[str | os.PathLike[str]]) -> None:
         for path in (Path(one).resolve() for one in inputs):
             replaced = path.parent == self.out.resolve() and path.name in PUBLISHED
             if replaced or path.is_relative_to(self.path.resolve()):
@@ -79,8 +79,8 @@ class RunFolder:
         return (self.out / RECORD).exists() and not self._description.exists()
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """For this process alone. Unless a run has begun, nothing of it is left behind."""
+    def locked(self) -> Iterator[None]:
+        """Lock the folder for this process. If no run starts, remove what was created."""
         existed = self.out.exists()
         lock = FileLock(self.path / "lock", blocking=False)
         with self.writing():
@@ -136,10 +136,10 @@ class RunFolder:
             ) from error
 
     def publish(self) -> None:
-        """The finished model takes the place of any other, and the run is over."""
+        """Move the finished model into `out`, replacing any other, and mark the run as finished."""
         with self.writing():
             for file in self.final.iterdir():
-                settle(file)
+                fsync(file)
             with replacing(self.out, overwrite=True) as draft:
                 for file in self.final.iterdir():
                     file.replace(draft / file.name)
@@ -163,14 +163,14 @@ class RunFolder:
         drafts.mkdir()
         try:
             yield drafts / path.name
-            settle(drafts / path.name)
+            fsync(drafts / path.name)
             (drafts / path.name).replace(path)
         finally:
             shutil.rmtree(drafts, ignore_errors=True)
 
 
-def settle(path: Path) -> None:
-    """Onto the disk, so that a power cut cannot leave a name without its content."""
+def fsync(path: Path) -> None:
+    """Flush a file to disk, so that a power cut cannot leave a name without its content."""
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 

@@ -1,4 +1,4 @@
-"""From one text to another: the encoder reads it, and the decoder learns each next token."""
+"""Sequence to sequence: the encoder takes the source, and the decoder predicts the target."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,14 +18,14 @@ from ...tasks.generation_settings import GenerationSettings
 from ...text.languages import ENGLISH, KNOWN, language, with_file_languages
 from ...text.placeholders import PLACEHOLDERS
 from ...text.tokenizer import Tokenizer, checked
-from ..data.corpus import Part
+from ..data.corpus import Split
 from .objective import Objective, Unit, unit
 
 OFTEN = 5  # times that a piece of markup must occur for a model to learn it
 MOST_MARKUP = 1000
 
 
-class Rewriting(Objective):
+class Seq2Seq(Objective):
     head = LanguageModel
     scratch_body = "encoder-decoder"
     measure: str | None = "token accuracy"
@@ -36,13 +36,13 @@ class Rewriting(Objective):
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
         if checkpoint.family.build is not EncoderDecoder:
-            raise self.unfit("is not an encoder-decoder", "a T5, BART or Marian checkpoint")
+            raise self.unsuitable("is not an encoder-decoder", "a T5, BART or Marian checkpoint")
         (self._start,) = GenerationSettings(checkpoint, {}, {}).start()
         self._end = self.end_token()
 
     def units(self, example: Example) -> Iterator[Unit]:
         tokenizer = self.tokenizer
-        source = self.split(self.prefix + example.input).ids
+        source = self.tokenize(self.prefix + example.input).ids
         target = tokenizer.frame(tokenizer.target_ids(checked(example.expected))).ids
         target += [self._end] * (target[-1:] != [self._end])
         room = self.limit - tokenizer.frame_size(1)
@@ -56,17 +56,17 @@ class Rewriting(Objective):
     def outputs(self, model: Any, units: Sequence[Unit]) -> Tensor:
         src, src_layout, _ = self.packed(units)
         tgt_layout = Packed([len(one.targets) for one in units])
-        behind = self.targets(units).roll(1)
-        behind[tgt_layout.starts] = self._start
-        return model(src, behind, src_layout, tgt_layout)
+        shifted = self.targets(units).roll(1)
+        shifted[tgt_layout.starts] = self._start
+        return model(src, shifted, src_layout, tgt_layout)
 
 
-class Translating(Rewriting):
+class Translating(Seq2Seq):
     name = "translate"
-    own_settings = ("source", "target", "prefix", *Rewriting.own_settings)
+    own_settings = ("source", "target", "prefix", *Seq2Seq.own_settings)
     may_cut = False
 
-    def prepare(self, train: Part, valid: Part | None) -> list[set[str]]:
+    def prepare(self, train: Split, valid: Split | None) -> list[set[str]]:
         given = {"source": self.settings["source"], "target": self.settings["target"]}
         names = train.columns.names
         if self.settings["target_file"]:
@@ -88,47 +88,45 @@ class Translating(Rewriting):
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
         offered = directions.Directions(checkpoint, tokenizer)
-        start, end = (
-            given or KNOWN.get(str(own).lower())
-            for given, own in zip(self._pair, offered.own, strict=True)
-        )
+        stated = (KNOWN.get(str(own).lower()) for own in offered.own)
+        start, end = (given or own for given, own in zip(self._pair, stated, strict=True))
         if end and not start and end != ENGLISH:
             start = ENGLISH
         self._key = f"translation_{start.code}_to_{end.code}" if start and end else "translation"
         try:
-            self.prefix, self._searching = offered.find(self._source, self._target)
+            self.prefix, self._search_settings = offered.find(self._source, self._target)
         except CrossheadError:  # a direction that is new to the model
             if offered.targets and self.settings["prefix"] is None:
                 raise
-            self._searching = next(iter(offered.declared.values()), offered.default).settings
+            self._search_settings = next(iter(offered.declared.values()), offered.default).settings
         if offered.prompted and not self.prefix:
             self.prefix = f"translate {start} to {end}: " if start and end else "translate: "
         self.prefix = self.prefix if self.settings["prefix"] is None else self.settings["prefix"]
 
-    def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
+    def generation_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
         if self._key == "translation":
             logger.info(
                 Message(
                     "The model does not know its languages. {source} and {target} would name them."
                 )
             )
-        return {self._key: {**self._searching, "prefix": self.prefix, "min_length": 0}}
+        return {self._key: {**self._search_settings, "prefix": self.prefix, "min_length": 0}}
 
     def manifest_entries(self) -> dict[str, Any]:
         return {"learned_markup": self._markup}
 
 
-class Summarizing(Rewriting):
+class Summarizing(Seq2Seq):
     name = "summarize"
     default_model = T5_SMALL
-    own_settings = ("prefix", *Rewriting.own_settings)
+    own_settings = ("prefix", *Seq2Seq.own_settings)
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
         default = directions.summary_direction(checkpoint).prefix
         self.prefix = default if self.settings["prefix"] is None else self.settings["prefix"]
 
-    def writing_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
+    def generation_settings(self, checkpoint: Checkpoint) -> dict[str, Any]:
         # How long a summary should be is now for the examples to say.
         own = {"prefix": self.prefix, "min_length": 0, "max_length": self.limit + 1}
         default = checkpoint.task_parameters.get("summarization", {})
