@@ -45,17 +45,20 @@ std::vector<AttentionTask> whole_tasks(const AttentionJob& job, const Sequences&
         const Size queries = sequences.queries[index], keys = sequences.keys[index];
         require(queries >= 0 && keys >= 0, "a length is negative");
         require(queries <= sequences.query_rows - first_query, "the layout exceeds the queries");
-        require(!job.causal || queries <= keys, "a causal sequence has more queries than keys");
+        require(!(job.causal || job.window) || queries <= keys, "a causal or local sequence has more queries than keys");
         const std::int64_t* own = slots ? slots->table + index * slots->longest : nullptr;
         require(slots ? keys <= slots->longest && all_within(own, keys, slots->capacity)
                       : keys <= sequences.key_rows - first_key,
                 "the layout exceeds the keys");
         AttentionTask* last = tasks.empty() ? nullptr : &tasks.back();
-        if (slots && !job.causal && !job.bias && queries == 1 && last && last->in_place &&
+        if (slots && !job.causal && !job.bias && !job.window && queries == 1 && last && last->in_place &&
             last->queries < MOST_BEAMS && last->keys == keys && std::equal(own, own + keys, last->slots)) {
             ++last->queries;
         } else if (queries) {
-            tasks.push_back({first_query, queries, first_key, keys, own, 0, job.heads, queries <= FEW_QUERIES || keys == 0});
+            // Starting at the window's edge, a result cannot depend on how many older keys are held.
+            const Size old = job.window ? std::max<Size>(keys - queries - job.window + 1, 0) : 0;
+            tasks.push_back({first_query, queries, first_key + old, keys - old, own ? own + old : own, 0, job.heads,
+                             queries <= FEW_QUERIES || keys == 0});
         }
         first_query += queries;
         first_key += keys;
@@ -144,7 +147,7 @@ Rounded Engine::round(const float* row, Size count, Operand operand) const {
     return result;
 }
 
-Matrix Engine::pack(const float* weight, const float* bias, Size outputs, Size inputs) {
+Matrix Engine::pack(const void* weight, const float* bias, Size outputs, Size inputs, bool bfloat16) {
     require(outputs >= 1 && inputs >= 1 && inputs <= MAX_INPUTS, "a linear layer takes 1 to 65536 inputs");
     const Size depth = round_up(inputs, BLOCK), padded = round_up(outputs, routines_->panel);
     const Size bytes = padded * (depth + 2 * sizeof(float) + sizeof(std::int32_t));
@@ -156,7 +159,7 @@ Matrix Engine::pack(const float* weight, const float* bias, Size outputs, Size i
     auto* scales = reinterpret_cast<float*>(panels + padded * depth);
     matrix.weights = {inputs, outputs, panels, scales, scales + padded, reinterpret_cast<std::int32_t*>(scales + 2 * padded)};
     if (bias) std::copy_n(bias, outputs, matrix.weights.bias);
-    routines_->pack(team(), weight, matrix.weights);
+    routines_->pack(team(), weight, bfloat16, matrix.weights);
     return matrix;
 }
 
@@ -182,8 +185,17 @@ void Engine::add_norm(const NormJob& job) {
     routines_->add_norm(team(), job);
 }
 
+void Engine::rotate_heads(const RotaryJob& job) {
+    require(job.head_width >= 2 && job.head_width % 2 == 0, "rotary positions need an even head width");
+    const auto held = turn();
+    const Stopwatch watch = {profile.other_seconds};
+    routines_->rotate_heads(team(), job);
+}
+
 void Engine::attend(const AttentionJob& job, const Sequences& sequences, const Slots* slots) {
     require(job.heads >= 1 && job.head_width >= 1, "attention needs heads");
+    require(job.group >= 1 && job.heads % job.group == 0, "the heads do not divide into groups");
+    require(job.window == 0 || (job.window > 0 && job.scale > 0), "a window and its scale must be positive");
     if (slots) {
         require(slots->fresh_count == sequences.key_rows, "the layout made room in the cache for another number of keys");
         require(all_within(slots->fresh, slots->fresh_count, slots->capacity), "a slot is outside the cache");

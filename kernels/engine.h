@@ -80,10 +80,11 @@ public:
     float* workspace(Size count);  // good until the turn ends
 
     Rounded round(const float* row, Size count, Operand) const;
-    Matrix pack(const float* weight, const float* bias, Size outputs, Size inputs);
+    Matrix pack(const void* weight, const float* bias, Size outputs, Size inputs, bool bfloat16 = false);
     void linear(const Matrix&, const LinearJob&);
     void rescore(const Matrix&, const RescoreJob&);
     void add_norm(const NormJob&);
+    void rotate_heads(const RotaryJob&);
     void attend(const AttentionJob&, const Sequences&, const Slots*);
     std::vector<float> log_sum_exp(const float* logits, Size rows, Size width);
     void best(const float* logits, Size rows, Size width, Size count, float* values, std::int64_t* ids);

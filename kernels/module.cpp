@@ -16,17 +16,18 @@ using Address = std::uintptr_t;
 using Strided = std::tuple<Address, Size>;
 using GridArguments = std::tuple<Address, Size, Size>;
 using Gradients = std::tuple<Address, Address, Address, Address>;
-using NormArguments = std::tuple<Address, Address, float, Size>;
-using AttentionArguments = std::tuple<Size, Size, float, Address, Size>;
-using CellArguments = std::tuple<Address, Address, bool, Size, Address, Size, Address, Size>;
-using LayoutArguments = std::tuple<std::vector<Size>, std::vector<Size>, bool, std::optional<CellArguments>>;
+using NormArguments = std::tuple<Address, Address, float, Size, bool>;
+using RotaryArguments = std::tuple<Size, Size, Address>;
+using AttentionArguments = std::tuple<Size, Size, float, Address, Size, Size, Size>;
+using SlotArguments = std::tuple<Address, Address, bool, Size, Address, Size, Address, Size>;
+using LayoutArguments = std::tuple<std::vector<Size>, std::vector<Size>, bool, std::optional<SlotArguments>>;
 
 float* floats(Address address) { return reinterpret_cast<float*>(address); }
 std::int64_t* integers(Address address) { return reinterpret_cast<std::int64_t*>(address); }
 Rows rows_of(Strided rows) { return {floats(std::get<0>(rows)), std::get<1>(rows)}; }
 
-Matrix pack(Engine& engine, Address weight, Address bias, Size outputs, Size inputs) {
-    return engine.pack(floats(weight), floats(bias), outputs, inputs);
+Matrix pack(Engine& engine, Address weight, Address bias, Size outputs, Size inputs, bool bfloat16) {
+    return engine.pack(reinterpret_cast<const void*>(weight), floats(bias), outputs, inputs, bfloat16);
 }
 
 void linear(Engine& engine, const Matrix& matrix, Activation activation, Address input, Size rows,
@@ -45,14 +46,25 @@ void look_up(Address numbers, Address steps, Size rows, Size width, Address ids,
 }
 
 NormJob job_of(NormArguments given) {
-    const auto [weight, bias, epsilon, width] = given;
-    return {nullptr, nullptr, floats(weight), floats(bias), epsilon, 0, width, nullptr};
+    const auto [weight, bias, epsilon, width, centred] = given;
+    return {nullptr, nullptr, floats(weight), floats(bias), epsilon, 0, width, nullptr, centred};
 }
 
 void add_norm(Engine& engine, NormArguments settings, Address input, Address update, Size rows, Address output) {
     NormJob job = job_of(settings);
     job.input = floats(input), job.update = floats(update), job.rows = rows, job.output = floats(output);
     engine.add_norm(job);
+}
+
+RotaryJob job_of(RotaryArguments given) {
+    const auto [heads, head_width, speeds] = given;
+    return {{}, 0, heads, head_width, floats(speeds), nullptr, nullptr};
+}
+
+void rotate_heads(Engine& engine, RotaryArguments settings, Strided input, Size rows, Address positions, Address output) {
+    RotaryJob job = job_of(settings);
+    job.input = rows_of(input), job.rows = rows, job.positions = integers(positions), job.output = floats(output);
+    engine.rotate_heads(job);
 }
 
 Layout layout_of(LayoutArguments& given) {
@@ -67,8 +79,8 @@ Layout layout_of(LayoutArguments& given) {
 }
 
 AttentionJob job_of(AttentionArguments given) {
-    const auto [heads, head_width, scale, bias, reach] = given;
-    return {{}, {}, {}, heads, head_width, scale, false, floats(bias), reach, nullptr};
+    const auto [heads, head_width, scale, bias, reach, group, window] = given;
+    return {{}, {}, {}, heads, head_width, scale, false, floats(bias), reach, nullptr, group, window};
 }
 
 void attend(Engine& engine, AttentionArguments settings, Strided query, Strided key, Strided value,
@@ -85,8 +97,15 @@ void record_linear(Program& program, const Matrix& matrix, Activation activation
     program.calls.push_back(LinearCall{&matrix, activation, input, output, combine, other});
 }
 
-void record_norm(Program& program, NormArguments settings, Place input, Place output, std::optional<Place> update) {
-    program.calls.push_back(NormCall{job_of(settings), input, output, update});
+void record_norm(Program& program, NormArguments settings, Size heads, Place input, Place output,
+                 std::optional<Place> update, std::optional<Place> residual) {
+    NormJob job = job_of(settings);
+    job.heads = heads;
+    program.calls.push_back(NormCall{job, input, output, update, residual});
+}
+
+void record_rotary(Program& program, RotaryArguments settings, Place input, Place output) {
+    program.calls.push_back(RotaryCall{job_of(settings), input, output});
 }
 
 void record_attention(Program& program, AttentionArguments settings, Place query, Place key, Place value, Place output) {
@@ -94,12 +113,12 @@ void record_attention(Program& program, AttentionArguments settings, Place query
 }
 
 void replay(const Program& program, Engine& engine, std::vector<Strided> tensors, Address output,
-            std::vector<LayoutArguments> given) {
+            std::vector<LayoutArguments> given, Address positions) {
     std::vector<Input> inputs;
     for (const auto& [address, rows] : tensors) inputs.push_back({floats(address), rows});
     std::vector<Layout> layouts;
     for (auto& layout : given) layouts.push_back(layout_of(layout));
-    program.run(engine, inputs, floats(output), layouts);
+    program.run(engine, inputs, floats(output), layouts, integers(positions));
 }
 
 std::vector<float> log_sum_exp(Engine& engine, Address logits, Size rows, Size width) {
@@ -205,6 +224,7 @@ NB_MODULE(_kernels, module) {
         .def_rw("widths", &Program::widths)
         .def("linear", record_linear)
         .def("add_norm", record_norm)
+        .def("rotate_heads", record_rotary)
         .def("attend", record_attention)
         .def("run", replay, unlocked);
     nanobind::class_<Profile>(module, "Profile")
@@ -219,6 +239,7 @@ NB_MODULE(_kernels, module) {
         .def("linear", linear, unlocked)
         .def("rescore", rescore, unlocked)
         .def("add_norm", add_norm, unlocked)
+        .def("rotate_heads", rotate_heads, unlocked)
         .def("attend", attend, unlocked)
         .def("log_sum_exp", log_sum_exp, unlocked)
         .def("best", best, unlocked)

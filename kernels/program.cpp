@@ -6,7 +6,7 @@
 namespace crosshead {
 
 void Program::run(Engine& engine, const std::vector<Input>& inputs, float* output,
-                  const std::vector<Layout>& layouts) const {
+                  const std::vector<Layout>& layouts, const std::int64_t* positions) const {
     std::vector<float*> buffers;
     Size longest = 0;
     for (const Input& input : inputs) buffers.push_back(input.data), longest = std::max(longest, input.rows);
@@ -31,7 +31,13 @@ void Program::run(Engine& engine, const std::vector<Input>& inputs, float* outpu
             NormJob job = call->job;
             job.input = at(call->input), job.update = call->update ? at(*call->update) : nullptr;
             job.rows = rows(call->input), job.output = at(call->output);
+            job.stride = call->input.stride, job.residual = call->residual ? at(*call->residual) : nullptr;
             engine.add_norm(job);
+        } else if (const auto* call = std::get_if<RotaryCall>(&any)) {
+            RotaryJob job = call->job;
+            job.input = strided(call->input), job.rows = rows(call->input);
+            job.positions = positions, job.output = at(call->output);
+            engine.rotate_heads(job);
         } else if (const auto* call = std::get_if<AttentionCall>(&any)) {
             const Layout& layout = layouts.at(attended++);
             AttentionJob job = call->job;

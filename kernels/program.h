@@ -27,7 +27,12 @@ struct LinearCall {
 struct NormCall {
     NormJob job;  // but for its tensors and rows
     Place input, output;
-    std::optional<Place> update;
+    std::optional<Place> update, residual;
+};
+
+struct RotaryCall {
+    RotaryJob job;  // likewise
+    Place input, output;
 };
 
 struct AttentionCall {
@@ -48,10 +53,11 @@ struct Layout {
 
 struct Program {
     std::vector<Size> widths;  // of the buffers to work in
-    std::vector<std::variant<LinearCall, NormCall, AttentionCall>> calls;
+    std::vector<std::variant<LinearCall, NormCall, RotaryCall, AttentionCall>> calls;
 
-    // One layout for each attention, in order.
-    void run(Engine&, const std::vector<Input>& inputs, float* output, const std::vector<Layout>&) const;
+    // One layout for each attention, in order. `positions` are those of the first input's rows.
+    void run(Engine&, const std::vector<Input>& inputs, float* output, const std::vector<Layout>&,
+             const std::int64_t* positions) const;
 };
 
 }  // namespace crosshead

@@ -50,13 +50,25 @@ struct LinearJob {
 
 struct NormJob {
     const float *input, *update;  // update may be null
-    const float *weight, *bias;   // no bias means an RMS norm
+    const float *weight, *bias;   // bias may be null
     float epsilon;
     Size rows, width;
     float* output;
+    bool centred = true;              // or else an RMS norm
+    Size heads = 1, stride = 0;       // parts of a row that are normed apart; the input's, if not theirs
+    const float* residual = nullptr;  // added to the result
 };
 
-// Cached keys and values, each (capacity, heads * head_width). A job's own go to `fresh` first.
+// Rotary positions: in each head, numbers i and i + head_width / 2 turn by position * speeds[i].
+struct RotaryJob {
+    Rows input;
+    Size rows, heads, head_width;
+    const float* speeds;
+    const std::int64_t* positions;
+    float* output;
+};
+
+// Cached keys and values, each (capacity, key/value heads * head_width). A job's own go to `fresh` first.
 struct Slots {
     void *keys, *values;
     bool halved;  // in float16 and not float32
@@ -84,6 +96,8 @@ struct AttentionJob {
     const float* bias;  // (heads, 2 * reach + 1) by key position minus query position, or null
     Size reach;
     float* output;
+    Size group = 1;   // query heads for each key/value head
+    Size window = 0;  // if not 0, a query sees only keys fewer than this many places away
 };
 
 // Recomputes chosen outputs of a linear layer from 16-bit weights and unrounded inputs.
@@ -139,9 +153,10 @@ struct Team {
 struct Routines {
     Size panel;  // outputs that are multiplied together
     float (*quantise)(const float* row, Size count, Operand, float* rotated, std::int8_t* steps);
-    void (*pack)(const Team&, const float* weight, const Weights&);
+    void (*pack)(const Team&, const void* weight, bool bfloat16, const Weights&);
     void (*linear)(const Team&, const Weights&, const LinearJob&);
     void (*add_norm)(const Team&, const NormJob&);
+    void (*rotate_heads)(const Team&, const RotaryJob&);
     void (*attend)(const Team&, const AttentionJob&, const Slots*, const AttentionTask*, Size tasks);
     void (*log_sum_exp)(const Team&, const float* logits, Size rows, Size width, float* output);
     void (*best)(const Team&, const float* logits, Size rows, Size width, Size count, float* values,

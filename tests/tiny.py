@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import sentencepiece
 import tokenizers
@@ -14,7 +15,7 @@ from .published import SENTENCES
 
 VOCABULARY = 120
 END = {"t5": 1, "flan": 1, "bart": 2, "bart-scaled": 2, "marian": 0, "marian-separate": 0}
-END |= {"pegasus": 1}
+END |= {"pegasus": 1, "m2m100": 2}
 
 BERT = {
     "hidden_size": 24,
@@ -33,8 +34,38 @@ BART |= {"encoder_attention_heads": 3, "decoder_attention_heads": 2}
 BART |= {"encoder_ffn_dim": 40, "decoder_ffn_dim": 28}
 MARIAN = BART | {"activation_function": "swish", "scale_embedding": True}
 MARIAN |= {"pad_token_id": 99, "decoder_start_token_id": 99}
+LLAMA = {"hidden_size": 24, "intermediate_size": 40, "num_hidden_layers": 2, "pad_token_id": 0}
+LLAMA |= {"num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 512}
+LLAMA |= {"bos_token_id": 2, "eos_token_id": 2}
+LLAMA3 = {"rope_type": "llama3", "rope_theta": 500.0, "factor": 8.0, "low_freq_factor": 1.0}
+LLAMA3 |= {"high_freq_factor": 4.0, "original_max_position_embeddings": 64}
+BIASES = {"attention_bias": True, "mlp_bias": True}
+LOCAL = {"use_sliding_window": True, "sliding_window": 4, "max_window_layers": 1}
+GEMMA = LLAMA | {"head_dim": 8, "num_key_value_heads": 1, "query_pre_attn_scalar": 5}
+GEMMA |= {"sliding_window": 5, "layer_types": ["sliding_attention", "full_attention"]}
+GEMMA["rope_parameters"] = {
+    "sliding_attention": {"rope_type": "default", "rope_theta": 100.0},
+    "full_attention": {"rope_type": "linear", "rope_theta": 1000.0, "factor": 8.0},
+}
+MODERN = BERT | {"local_attention": 6, "pad_token_id": 0, "bos_token_id": 1, "cls_token_id": 1}
+MODERN |= {"eos_token_id": 2, "sep_token_id": 2}
 
 CONFIGS = {
+    "llama": ("Llama", LLAMA | {"tie_word_embeddings": True}),
+    "llama3": ("Llama", LLAMA | BIASES | {"head_dim": 16, "rope_parameters": LLAMA3}),
+    "mistral": ("Mistral", LLAMA | {"num_key_value_heads": 1, "sliding_window": 5}),
+    "qwen2": ("Qwen2", LLAMA | LOCAL),
+    "qwen3": ("Qwen3", LLAMA | {"head_dim": 10}),
+    "gemma3": ("Gemma3Text", GEMMA),
+    "modernbert": ("ModernBert", MODERN),
+    "modernbert-biased": (
+        "ModernBert",
+        MODERN
+        | BIASES
+        | {"norm_bias": True, "classifier_bias": True, "classifier_pooling": "mean"},
+    ),
+    "mpnet": ("MPNet", BERT),
+    "m2m100": ("M2M100", BART),
     "bert": ("Bert", BERT),
     "bert-untied": ("Bert", BERT | {"tie_word_embeddings": False, "hidden_act": "relu"}),
     "distilbert": (
@@ -70,8 +101,16 @@ LANGUAGE_MODELS = {
     "Bart": "BartForConditionalGeneration",
     "Marian": "MarianMTModel",
     "Pegasus": "PegasusForConditionalGeneration",
+    "M2M100": "M2M100ForConditionalGeneration",
+    "Gemma3Text": "Gemma3ForCausalLM",
+    **{name: f"{name}ForCausalLM" for name in ("Llama", "Mistral", "Qwen2", "Qwen3")},
 }
+DECODERS = [
+    kind for kind, (name, _) in CONFIGS.items() if name in LANGUAGE_MODELS and kind not in END
+]
 HEADS = {
+    "Gemma3Text": [LanguageModel, SequenceClassifier],
+    "M2M100": [LanguageModel],
     "T5": [LanguageModel],
     "Marian": [LanguageModel],
     "Pegasus": [LanguageModel],
@@ -93,6 +132,7 @@ def randomise(model, spread=0.3):
         for name, parameter in model.named_parameters():
             if parameter.requires_grad or "embed_positions" not in name:
                 centre = parameter.dim() == 1 and name.endswith("weight")
+                centre &= "Gemma" not in type(model).__name__  # which adds the 1 itself
                 parameter.normal_(float(centre), spread)
         if hasattr(model, "final_logits_bias"):
             model.final_logits_bias.normal_(0, spread)
@@ -162,7 +202,7 @@ def batch(kind, lengths=(17, 9, 2)):
     mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
     if kind in END:
         ids[range(len(lengths)), [length - 1 for length in lengths]] = END[kind]
-    padding = 1 if "roberta" in kind or "bart" in kind else 99 if "marian" in kind else 0
+    padding = 1 if re.search("roberta|bart|mpnet|m2m", kind) else 99 if "marian" in kind else 0
     return ids.masked_fill(~mask, padding), mask
 
 

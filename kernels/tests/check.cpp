@@ -176,7 +176,7 @@ void check_norm(Engine& engine, Size rows, Size width, bool centred, float sprea
     const Numbers weight = random_numbers(width), bias = random_numbers(width);
     Numbers output(rows * width);
     engine.add_norm({input.data(), centred ? update.data() : nullptr, weight.data(),
-                     centred ? bias.data() : nullptr, 1e-5f, rows, width, output.data()});
+                     centred ? bias.data() : nullptr, 1e-5f, rows, width, output.data(), centred});
     std::vector<double> expected;
     for (Size row = 0; row < rows; ++row) {
         const auto x = [&](Size at) { return double(input[row * width + at]) + centred * update[row * width + at]; };
@@ -190,6 +190,30 @@ void check_norm(Engine& engine, Size rows, Size width, bool centred, float sprea
     expect(close(output, expected, 1e-5), named("norm", {rows, width, centred}));
 }
 
+// Heads that lie in wider rows, as queries do beside keys and values.
+void check_heads(Engine& engine, Size rows, Size heads, Size width) {
+    const Size stride = heads * width + 5, half = width / 2, count = rows * heads * width;
+    const Numbers input = random_numbers(rows * stride), weight = random_numbers(width);
+    const Numbers residual = random_numbers(count), speeds = random_numbers(half);
+    std::vector<std::int64_t> positions(rows);
+    std::iota(positions.begin(), positions.end(), 1000);
+    Numbers normed(count, NAN), turned = normed;
+    engine.add_norm({input.data(), nullptr, weight.data(), nullptr, 1e-5f, rows, width, normed.data(), false, heads, stride, residual.data()});
+    engine.rotate_heads({{input.data(), stride}, rows, heads, width, speeds.data(), positions.data(), turned.data()});
+    std::vector<double> expected_norm, expected_turn;
+    for (Size index = 0; index < rows * heads; ++index) {
+        const float* x = &input[index / heads * stride + index % heads * width];
+        const double size = std::sqrt(std::inner_product(x, x + width, x, 0.0) / width + 1e-5);
+        for (Size at = 0; at < width; ++at) {
+            const double angle = float(positions[index / heads]) * speeds[at % half];
+            expected_norm.push_back(x[at] / size * weight[at] + residual[index * width + at]);
+            expected_turn.push_back(x[at] * std::cos(angle) + (at < half ? -x[at + half] : x[at - half]) * std::sin(angle));
+        }
+    }
+    expect(close(normed, expected_norm, 1e-5), named("norm of heads", {rows, heads, width}));
+    expect(close(turned, expected_turn, 1e-5), named("rotary positions", {rows, heads, width}));
+}
+
 std::vector<double> plain_attention(const AttentionJob& job, const Sequences& sequences) {
     const Size width = job.heads * job.head_width;
     std::vector<double> output(sequences.query_rows * width);
@@ -198,20 +222,21 @@ std::vector<double> plain_attention(const AttentionJob& job, const Sequences& se
         for (Size left = sequences.queries[index]; left > 0; --left, ++row) {
             const Size position = sequences.keys[index] - left;
             for (Size head = 0; head < job.heads; ++head) {
-                const Size offset = head * job.head_width;
+                const Size offset = head * job.head_width, shared = head / job.group * job.head_width;
                 const float* query = job.query.data + row * width + offset;
                 std::vector<double> scores(job.causal ? position + 1 : sequences.keys[index]);
                 for (Size key = 0; key < Size(scores.size()); ++key) {
-                    const float* own = job.key.data + (first_key + key) * width + offset;
+                    const float* own = job.key.data + (first_key + key) * width + shared;
                     scores[key] = job.scale * std::inner_product(query, query + job.head_width, own, 0.0);
                     const Size distance = std::clamp(key - position, -job.reach, job.reach);
                     if (job.bias) scores[key] += job.bias[head * (2 * job.reach + 1) + job.reach + distance];
+                    if (job.window && std::abs(key - position) >= job.window) scores[key] = -INFINITY;
                 }
                 const double top = scores.empty() ? 0 : *std::max_element(scores.begin(), scores.end());
                 double total = 0;
                 for (double& score : scores) total += score = std::exp(score - top);
                 for (Size key = 0; key < Size(scores.size()); ++key) {
-                    const float* value = job.value.data + (first_key + key) * width + offset;
+                    const float* value = job.value.data + (first_key + key) * width + shared;
                     for (Size at = 0; at < job.head_width; ++at) {
                         output[row * width + offset + at] += scores[key] / total * value[at];
                     }
@@ -222,9 +247,9 @@ std::vector<double> plain_attention(const AttentionJob& job, const Sequences& se
     return output;
 }
 
-void check_attention(Engine& engine, Size heads, Size head_width, bool causal, float scale) {
+void check_attention(Engine& engine, Size heads, Size head_width, bool causal, float scale, Size group = 1, Size window = 0) {
     Sequences sequences = {{1, 0, 3, 1, 17, 2, 5, 34}, {1, 2, 3, 37, 17, 9, 33, 34}, 0, 0};
-    if (!causal) sequences.keys = {0, 2, 0, 37, 3, 9, 33, 34};
+    if (!causal && !window) sequences.keys = {0, 2, 0, 37, 3, 9, 33, 34};
     sequences.query_rows = std::accumulate(sequences.queries.begin(), sequences.queries.end(), 0);
     sequences.key_rows = std::accumulate(sequences.keys.begin(), sequences.keys.end(), 0);
     const Size width = heads * head_width, reach = 6, longest = 37, count = sequences.key_rows;
@@ -232,9 +257,9 @@ void check_attention(Engine& engine, Size heads, Size head_width, bool causal, f
     const Numbers value = random_numbers(count * width), bias = random_numbers(heads * (2 * reach + 1));
     Numbers output(query.size(), NAN), cached_output = output;
     AttentionJob job = {{query.data(), width}, {key.data(), width}, {value.data(), width}, heads, head_width,
-                        scale, causal, heads > 1 ? bias.data() : nullptr, reach, output.data()};
+                        scale, causal, heads > 1 ? bias.data() : nullptr, reach, output.data(), group, window};
     engine.attend(job, sequences, nullptr);
-    const std::string name = named("attention", {heads, head_width, causal});
+    const std::string name = named("attention", {heads, head_width, causal, group, window});
     expect(close(output, plain_attention(job, sequences), 1e-5 * std::max(scale, 1.0f)), name);
 
     std::vector<std::int64_t> fresh(count), table(sequences.keys.size() * longest, -1);
@@ -415,6 +440,8 @@ int main(int count, char** arguments) {
                 check_attention(engine, 1, 3, choice, 1);
                 check_attention(engine, 3, 20, choice, 50);
                 check_attention(engine, 2, 64, choice, 0.125f);
+                check_attention(engine, 6, 10, choice, 0.5f, 3, 4);
+                check_heads(engine, choice ? 11 : 1, 3, choice ? 10 : 64);
                 check_learning(engine, 2, 5, choice, 0);
                 check_learning(engine, 1, 17, choice, 0.3f);
             }

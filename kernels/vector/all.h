@@ -6,6 +6,7 @@
 #include "quantise.h"
 #include "linear.h"
 #include "norm.h"
+#include "rotary.h"
 #include "rank.h"
 #include "product.h"
 #include "softmax.h"
@@ -15,6 +16,6 @@
 #include "dropout.h"
 #include "attention_gradient.h"
 
-constexpr Routines ROUTINES = {PANEL, quantise, pack, linear, add_norm,
+constexpr Routines ROUTINES = {PANEL, quantise, pack, linear, add_norm, rotate_heads,
                                attend, log_sum_exp, best, rescore,
                                product, drop, cross_entropy, learn_attention};

@@ -25,6 +25,12 @@ inline Size visible_keys(const AttentionJob& job, const AttentionTask& task, Siz
     return job.causal ? position_of(task, query) + 1 : task.keys;
 }
 
+// Hides the keys outside a query's window. `position` counts from the first of these scores' keys.
+inline void hide_far_keys(const AttentionJob& job, Size position, float* scores, Size count) {
+    for (Size key = 0; key <= position - job.window && key < count; ++key) scores[key] = -INFINITE;
+    for (Size key = most(position + job.window, 0); key < count; ++key) scores[key] = -INFINITE;
+}
+
 // Scales one query's scores, and adds the bias for each key's distance.
 inline void add_bias(const AttentionJob& job, Size head, Size position, float* scores, Size visible) {
     scale_row(scores, round_up(visible, LANES), job.scale);
@@ -51,21 +57,23 @@ inline __m256 sum_each(const Floats (&x)[KEYS]) {
     return _mm256_permute2f128_ps(low, high, 0x20) + _mm256_permute2f128_ps(low, high, 0x31);
 }
 
-// Calls `visit(rows, first key, head, query)` for KEYS rows at a time, which past the end repeat the last.
+// Calls `visit(rows, first key, head, query, column)` for KEYS rows at a time, which past the end repeat the last.
 template <typename Number, typename Visit>
 inline void sweep(const AttentionJob& job, const AttentionTask& task, Stored<Number> stored, Visit visit) {
     const Size width = job.head_width;
+    const Size first_column = task.first_head / job.group * width, first_member = task.first_head % job.group;
     for (Size key = 0; key < task.keys; key += KEYS) {
         const Number *rows[KEYS], *next[KEYS];
         for (Size own = 0; own < KEYS; ++own) {
-            rows[own] = stored.row(task, least(key + own, task.keys - 1)) + task.first_head * width;
-            next[own] = stored.row(task, least(key + KEYS + own, task.keys - 1)) + task.first_head * width;
+            rows[own] = stored.row(task, least(key + own, task.keys - 1));
+            next[own] = stored.row(task, least(key + KEYS + own, task.keys - 1));
         }
-        for (Size head = 0; head < task.heads; ++head) {
-            for (Size at = head * width; at < (head + 1) * width; at += LINE / sizeof(Number)) {
+        for (Size head = 0, column = first_column, member = first_member; head < task.heads; ++head) {
+            for (Size at = column; (!head || !member) && at < column + width; at += LINE / sizeof(Number)) {
                 for (const Number* row : next) __builtin_prefetch(row + at);
             }
-            for (Size query = 0; query < task.queries; ++query) visit(rows, key, head, query);
+            for (Size query = 0; query < task.queries; ++query) visit(rows, key, head, query, column);
+            if (++member == job.group) member = 0, column += width;  // on to the next key/value head
         }
     }
 }
@@ -80,13 +88,13 @@ void attend_in_place(const AttentionJob& job, const AttentionTask& task, Stored<
     float* factors = scratch + task.queries * task.heads * padded;
     const auto scores = [=, heads = task.heads](Size query, Size head) { return scratch + (query * heads + head) * padded; };
 
-    sweep(job, task, keys, [=](const Number* const (&rows)[KEYS], Size key, Size head, Size query) {
+    sweep(job, task, keys, [=](const Number* const (&rows)[KEYS], Size key, Size head, Size query, Size column) {
         const float* own = queries + query * job.query.stride + head * width;
         Floats sums[KEYS] = {};
         by_vectors(width, [&](Size at, Size left) __attribute__((always_inline)) {
             const Floats x = load(own + at, left);
 #pragma GCC unroll 8
-            for (Size row = 0; row < KEYS; ++row) sums[row] = multiply_add(x, load(rows[row] + head * width + at, left), sums[row]);
+            for (Size row = 0; row < KEYS; ++row) sums[row] = multiply_add(x, load(rows[row] + column + at, left), sums[row]);
         });
         _mm256_storeu_ps(scores(query, head) + key, sum_each(sums));
     });
@@ -95,10 +103,13 @@ void attend_in_place(const AttentionJob& job, const AttentionTask& task, Stored<
         for (Size head = 0; job.bias && head < task.heads; ++head) {
             add_bias(job, task.first_head + head, position_of(task, query), scores(query, head), visible);
         }
+        for (Size head = 0; job.window && head < task.heads; ++head) {
+            hide_far_keys(job, position_of(task, query), scores(query, head), visible);
+        }
         unnormalised_softmax({scores(query, 0), padded, task.heads, visible, false, padded}, job.bias ? 1 : job.scale, factors + query * task.heads);
         for (Size at = 0; at < task.heads * width; ++at) outputs[query * stride + at] = 0;
     }
-    sweep(job, task, values, [=](const Number* const (&rows)[KEYS], Size key, Size head, Size query) {
+    sweep(job, task, values, [=](const Number* const (&rows)[KEYS], Size key, Size head, Size query, Size column) {
         float* own = outputs + query * stride + head * width;
         Floats weights[KEYS];
 #pragma GCC unroll 8
@@ -106,7 +117,7 @@ void attend_in_place(const AttentionJob& job, const AttentionTask& task, Stored<
         by_vectors(width, [&](Size at, Size left) __attribute__((always_inline)) {
             Floats sum = load(own + at, left);
 #pragma GCC unroll 8
-            for (Size row = 0; row < KEYS; ++row) sum = multiply_add(weights[row], load(rows[row] + head * width + at, left), sum);
+            for (Size row = 0; row < KEYS; ++row) sum = multiply_add(weights[row], load(rows[row] + column + at, left), sum);
             store(own + at, sum, left);
         });
     });
@@ -138,26 +149,31 @@ void attend_in_tiles(const AttentionJob& job, const AttentionTask& task, Stored<
     const Size width = job.head_width, stride = job.heads * width, padded = round_up(task.keys, PANEL);
     const Size head = task.first_head;
     float *scores = scratch, *key_panels = scores + QUERIES * padded, *gathered = key_panels + padded * width;
-    gather(job, task, keys, head, gathered);
+    gather(job, task, keys, head / job.group, gathered);
     for (Size at = task.keys * width; at < padded * width; ++at) gathered[at] = 0;
     to_panels({gathered, 1, width}, width, padded, key_panels);
-    gather(job, task, values, head, gathered);
+    gather(job, task, values, head / job.group, gathered);
     for (Size first = 0; first < task.queries; first += QUERIES) {
         const Size count = least(QUERIES, task.queries - first), row = task.first_query + first;
-        const Size visible = visible_keys(job, task, first + count - 1);
+        // Under a window, only the panels of keys near these queries. The rest counts from `skipped`.
+        const Size skipped = job.window ? most(position_of(task, first) - job.window + 1, 0) / PANEL * PANEL : 0;
+        const Size position = position_of(task, first) - skipped;
+        Size visible = visible_keys(job, task, first + count - 1) - skipped;
+        if (job.window) visible = least(visible, position + count - 1 + job.window);
         float *output = job.output + row * stride + head * width, factors[QUERIES];
         const float* queries = job.query.data + row * job.query.stride + head * width;
         for (Size own = QUERIES; own < least(2 * QUERIES, task.queries - first); ++own) {
             for (Size at = 0; at < width; at += LINE / sizeof(float)) __builtin_prefetch(queries + own * job.query.stride + at);
         }
-        near_product({queries, job.query.stride, 1}, {key_panels, PANEL}, width * PANEL, count,
+        near_product({queries, job.query.stride, 1}, {key_panels + skipped * width, PANEL}, width * PANEL, count,
                      round_up(visible, PANEL), width, {scores, padded, {}});
-        for (Size own = 0; job.bias && own < count; ++own) {
-            add_bias(job, head, position_of(task, first + own), scores + own * padded, visible);
+        for (Size own = 0; own < count; ++own) {
+            if (job.bias) add_bias(job, head, position + own, scores + own * padded, visible);
+            if (job.window) hide_far_keys(job, position + own, scores + own * padded, visible);
         }
-        unnormalised_softmax({scores, padded, count, visible_keys(job, task, first), job.causal, round_up(visible, LANES)},
-               job.bias ? 1 : job.scale, factors);
-        near_product({scores, padded, 1}, {gathered, width}, PANEL, count, width, visible, {output, stride, {}});
+        unnormalised_softmax({scores, padded, count, job.causal ? position + 1 : visible, job.causal, round_up(visible, LANES)},
+                             job.bias ? 1 : job.scale, factors);
+        near_product({scores, padded, 1}, {gathered + skipped * width, width}, PANEL, count, width, visible, {output, stride, {}});
         for (Size own = 0; own < count; ++own) scale_row(output + own * stride, width, factors[own]);
     }
 }
@@ -192,7 +208,7 @@ void attend_from(const Team& team, const AttentionJob& job, const Slots* slots, 
 }
 
 void attend(const Team& team, const AttentionJob& job, const Slots* slots, const AttentionTask* tasks, Size count) {
-    const Size width = job.heads * job.head_width;
+    const Size width = job.heads / job.group * job.head_width;
     if (!slots) {
         attend_from<float>(team, job, slots, {job.key.data, job.key.stride}, {job.value.data, job.value.stride}, tasks, count);
     } else if (slots->halved) {

@@ -94,14 +94,20 @@ float quantise(const float* row, Size count, Operand operand, float* rotated, st
 }
 
 // Stores weights in the order in which a tile reads them.
-void pack(const Team& team, const float* weight, const Weights& packed) {
+void pack(const Team& team, const void* weight, bool bfloat16, const Weights& packed) {
     const Size depth = round_up(packed.inputs, BLOCK);
-    float* scratch = reserve<float>(team, team.threads * 2 * depth);
+    float* scratch = reserve<float>(team, team.threads * 3 * depth);
 #pragma omp parallel for num_threads(team.threads) schedule(static, PANEL)
     for (Size output = 0; output < packed.outputs; ++output) {
-        float* rotated = scratch + omp_get_thread_num() * 2 * depth;
+        float* rotated = scratch + omp_get_thread_num() * 3 * depth;
         auto* steps = reinterpret_cast<std::int8_t*>(rotated + depth);
-        const float step = quantise(weight + output * packed.inputs, packed.inputs, Operand::weights, rotated, steps);
+        float* widened = rotated + 2 * depth;
+        for (Size at = 0; bfloat16 && at < packed.inputs; ++at) {  // it is a float's upper half
+            const std::uint32_t bits = static_cast<const std::uint16_t*>(weight)[output * packed.inputs + at];
+            widened[at] = __builtin_bit_cast(float, bits << 16);
+        }
+        const float* row = bfloat16 ? widened : static_cast<const float*>(weight) + output * packed.inputs;
+        const float step = quantise(row, packed.inputs, Operand::weights, rotated, steps);
         std::int8_t* column = packed.panels + output / PANEL * PANEL * depth + output % PANEL * GROUP;
         for (Size at = 0; at < depth; at += GROUP) __builtin_memcpy(column + at * PANEL, steps + at, GROUP);
         std::int32_t sum = 0;

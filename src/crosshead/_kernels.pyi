@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Any, TypeAlias
 
-Norm: TypeAlias = tuple[int, int, float, int]  # weight, bias, epsilon, width
-Attention: TypeAlias = tuple[int, int, float, int, int]  # heads, head width, scale, bias, reach
+Norm: TypeAlias = tuple[int, int, float, int, bool]  # weight, bias, epsilon, width, centred
+Rotary: TypeAlias = tuple[int, int, int]  # heads, head width, speeds
+# Heads, head width, scale, bias, reach, query heads for each key/value head, window.
+Attention: TypeAlias = tuple[int, int, float, int, int, int, int]
 # Keys, values, whether in float16, capacity, table, its width, the fresh slots, their count.
 Slots: TypeAlias = tuple[int, int, bool, int, int, int, int, int]
 Layout: TypeAlias = tuple[Sequence[int], Sequence[int], bool, Slots | None]  # queries, keys, causal
@@ -49,7 +51,17 @@ class Program:
         other: Place | None,
         /,
     ) -> None: ...
-    def add_norm(self, norm: Norm, x: Place, output: Place, update: Place | None, /) -> None: ...
+    def add_norm(
+        self,
+        norm: Norm,
+        heads: int,
+        x: Place,
+        output: Place,
+        update: Place | None,
+        residual: Place | None,
+        /,
+    ) -> None: ...
+    def rotate_heads(self, rotary: Rotary, x: Place, output: Place, /) -> None: ...
     def attend(
         self, attention: Attention, query: Place, key: Place, value: Place, output: Place, /
     ) -> None: ...
@@ -59,6 +71,7 @@ class Program:
         inputs: Sequence[tuple[int, int]],
         output: int,
         layouts: Sequence[Layout],
+        positions: int,
         /,
     ) -> None: ...
 
@@ -71,11 +84,16 @@ class Profile:
 class Engine:
     def __init__(self, instruction_set: str, threads: int, /) -> None: ...
     def profile(self) -> Profile: ...
-    def pack(self, weight: int, bias: int, outputs: int, inputs: int, /) -> Matrix: ...
+    def pack(
+        self, weight: int, bias: int, outputs: int, inputs: int, bfloat16: bool, /
+    ) -> Matrix: ...
     def linear(
         self, matrix: Matrix, activation: Activation, x: int, rows: int, output: int, /
     ) -> None: ...
     def add_norm(self, norm: Norm, x: int, update: int, rows: int, output: int, /) -> None: ...
+    def rotate_heads(
+        self, rotary: Rotary, x: tuple[int, int], rows: int, positions: int, output: int, /
+    ) -> None: ...
     def attend(
         self,
         attention: Attention,

@@ -13,7 +13,7 @@ import torch
 import crosshead
 from crosshead.checkpoints.checkpoint import Checkpoint
 from crosshead.nn import Cache, DotProductAttention, LanguageModel, Packed, SequenceClassifier
-from crosshead.nn.attention import Attend
+from crosshead.nn.layouts import Attend
 from crosshead.runtime.decoding import generate
 from crosshead.runtime.int8_primitives import QuantisedLinear
 from crosshead.runtime.settings import Runtime
@@ -63,7 +63,7 @@ def search(model, runtime, kind):
 @torch.no_grad()
 def test_replay_gives_the_very_same_bits(tmp_path, kind, instruction_set, python_calls):
     model, runtime = load(tmp_path, kind)
-    writes = kind in tiny.END or "gpt2" in kind
+    writes = kind in tiny.END or kind in tiny.DECODERS
     replayed = packed(model, kind), writes and search(model, runtime, kind)
     assert not set(python_calls) & set(model.body.modules())
 

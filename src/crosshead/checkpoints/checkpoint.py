@@ -15,20 +15,21 @@ from ..text.json_file import read_json
 from ..text.loading import load_tokenizer
 from ..text.tokenizer import Tokenizer
 from .families import family_of
-from .family import translate
+from .family import MAX_LAYERS, translate
 from .filling import Convert, Filler, Source
 from .heads import HEAD_KINDS, read_labels
 from .hub import locate
 from .manifest import HEAD_FILE, OWN_HEAD, RUN_FOLDER, read_manifest
 from .sentence_modules import SentenceModules, read_sentence_modules
+from .stored_forms import as_ours
 from .weights import open_file, open_weights
 
 HeadType = TypeVar("HeadType", bound=Head)
 
 # Far above any real model; they keep a broken config from taking all memory before it fails.
 LIMITS = {
-    "layers": 1_000,
-    "decoder_layers": 1_000,
+    "depth": MAX_LAYERS,
+    "decoder_layers": MAX_LAYERS,
     "width": 65_536,
     "feed_forward_width": 65_536,
     "decoder_feed_forward_width": 65_536,
@@ -56,8 +57,11 @@ class Checkpoint:
             origin = {"config.json": written, "generation_config.json": self.generation}
             self.config = Config(**self.family.read_config(written), origin=origin)
             for field, limit in LIMITS.items():
-                if (getattr(self.config, field) or 0) > limit:
-                    raise ValueError(f"{field} is above the limit of {limit:,}")
+                has_table = field != "max_positions" or self.config.positions != "rotary"
+                if has_table and (getattr(self.config, field) or 0) > limit:
+                    raise ValueError(
+                        f"{field.replace('depth', 'layers')} is above the limit of {limit:,}"
+                    )
             self.head = self._declared_head()
             task_parameters = self.settings.get("task_specific_params") or {}
             self.task_parameters = {
@@ -135,10 +139,10 @@ class Checkpoint:
         return options | read_labels(head, self.settings)
 
     def _filler(self) -> Filler:
-        stored = open_weights(self.folder)
+        stored = as_ours(open_weights(self.folder), self.family)
         if self.manifest.get("head_file"):
             stored |= {f"head:{name}": one for name, one in open_file(self.folder / HEAD_FILE)}
-        return Filler(self.family, stored, self.family.aliases(self.settings))
+        return Filler(self.family, self.config, stored, self.family.aliases(self.settings))
 
     def _body_names(self, ours: str) -> Source:
         return self.family.body_names(ours, self.config)

@@ -15,6 +15,8 @@ Settings = Mapping[str, Any]  # a config.json
 # Our name for a module (or one tensor) to theirs. Several of theirs are stacked into one of ours.
 Names = Mapping[str, str | tuple[str, ...]]
 
+MAX_LAYERS = 1_000
+
 ACTIVATION_NAMES: dict[str, Activation] = {
     "relu": "relu",
     "gelu": "gelu",
@@ -42,6 +44,7 @@ class HeadLayout:
     names: Names
     options: Callable[[Settings], dict[str, Any]] = lambda settings: {}
     other_architectures: tuple[str, ...] = ()
+    prefix: str | None = None  # before the body's names, if not the family's
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,10 @@ class Family:
     aliases: Callable[[Settings], Sequence[tuple[str, ...]]] = lambda settings: ()
     supported: Settings = field(default_factory=dict)  # more options with one implemented value
     transposed: tuple[str, ...] = ()  # endings of the matrices stored as (inputs, outputs)
+    # Stored matrices that hold two of ours, one above the other: a module's name to theirs.
+    halved: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    shifted: tuple[str, ...] = ()  # endings of the norms' weights that are stored less 1
+    applies: Callable[[Settings], bool] = lambda settings: True  # among those of one model_type
     frozen_bias: str | None = None  # optional, stored as (1, vocabulary), and never trained
     strays: str = r"position_ids|token_type_ids"  # in the body's part of a file, but not needed
     tokenizer_class: str | None = None  # for tokenizer files that name none
@@ -68,6 +75,8 @@ class Family:
     task_prefixes: bool = False  # a prefix on the input, such as "summarize: ", names the task
     translates_only: bool = False
     target_tokens: bool = False  # a token such as >>de<< names the language to write
+    language_tokens: bool = False  # a token before each text, in and out, names its language
+    chats: bool = False  # a checkpoint with a chat template is meant for chat
     learning_rate: float | None = None  # for fine-tuning, where the width is no guide
 
     def complete(self, settings: Settings) -> Settings:
@@ -91,12 +100,12 @@ class Family:
         values = {theirs: getattr(config, ours) for ours, theirs in self.fields.items()}
         return {**original, **{key: value for key, value in values.items() if value != before[key]}}
 
-    def body_names(self, ours: str, config: Config) -> tuple[str, ...]:
+    def body_names(self, ours: str, config: Config, prefix: str | None = None) -> tuple[str, ...]:
         """The stored names of one of the body's tensors."""
         if self.names is None:
             return (ours,)
         names = self.names(config) if callable(self.names) else self.names
-        return tuple(self.prefix + name for name in translate(ours, names))
+        return tuple((prefix or self.prefix) + name for name in translate(ours, names))
 
 
 def translate(ours: str, names: Names) -> tuple[str, ...]:
@@ -107,6 +116,12 @@ def translate(ours: str, names: Names) -> tuple[str, ...]:
     theirs, ending = (names[pattern], "") if pattern in names else (names[module], f".{kind}")
     stacked = (theirs,) if isinstance(theirs, str) else theirs
     return tuple(name.format(n=number and number[0]) + ending for name in stacked)
+
+
+def stacked_rows(rows: int, parts: int, config: Config) -> list[int]:
+    """How a stacked matrix divides. Three parts are queries, keys and values."""
+    queries = config.heads * (config.head_width or config.width // config.heads)
+    return [queries, *[(rows - queries) // 2] * 2] if parts == 3 else [rows // parts] * parts
 
 
 def within(ours: str, theirs: str, names: Names) -> Names:

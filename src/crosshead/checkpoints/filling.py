@@ -3,16 +3,31 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 from ..errors import CrossheadError, logger, some_of
-from .family import Family
+from ..nn import Config
+from ..nn.primitives import Embedding, Linear, Projection
+from .family import Family, stacked_rows
+from .memory import require_memory
 from .weights import Stored
 
-# Given each module once its tensors are in, returns what is to stand in its place.
-Convert = Callable[[nn.Module], nn.Module]
+# The modules whose matrices a `Convert` takes in bfloat16, so that no float32 copy need be made.
+MATRICES = (Linear, Projection, Embedding)
+
+
+@dataclass(frozen=True)
+class Convert:
+    """Given each module once its tensors are in, gives what is to stand in its place."""
+
+    module: Callable[[nn.Module], nn.Module]
+    precision: str
+    device: torch.device
+
+
 Source = tuple[str, ...]  # stored tensors, to be stacked
 
 
@@ -30,11 +45,25 @@ def all_tensors(model: nn.Module) -> dict[str, Tensor]:
     }
 
 
+def check_memory(sizes: Mapping[Source, int], convert: Convert | None) -> None:
+    precision = convert.precision if convert else "float32"
+    # While the largest tensor is converted, its stored form is held too. int8 keeps it in 16 bits.
+    needed = {"int8": 1, "bfloat16": 2}.get(precision, 4) * sum(sizes.values())
+    needed += (4 if precision == "int8" else 2) * max(sizes.values())
+    require_memory(needed, precision, convert.device if convert else torch.device("cpu"))
+
+
 class Filler:
+    """Matches a model's tensors with a file's, checks them all, and then loads them."""
+
     def __init__(
-        self, family: Family, stored: Mapping[str, Stored], aliases: Sequence[tuple[str, ...]]
+        self,
+        family: Family,
+        config: Config,
+        stored: Mapping[str, Stored],
+        aliases: Sequence[tuple[str, ...]],
     ) -> None:
-        self.family = family
+        self.family, self.config = family, config
         self.stored = stored
         self.standing_for: dict[str, str] = {}
         for group in aliases:
@@ -53,7 +82,9 @@ class Filler:
         self, model: nn.Module, names: Callable[[str], Source], convert: Convert | None
     ) -> None:
         """`names` gives the stored names for one of ours. All is checked before any is read."""
-        sources = self._sources(all_tensors(model), names)
+        blanks = all_tensors(model)
+        sources = self._sources(blanks, names)
+        check_memory({sources[ours]: blank.numel() for ours, blank in blanks.items()}, convert)
         finished: dict[nn.Module, nn.Module] = {}
         users = Counter(source for source in sources.values() if source)
         shared: dict[Source, Tensor] = {}  # until its last user has it
@@ -66,8 +97,9 @@ class Filler:
             own = {name: sources[path + name] for name, _ in own_tensors(module)}
             for name, source in own.items():
                 tensor = shared.pop(source, None)
-                setattr(module, name, self._load(source, getattr(module, name), tensor))
-            result = finished[module] = convert(module) if convert else module
+                halved = bool(convert) and type(module) in MATRICES and name == "weight"
+                setattr(module, name, self._load(source, getattr(module, name), tensor, halved))
+            result = finished[module] = convert.module(module) if convert else module
             for name, source in own.items():
                 users[source] -= 1
                 if users[source] > 0 and isinstance(getattr(module, name), nn.Parameter):
@@ -92,8 +124,11 @@ class Filler:
             sources[ours] = tuple(held for held in found.values() if held)
             optional = not blank.is_meta or self.family.frozen_bias in found
             missing += [name for name, held in found.items() if not held and not optional]
-            for held in sources[ours]:
-                self._check_shape(held, (len(blank) // len(found), *blank.shape[1:]))
+            for held, rows in zip(
+                found.values(), stacked_rows(len(blank), len(found), self.config), strict=True
+            ):
+                if held:
+                    self._check_shape(held, (rows, *blank.shape[1:]))
         if missing:
             raise CrossheadError(
                 f"the weights lack {some_of(missing)}. They do not match config.json, or were "
@@ -126,30 +161,33 @@ class Filler:
             logger.warning("config.json has no place for %s; not loaded.", some_of(unused))
 
     def _find(self, name: str) -> str | None:
-        spellings = (name, name.removeprefix(self.family.prefix))
+        bare = name.removeprefix(self.family.prefix)
+        others = (layout.prefix + bare for layout in self.family.heads.values() if layout.prefix)
+        spellings = (name, bare, *others)
         return next((spelling for spelling in spellings if spelling in self.stored), None)
 
     def _equal(self, first: str, second: str) -> bool:
         return first == second or torch.equal(self._read(first), self._read(second))
 
-    def _load(self, source: Source, blank: Tensor, shared: Tensor | None) -> Tensor:
+    def _load(self, source: Source, blank: Tensor, shared: Tensor | None, halved: bool) -> Tensor:
         if shared is not None:
             return shared
         if not source:
             tensor = torch.zeros(blank.shape) if blank.is_meta else blank
         else:
-            parts = [self._read(name) for name in source]
+            parts = [self._read(name, halved) for name in source]
             tensor = torch.cat(parts) if len(parts) > 1 else parts[0].reshape(blank.shape)
         if not isinstance(blank, nn.Parameter):
             return tensor
         trained = bool(source) and self.family.frozen_bias not in source
         return nn.Parameter(tensor.contiguous(), requires_grad=trained)
 
-    def _read(self, name: str) -> Tensor:
+    def _read(self, name: str, halved: bool = True) -> Tensor:
         tensor = self.stored[name].read()
         if not tensor.is_floating_point():
             raise CrossheadError(
                 f"the tensor {name} holds {tensor.dtype}. Use the checkpoint's floating-point "
                 "version; Crosshead quantises as it loads."
             )
-        return (tensor.T if name.endswith(self.family.transposed) else tensor).float()
+        tensor = tensor.T if name.endswith(self.family.transposed) else tensor
+        return tensor if halved and tensor.dtype is torch.bfloat16 else tensor.float()

@@ -24,12 +24,17 @@ def options_of(head: Head) -> dict[str, Any]:
     def part(name: str, attribute: str) -> Any:
         return getattr(getattr(head, name, None), attribute, None)
 
-    bias = part("output", "bias") is not None
+    bias, transform = part("output", "bias") is not None, {}
+    if activation := part("transform", "activation"):
+        transform = {
+            "transform": activation,
+            "transform_bias": part("transform", "bias") is not None,
+        }
     if isinstance(head, LanguageModel):
         stack: nn.Module = getattr(head.body, "decoder", head.body)
         tied = part("output", "weight") is stack.get_parameter("embeddings.tokens.weight")
-        return {"tied": tied, "transform": part("transform", "activation"), "bias": bias}
-    options = {"dropout": part("dropout", "p") or 0.0}
+        return {"tied": tied, "transform": None, "bias": bias} | transform
+    options = {"dropout": part("dropout", "p") or 0.0} | transform
     if isinstance(head, SequenceClassifier):
         options |= {"pooling": head.pooling, "pooler": part("pooler", "activation"), "bias": bias}
     return options

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +21,25 @@ from ..text.json_file import json_bytes
 from ..text.loading import files_of
 from .families import family_of
 from .families.native import NATIVE
-from .family import Family, HeadLayout, Settings, translate
+from .family import Family, HeadLayout, Settings, stacked_rows, translate
 from .filling import all_tensors
 from .folder import replacing
 from .heads import HEAD_KINDS, options_of, write_labels
 from .manifest import FORMAT_VERSION, HEAD_FILE, MANIFEST, OWN_HEAD
+from .stored_forms import as_theirs
 
 # Attributes of the layers that change their arithmetic.
-SWITCHES = ("activation", "pre_norm", "epsilon", "heads", "scale", "reach", "causal")
+SWITCHES = (
+    "activation",
+    "pre_norm",
+    "epsilon",
+    "heads",
+    "scale",
+    "reach",
+    "causal",
+    "window",
+    "centred",
+)
 
 
 def save(
@@ -46,9 +57,6 @@ def save(
     model.state_dict()  # a quantised model refuses here
     path, body = find_body(model)
     family, settings = choose_family(body)
-    tensors = {
-        family.body_names(ours, body.config): tensor for ours, tensor in all_tensors(body).items()
-    }
     outside = {
         name: tensor
         for name, tensor in model.state_dict(keep_vars=True).items()
@@ -60,13 +68,16 @@ def save(
     settings["architectures"] = [family.architecture]
     settings["dtype"] = str(next(body.parameters()).dtype).removeprefix("torch.")
     manifest: dict[str, Any] = {}
+    tensors: dict[tuple[str, ...], Tensor] = {}
+    prefix = None
     options = head_options(model)
     write_labels(body if options is None else model, settings)
     if isinstance(model, Head) and options is not None:
         manifest = {"head": HEAD_KINDS[type(model)], "options": options}
         if layout := published_layout(model, options, family, settings):
             settings["architectures"] = [layout.architecture]
-            tensors |= {translate(ours, layout.names): one for ours, one in outside.items()}
+            tensors = {translate(ours, layout.names): one for ours, one in outside.items()}
+            prefix = layout.prefix
             if "tied" in options:
                 settings["tie_word_embeddings"] = options["tied"]
             settings |= family.saved_with_head(body.config)
@@ -78,6 +89,8 @@ def save(
         manifest = {"head": OWN_HEAD, "head_file": HEAD_FILE}
         if isinstance(model, Head):
             logger.warning("The head was altered, so only your own code can load %s.", HEAD_FILE)
+    own = all_tensors(body).items()
+    tensors = {family.body_names(ours, body.config, prefix): one for ours, one in own} | tensors
     manifest |= {"format_version": FORMAT_VERSION, "architectures": settings["architectures"]}
 
     files = files_of(tokenizer) | {
@@ -86,11 +99,12 @@ def save(
     }
     if generation := body.config.origin.get("generation_config.json"):
         files["generation_config.json"] = json_bytes(generation)
+    stored = stored_form(tensors, family, settings)
     try:
         with replacing(Path(folder).expanduser(), overwrite) as draft:
             for name, content in files.items():
                 (draft / name).write_bytes(content)
-            write_tensors(stored_form(tensors, family, settings), draft / "model.safetensors")
+            write_tensors(stored, draft / "model.safetensors")
             if "head_file" in manifest:
                 write_tensors(outside, draft / HEAD_FILE)
     except (OSError, SafetensorError) as error:
@@ -118,6 +132,7 @@ def outline(model: nn.Module) -> set[tuple[str, object]]:
     parts: set[tuple[str, object]] = {(name, one.shape) for name, one in all_tensors(model).items()}
     for path, module in model.named_modules():
         kind = nn.Linear if type(module) in (Linear, Projection) else type(module)
+        kind = getattr(kind, "stands_for", kind)
         parts.add((path, (kind, *(getattr(module, name, None) for name in SWITCHES))))
     return parts
 
@@ -131,7 +146,7 @@ def choose_family(body: Body) -> tuple[Family, dict[str, Any]]:
     for family in (*candidates, *NATIVE):
         if family in NATIVE:
             inherited = candidates[0].complete(original) if candidates else {}
-            own = {field.name: getattr(config, field.name) for field in fields(Config)}
+            own = asdict(replace(config, origin={}))
             del own["origin"]
             settings = {**inherited, **own, "model_type": family.model_type}
         else:
@@ -159,7 +174,7 @@ def head_options(model: nn.Module) -> dict[str, Any] | None:
 
 
 def rebuild(model: Head, options: Mapping[str, Any]) -> Head:
-    labels = {"labels": model.labels} if hasattr(model, "labels") else {}
+    labels: Any = {"labels": model.labels} if hasattr(model, "labels") else {}
     with torch.device("meta"):
         return type(model)(model.body, **labels, **options)
 
@@ -172,9 +187,9 @@ def published_layout(
     if layout is None:
         return None
     theirs = rebuild(model, layout.options(family.complete(settings)))
-    same = all(
-        options[key] == options_of(theirs)[key] for key in options.keys() - {"dropout", "tied"}
-    )
+    other = options_of(theirs)
+    keys = (options.keys() | other.keys()) - {"dropout", "tied"}
+    same = all(options.get(key) == other.get(key) for key in keys)
     return layout if same else None
 
 
@@ -183,8 +198,10 @@ def stored_form(
 ) -> dict[str, Tensor]:
     """Unstack and transpose as the family does, and write a tied tensor once."""
     stored: dict[str, Tensor] = {}
+    config = Config(**family.read_config(settings))
     for names, tensor in tensors.items():
-        parts = tensor.chunk(len(names)) if len(names) > 1 else (tensor,)
+        rows = stacked_rows(len(tensor), len(names), config)
+        parts = tensor.split(rows) if len(names) > 1 else (tensor,)
         for name, part in zip(names, parts, strict=True):
             stored[name] = part.T if name.endswith(family.transposed) else part
     if family.frozen_bias in stored:
@@ -199,7 +216,7 @@ def stored_form(
             for name in held:
                 del stored[name]
         stored[group[0]] = first
-    return stored
+    return as_theirs(stored, family)
 
 
 def write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:

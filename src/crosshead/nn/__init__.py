@@ -1,12 +1,13 @@
 """The Transformer, on PyTorch alone.
 
-A good reading order: config, masks, attention, leaves, embeddings, layers, stacks, heads. The rest
-(packed, cache, trace) changes how tokens are laid out or watched, and none of the arithmetic.
+A good reading order: config, attention, embeddings, layers, stacks, heads. They use the small parts
+in masks, positions, primitives and pooling. The rest (layouts, packed, cache, checks, trace)
+changes how tokens are laid out, checked or watched, and none of the arithmetic.
 """
 
 from .attention import DotProductAttention, MultiHeadAttention, attention
 from .cache import Cache
-from .config import Config
+from .config import Config, LayerSpec
 from .embeddings import Embeddings
 from .heads import LanguageModel, SequenceClassifier, SpanExtractor, TokenClassifier
 from .layers import DecoderLayer, EncoderLayer, FeedForward, Residual
@@ -27,6 +28,7 @@ __all__ = [
     "EncoderLayer",
     "FeedForward",
     "LanguageModel",
+    "LayerSpec",
     "MultiHeadAttention",
     "Packed",
     "Residual",

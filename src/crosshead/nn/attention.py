@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .config import Config
-from .masks import Mask, check_mask
-from .packed import Packed
-from .positions import RelativePositions
-from .primitives import Linear
+from .config import Config, LayerSpec
+from .layouts import Attend
+from .masks import Mask
+from .positions import RelativePositions, RotaryPositions
+from .primitives import Linear, Norm
 
 
 def attention(
@@ -38,15 +38,13 @@ def attention(
 
 
 class DotProductAttention(nn.Module):
-    """`attention` as a module: the place to hook, or to put an attention of your own.
+    """`attention` as a module: the place to hook, or to put an attention of your own."""
 
-    Whatever the layout, it is given plain tensors of (batch, heads, tokens, head_width).
-    """
+    fusable = True  # until someone hooks or subclasses it, a fused kernel may run in its place
 
     def __init__(self, scale: float | None = None, dropout: float = 0.0) -> None:
         super().__init__()
-        self.scale = scale
-        self.dropout = dropout
+        self.scale, self.dropout = scale, dropout
 
     def forward(
         self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, bias: Tensor | None
@@ -55,82 +53,64 @@ class DotProductAttention(nn.Module):
         return attention(query, key, value, mask, scale=self.scale, bias=bias, dropout=dropout)
 
 
-class Attend(nn.Module):
-    """Cuts the vectors into heads, lets each head attend, and joins the results."""
-
-    def __init__(self, heads: int, dot_product: nn.Module) -> None:
-        super().__init__()
-        self.heads = heads
-        self.dot_product = dot_product
-        self.relative_positions: RelativePositions | None = None
-
-    def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Mask) -> Tensor:
-        if not isinstance(mask, Packed):
-            check_mask(mask, len(query), query.shape[1], key.shape[1])
-            return self._padded(query, key, value, mask, torch.arange(query.shape[1])[None])
-        key, value = mask.update_cache(self, key, value)
-        output = torch.zeros_like(query)
-        for queries, keys, real, positions, visible in mask.blocks:
-            visible = visible.to(query.device)
-            padded = self._padded(query[queries], key[keys], value[keys], visible, positions)
-            output[queries[real]] = padded[real]
-        return output
-
-    def _padded(
-        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, positions: Tensor
-    ) -> Tensor:
-        query, key, value = (
-            x.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # (batch, heads, tokens, head_width)
-            for x in (query, key, value)
-        )
-        if mask is not None:  # all heads share it: (batch, 1, queries or 1, keys)
-            mask = mask[:, None, None] if mask.dim() == 2 else mask[:, None]
-        bias = None
-        if self.relative_positions is not None:
-            distances = torch.arange(key.shape[2]) - positions[..., None]
-            bias = self.relative_positions(distances.to(query.device)).permute(0, 3, 1, 2)
-        output: Tensor = self.dot_product(query, key, value, mask, bias)[0]
-        return output.transpose(1, 2).flatten(2)  # (batch, queries, heads * head_width)
-
-
 class MultiHeadAttention(nn.Module):
-    """Projects to queries, keys and values, attends in several heads, and projects back.
+    """Several attentions side by side, each on its own slice of the projected vectors.
 
-    In self-attention all three come from one tensor, so their projections are stacked into one.
-    In cross-attention (`cross`) the keys and values come from the encoder's memory.
+    In self-attention, queries, keys and values come from one tensor, so one matrix projects to all
+    three. In cross-attention (`cross`) the keys and values come from the encoder's memory. `causal`
+    hides later tokens, unless the mask is (batch, queries, keys) and so says what each query sees.
     """
 
     def __init__(
         self, config: Config, *, cross: bool = False, causal: bool = False, depth: int = 1
     ) -> None:
         super().__init__()
-        head_width = config.head_width or config.width // config.heads
-        inner = config.heads * head_width
-        scale = head_width**-0.5 if config.scale_scores else 1.0
-        if config.scale_scores_by_depth:
-            scale /= depth
-
+        spec = LayerSpec() if cross else config.layer(depth)
         self.cross, self.causal = cross, causal
+        self.head_width = config.head_width or config.width // config.heads
+        queries = config.heads * self.head_width
+        keys = (spec.key_value_heads or config.heads) * self.head_width
+        self.widths = queries, keys, keys
+        input_bias, output_bias = spec.attention_bias or (config.bias, config.bias)
+        scale = spec.scale or (self.head_width**-0.5 if config.scale_scores else 1.0)
+        scale /= depth if config.scale_scores_by_depth else 1
+
         if cross:
-            self.query = Linear(config.width, inner, config.bias)
-            self.key_value = Linear(config.width, 2 * inner, config.bias)
+            self.query = Linear(config.width, queries, input_bias)
+            self.key_value = Linear(config.width, 2 * keys, input_bias)
         else:
-            self.query_key_value = Linear(config.width, 3 * inner, config.bias)
-        self.attend = Attend(config.heads, DotProductAttention(scale, config.attention_dropout))
-        if config.positions == "relative" and not cross:
+            self.query_key_value = Linear(config.width, queries + 2 * keys, input_bias)
+        self.query_norm = Norm(config, self.head_width) if spec.query_key_norm else None
+        self.key_norm = Norm(config, self.head_width) if spec.query_key_norm else None
+        rotates = config.positions == "rotary" and not cross
+        self.rotary = RotaryPositions(self.head_width, spec) if rotates else None
+        dot_product = DotProductAttention(scale, config.attention_dropout)
+        self.attend = Attend(config.heads, dot_product, causal, spec.window)
+        if config.positions.endswith("relative") and not cross:
             self.attend.relative_positions = RelativePositions(config, causal)
-        self.output = Linear(inner, config.width, config.bias)
+        self.output = Linear(queries, config.width, output_bias)
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Mask = None) -> Tensor:
+        """Each is (..., tokens, width). Gives one vector for each query."""
+        query, key, value = (  # project, and split into (..., tokens, heads, head_width)
+            x.unflatten(-1, (-1, self.head_width)) for x in self.project(query, key, value)
+        )
+        if self.query_norm and self.key_norm:
+            query, key = self.query_norm(query), self.key_norm(key)
+        if self.rotary:
+            query, key = self.rotary(query, mask), self.rotary(key, mask)
+        key, value = self.attend.cache(key, value, mask)  # add earlier tokens', if there is a cache
+        heads = self.attend(query, key, value, mask)  # `attention`, in each head
+        return self.output(heads.flatten(-2))  # join the heads
+
+    def project(self, query: Tensor, key: Tensor, value: Tensor) -> Sequence[Tensor]:
+        """Queries, keys and values. One matrix product serves for inputs that are one tensor."""
         if self.cross:
-            query, (key, value) = self.query(query), project(self.key_value, key, value)
-        else:
-            query, key, value = project(self.query_key_value, query, key, value)
-        return self.output(self.attend(query, key, value, mask))
+            return self.query(query), *parts(self.key_value, self.widths[1:], key, value)
+        return parts(self.query_key_value, self.widths, query, key, value)
 
 
-def project(stacked: nn.Module, *inputs: Tensor) -> Sequence[Tensor]:
-    """Give each input its own part of a stacked projection. Usually they are all one tensor."""
+def parts(stacked: nn.Module, widths: Sequence[int], *inputs: Tensor) -> Sequence[Tensor]:
     if all(x is inputs[0] for x in inputs):
-        return stacked(inputs[0]).chunk(len(inputs), dim=-1)
-    return [stacked(x).chunk(len(inputs), dim=-1)[part] for part, x in enumerate(inputs)]
+        return stacked(inputs[0]).split(widths, dim=-1)
+    return [stacked(x).split(widths, dim=-1)[part] for part, x in enumerate(inputs)]

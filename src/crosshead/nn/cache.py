@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from .packed import Packed, Slots
 
@@ -29,11 +30,17 @@ class Cache:
         self._capacity = 0
         self._free: list[int] = []
         self._tensors: dict[object, tuple[Tensor, Tensor]] = {}
+        self._counts: Sequence[int] = ()  # of the latest `extend`
+        # Layers with a window need only the latest keys, so each window has a cache of its own.
+        self._local: dict[int, Cache] = {}
+        self._local_layouts: dict[int, Packed] = {}
 
     def select(self, sequences: Sequence[int]) -> None:
         """Go on with these sequences, in this order. Naming one twice forks it."""
         if list(sequences) == list(range(len(self._lengths))):
             return
+        for local in self._local.values():
+            local.select(sequences)
         self._lengths = [self._lengths[index] for index in sequences]
         self._table = self._table[list(sequences), : max(self._lengths, default=0) + SPARE_KEYS]
 
@@ -54,14 +61,42 @@ class Cache:
             width, spans = table.shape[1], enumerate(zip(before, lengths, strict=True))
             places = [row * width + key for row, span in spans for key in range(*span)]
             table.put_(torch.tensor(places), fresh)
-        self._lengths, self._table = lengths, table
+        self._lengths, self._table, self._counts = lengths, table, counts
+        self._local_layouts = {}
         return Packed(counts, seen=lengths, cells=Slots(self, table, fresh))
 
+    def within(self, window: int) -> Packed:
+        """The latest layout again, over the cache that layers with this window share."""
+        if window not in self._local_layouts:
+            local = self._local.setdefault(window, Cache())
+            if max(local._lengths, default=0) >= window + SPARE_KEYS:
+                local._keep(
+                    [max(length - window + 1, 0) for length in local._lengths], local._lengths
+                )
+            self._local_layouts[window] = local.extend(self._counts)
+        return self._local_layouts[window]
+
+    def rewind(self, count: int) -> bool:
+        """Forget every sequence's last tokens. False if a window would need keys that are gone."""
+        for window, local in self._local.items():
+            for held, length in zip(local._lengths, self._lengths, strict=True):
+                if held - count < min(window - 1, length - count):
+                    return False
+        for cache in (self, *self._local.values()):
+            cache._keep([0] * len(cache._lengths), [length - count for length in cache._lengths])
+        return True
+
+    def _keep(self, starts: Sequence[int], ends: Sequence[int]) -> None:
+        """Keep only this stretch of each sequence's slots."""
+        self._lengths = [end - start for start, end in zip(starts, ends, strict=True)]
+        rows = [row[start:end] for row, start, end in zip(self._table, starts, ends, strict=True)]
+        self._table = pad_sequence(rows, batch_first=True, padding_value=NO_SLOT)
+
     def tensors(self, owner: object, like: Tensor) -> tuple[Tensor, Tensor]:
-        """One attention's keys and values, each (slots, width)."""
+        """One attention's keys and values, each (slots, heads, head_width)."""
         held = self._tensors.get(owner)
         if held is None or len(held[0]) < self._capacity:
-            keys, values = (like.new_empty(self._capacity, like.shape[-1]) for _ in range(2))
+            keys, values = (like.new_empty(self._capacity, *like.shape[1:]) for _ in range(2))
             if held is not None:
                 keys[: len(held[0])], values[: len(held[1])] = held
             held = self._tensors[owner] = keys, values

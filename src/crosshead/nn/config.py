@@ -2,11 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal
+
+from .checks import check_fields
 
 Activation = Literal["relu", "gelu", "gelu_tanh", "silu", "tanh"]
-NormKind = Literal["layer", "rms"]
-PositionKind = Literal["sinusoidal", "learned", "relative"]
+NormKind = Literal["layer", "layer_without_bias", "rms"]
+PositionKind = Literal[
+    "sinusoidal", "sinusoidal_inclusive", "learned", "relative", "learned_and_relative", "rotary"
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerSpec:
+    """What one layer does differently from the paper's."""
+
+    key_value_heads: int | None = None  # fewer than the query heads: each serves a group of them
+    window: int | None = None  # a token sees only those fewer than this many places away
+    query_key_norm: bool = False  # norm each head's queries and keys
+    rotary_base: float = 10_000.0  # with rotary positions, about the longest wavelength
+    rotary_scaling: tuple[float, float, float] | None = None  # see RotaryPositions
+    scale: float | None = None  # of the attention scores. None: as Config says
+    attention_bias: tuple[bool, bool] | None = None  # into and out of attention. None: Config.bias
+    first_norm: bool = True  # False where the embeddings' norm comes just before
+    output_norms: bool = False  # also norm what each sublayer gives
 
 
 @dataclass(frozen=True)
@@ -16,7 +35,7 @@ class Config:
     vocab_size: int
     width: int = 512
     heads: int = 8
-    layers: int = 6
+    layers: int | tuple[LayerSpec, ...] = 6  # how many, or a spec for each
     _: KW_ONLY
     feed_forward_width: int | None = None  # None: 4 * width
     head_width: int | None = None  # None: width / heads
@@ -37,7 +56,7 @@ class Config:
     embedding_norm: bool = False
     segments: int = 0  # rows of a table that tells the two texts of a pair apart
     positions: PositionKind = "sinusoidal"
-    max_positions: int = 1024  # relative positions have no such limit
+    max_positions: int = 1024  # a table's size; relative and rotary positions need none
     position_offset: int = 0  # unused rows at the top of a learned table
     unnumbered_token: int | None = None  # a token that takes up no position
     relative_buckets: int = 32
@@ -61,21 +80,22 @@ class Config:
     origin: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            is_size = name.endswith(
-                ("size", "width", "heads", "layers", "max_positions", "reach", "buckets")
-            )
-            if is_size and value is not None and not (isinstance(value, int) and value > 0):
-                raise ValueError(f"{name} must be a positive whole number, not {value!r}")
-            is_fraction = name.endswith(("dropout", "epsilon")) and value is not None
-            if is_fraction and not (isinstance(value, int | float) and 0 <= value <= 1):
-                raise ValueError(f"{name} must be between 0 and 1, not {value!r}")
+        specs = list(self.layers) if isinstance(self.layers, tuple) and self.layers else []
+        for part in (self, *specs):
+            check_fields(part)
         if self.head_width is None and self.width % self.heads:
             raise ValueError(f"a width of {self.width} does not divide into {self.heads} heads")
-        choices = {"activation": Activation, "norm": NormKind, "positions": PositionKind}
-        for name, kind in choices.items():
-            if getattr(self, name) not in get_args(kind):
-                raise ValueError(f"{name} is one of {get_args(kind)}, not {getattr(self, name)!r}")
+        if any(self.heads % (spec.key_value_heads or 1) for spec in specs):
+            raise ValueError(f"{self.heads} heads do not divide among the key/value heads")
+
+    @property
+    def depth(self) -> int:
+        """The number of layers."""
+        return self.layers if isinstance(self.layers, int) else len(self.layers)
+
+    def layer(self, depth: int) -> LayerSpec:
+        """The spec of a layer, counted from 1."""
+        return LayerSpec() if isinstance(self.layers, int) else self.layers[depth - 1]
 
     def for_decoder(self) -> "Config":
         """This config with the decoder's sizes in place of the encoder's."""

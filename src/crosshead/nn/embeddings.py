@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from .checks import check_layout
 from .config import Config
-from .masks import Mask, check_layout, positions_of, real_tokens
+from .masks import Mask, positions_of, real_tokens
 from .packed import Packed
 from .positions import SinusoidalPositions
 from .primitives import Embedding, Norm
@@ -17,10 +18,10 @@ class Embeddings(nn.Module):
         super().__init__()
         self.config = config
         self.tokens = Embedding(config.vocab_size, config.width)
-        self.positions: nn.Module | None = None  # relative positions act inside attention
-        if config.positions == "learned":
+        self.positions: nn.Module | None = None  # relative and rotary ones act inside attention
+        if config.positions.startswith("learned"):
             self.positions = Embedding(config.position_offset + config.max_positions, config.width)
-        elif config.positions == "sinusoidal":
+        elif config.positions.startswith("sinusoidal"):
             self.positions = SinusoidalPositions(config)
         self.segments = Embedding(config.segments, config.width) if config.segments else None
         self.norm = Norm(config) if config.embedding_norm else nn.Identity()

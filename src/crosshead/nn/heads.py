@@ -1,10 +1,11 @@
 """Heads turn a body's hidden states into the answer to one job. Any head fits any body."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from torch import Tensor, nn
 
+from .checks import check_choice, label_names
 from .config import Activation
 from .masks import Mask, positions_of, real_tokens
 from .packed import Packed
@@ -16,11 +17,20 @@ Problem = Literal["one_label", "multi_label", "regression"]  # how a classifier'
 
 
 class Head(nn.Module):
-    """A body, and the means to run it on one text whichever kind it is."""
+    """A body, and the means to run it on one text whichever kind it is.
 
-    def __init__(self, body: Body) -> None:
+    Any head may begin with one more layer and a norm: `transform` is that layer's activation.
+    """
+
+    def __init__(
+        self, body: Body, transform: Activation | None = None, transform_bias: bool = True
+    ) -> None:
         super().__init__()
-        self.body = body
+        self.body, width = body, body.config.width
+        self.transform = (
+            Linear(width, width, transform_bias, transform) if transform else nn.Identity()
+        )
+        self.norm = Norm(body.config) if transform else nn.Identity()
 
     def hidden_states(
         self, ids: Tensor, mask: Mask = None, segments: Tensor | None = None
@@ -34,13 +44,6 @@ class Head(nn.Module):
             padding = real_tokens(ids, mask) if isinstance(mask, Tensor) else mask
             return self.body(ids, behind, padding, padding)
         return self.body(ids, mask, segments)
-
-
-def label_names(labels: int | Sequence[str]) -> tuple[str, ...]:
-    names = [f"LABEL_{n}" for n in range(labels)] if isinstance(labels, int) else labels
-    if isinstance(labels, str) or len(names) == 0:
-        raise ValueError(f"labels is a count or a list of names, not {labels!r}")
-    return tuple(str(name) for name in names)
 
 
 class SequenceClassifier(Head):
@@ -60,16 +63,14 @@ class SequenceClassifier(Head):
         pooler: Activation | None = None,
         bias: bool = True,
         problem: Problem = "one_label",
+        **transform: Any,
     ) -> None:
         pooling = pooling or ("first" if isinstance(body, Encoder) else "last")
-        for choice, kind in ((pooling, Pooling), (problem, Problem)):
-            if choice not in get_args(kind):
-                raise ValueError(f"{choice!r} is not one of {get_args(kind)}")
-        super().__init__(body)
+        check_choice("pooling", pooling, Pooling)
+        check_choice("problem", problem, Problem)
+        super().__init__(body, **transform)
         width = body.config.width
-        self.labels = label_names(labels)
-        self.pooling = pooling
-        self.problem = problem
+        self.labels, self.pooling, self.problem = label_names(labels), pooling, problem
         self.pooler = Linear(width, width, activation=pooler) if pooler else nn.Identity()
         self.dropout = nn.Dropout(dropout)
         self.output = Linear(width, len(self.labels), bias)
@@ -79,34 +80,38 @@ class SequenceClassifier(Head):
             pooled = self.body(ids, mask, segments, rows=packed_rows(mask, self.pooling))
         else:
             pooled = pool(self.hidden_states(ids, mask, segments), ids, mask, self.pooling)
-        return self.output(self.dropout(self.pooler(pooled)))
+        return self.output(self.dropout(self.pooler(self.norm(self.transform(pooled)))))
 
 
 class TokenClassifier(Head):
     """Dropout and a linear map on every token: (batch, tokens, labels) logits."""
 
-    def __init__(self, body: Body, labels: int | Sequence[str], *, dropout: float = 0.1) -> None:
-        super().__init__(body)
+    def __init__(
+        self, body: Body, labels: int | Sequence[str], *, dropout: float = 0.1, **transform: Any
+    ) -> None:
+        super().__init__(body, **transform)
         self.labels = label_names(labels)
         self.dropout = nn.Dropout(dropout)
         self.output = Linear(body.config.width, len(self.labels))
 
     def forward(self, ids: Tensor, mask: Mask = None, segments: Tensor | None = None) -> Tensor:
-        return self.output(self.dropout(self.hidden_states(ids, mask, segments)))
+        hidden = self.norm(self.transform(self.hidden_states(ids, mask, segments)))
+        return self.output(self.dropout(hidden))
 
 
 class SpanExtractor(Head):
     """Scores each token as an answer's start and as its end: two (batch, tokens) logits."""
 
-    def __init__(self, body: Body, *, dropout: float = 0.0) -> None:
-        super().__init__(body)
+    def __init__(self, body: Body, *, dropout: float = 0.0, **transform: Any) -> None:
+        super().__init__(body, **transform)
         self.dropout = nn.Dropout(dropout)
         self.output = Linear(body.config.width, 2)
 
     def forward(
         self, ids: Tensor, mask: Mask = None, segments: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        start, end = self.output(self.dropout(self.hidden_states(ids, mask, segments))).unbind(-1)
+        hidden = self.norm(self.transform(self.hidden_states(ids, mask, segments)))
+        start, end = self.output(self.dropout(hidden)).unbind(-1)
         return start, end
 
 
@@ -114,7 +119,7 @@ class LanguageModel(Head):
     """Scores the whole vocabulary at every token: (batch, tokens, vocab_size) logits.
 
     On an encoder that fills in masked tokens; on a decoder it predicts the next one. `tied` reuses
-    the token embeddings as the projection. `transform` is the activation of a layer before it.
+    the token embeddings as the projection.
     """
 
     def __init__(
@@ -122,15 +127,13 @@ class LanguageModel(Head):
         body: Body,
         *,
         tied: bool = True,
-        transform: Activation | None = None,
         bias: bool = False,
+        transform: Activation | None = None,
+        **more: Any,
     ) -> None:
-        super().__init__(body)
+        super().__init__(body, transform, **more)
         stack = body.decoder if isinstance(body, EncoderDecoder) else body
-        config, width = stack.config, stack.config.width
-        self.transform = Linear(width, width, activation=transform) if transform else nn.Identity()
-        self.norm = Norm(config) if transform else nn.Identity()
-        self.output = Projection(width, config.vocab_size, bias)
+        self.output = Projection(stack.config.width, stack.config.vocab_size, bias)
         if tied:
             self.output.weight = stack.embeddings.tokens.weight
 

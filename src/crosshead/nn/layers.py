@@ -31,16 +31,17 @@ class FeedForward(nn.Module):
 class Residual(nn.Module):
     """Adds a sublayer's output to its input, with a norm before the sublayer or after the sum."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, *, norm: bool = True, output_norm: bool = False) -> None:
         super().__init__()
         self.pre_norm = config.pre_norm
-        self.norm = Norm(config)
+        self.norm = Norm(config) if norm or not config.pre_norm else nn.Identity()
+        self.output_norm = Norm(config) if output_norm else None
         self.dropout = nn.Dropout(config.dropout)
 
     def forward(self, x: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
-        if self.pre_norm:
-            return x + self.dropout(sublayer(self.norm(x)))
-        return self.norm(x, self.dropout(sublayer(x)))  # norm(x + ...), in one pass
+        update = sublayer(self.norm(x) if self.pre_norm else x)
+        update = self.dropout(self.output_norm(update) if self.output_norm else update)
+        return x + update if self.pre_norm else self.norm(x, update)  # norm(x + update)
 
 
 class EncoderLayer(nn.Module):
@@ -48,10 +49,11 @@ class EncoderLayer(nn.Module):
 
     def __init__(self, config: Config, *, depth: int = 1) -> None:
         super().__init__()
+        spec = config.layer(depth)
         self.self_attention = MultiHeadAttention(config, depth=depth)
-        self.self_residual = Residual(config)
+        self.self_residual = Residual(config, norm=spec.first_norm, output_norm=spec.output_norms)
         self.feed_forward = FeedForward(config)
-        self.feed_forward_residual = Residual(config)
+        self.feed_forward_residual = Residual(config, output_norm=spec.output_norms)
 
     def forward(self, x: Tensor, mask: Mask = None, *, rows: Tensor | None = None) -> Tensor:
         x = self.self_residual(x, lambda x: self.self_attention(x, x, x, mask))
@@ -68,13 +70,14 @@ class DecoderLayer(nn.Module):
 
     def __init__(self, config: Config, *, cross_attention: bool = True, depth: int = 1) -> None:
         super().__init__()
+        spec = config.layer(depth)
         self.self_attention = MultiHeadAttention(config, causal=True, depth=depth)
-        self.self_residual = Residual(config)
+        self.self_residual = Residual(config, norm=spec.first_norm, output_norm=spec.output_norms)
         if cross_attention:
             self.cross_attention = MultiHeadAttention(config, cross=True, depth=depth)
             self.cross_residual = Residual(config)
         self.feed_forward = FeedForward(config)
-        self.feed_forward_residual = Residual(config)
+        self.feed_forward_residual = Residual(config, output_norm=spec.output_norms)
 
     def forward(
         self, x: Tensor, memory: Tensor | None = None, src_mask: Mask = None, tgt_mask: Mask = None

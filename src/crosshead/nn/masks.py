@@ -45,29 +45,3 @@ def positions_of(ids: Tensor, mask: Mask) -> Tensor:
         return mask.positions.to(ids.device)
     begun = real_tokens(ids, mask).cumsum(dim=-1) > 0
     return (begun.cumsum(dim=-1) - 1).clamp(min=0)
-
-
-def check_layout(ids: Tensor, mask: Mask) -> None:
-    """Refuse shapes that would broadcast into something that the caller did not mean."""
-    if isinstance(mask, Packed):
-        if ids.shape != (sum(mask.lengths),):
-            raise ValueError(f"packed ids must be ({sum(mask.lengths)},), not {tuple(ids.shape)}")
-        return
-    if ids.dim() != 2:
-        raise ValueError(f"ids must be (batch, tokens), not {tuple(ids.shape)}")
-    check_mask(mask, len(ids), ids.shape[1], ids.shape[1])
-
-
-def check_mask(mask: Tensor | None, batch: int, queries: int, keys: int) -> None:
-    if mask is None:
-        return
-    middle = mask.shape[1:-1] in ((), (1,), (queries,))
-    if mask.dim() < 2 or len(mask) not in (1, batch) or not middle or mask.shape[-1] != keys:
-        raise ValueError(
-            f"a mask for ids of {(batch, queries)} must be (batch, keys) or (batch or 1, "
-            f"queries or 1, keys), with {keys} keys, not {tuple(mask.shape)}"
-        )
-    if mask.is_floating_point() and (mask < 0).any():
-        raise ValueError(
-            "a mask holds 1 for may attend and 0 for may not; it is not added to scores"
-        )

@@ -9,9 +9,12 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+LOCAL_QUERIES = 256  # that attend together under a window
+
 
 class Store(Protocol):
     def tensors(self, owner: object, like: Tensor) -> tuple[Tensor, Tensor]: ...
+    def within(self, window: int) -> "Packed": ...
 
 
 class Slots(NamedTuple):
@@ -28,8 +31,8 @@ class Block(NamedTuple):
     queries: Tensor  # (batch, queries): the rows to gather
     keys: Tensor  # (batch, keys)
     real: Tensor  # (batch, queries): False for padding
-    positions: Tensor  # (batch, queries)
-    mask: Tensor  # (batch, queries or 1, keys)
+    real_keys: Tensor  # (batch, keys)
+    positions: Tensor  # (batch, queries): where each query stands among these keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,7 @@ class Packed:
     _: KW_ONLY
     causal: bool = False
     seen: Sequence[int] | None = None  # keys per sequence, where they are not just its own tokens
-    cells: Slots | None = None
+    cells: Slots | None = None  # the cache's slots
 
     @property
     def key_lengths(self) -> Sequence[int]:
@@ -72,36 +75,45 @@ class Packed:
             raise ValueError(f"{len(self.lengths)} sources, but {len(target.lengths)} targets")
         return replace(self, lengths=target.lengths, seen=self.key_lengths, causal=False)
 
-    def update_cache(self, owner: object, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """Add new keys and values to the cache, if there is one, and return all that there are."""
-        if self.cells is None:
-            return key, value
-        keys, values = self.cells.store.tensors(owner, like=key)
-        keys[self.cells.fresh], values[self.cells.fresh] = key.to(keys), value.to(values)
-        return keys.to(key), values.to(value)
+    def within(self, window: int | None) -> "Packed":
+        """The layout for a layer with a window, whose cache holds only the latest keys."""
+        return self.cells.store.within(window) if window and self.cells else self
+
+    def blocks(self, window: int | None) -> list[Block]:
+        """The sequences in groups within which the longest is at most twice the shortest.
+
+        Under a window a long sequence goes in pieces, each with only the keys near it.
+        """
+        if window not in self._blocks:
+            groups: dict[tuple[int, int], list[tuple[int, ...]]] = {}
+            for index, (queries, keys) in enumerate(
+                zip(self.lengths, self.key_lengths, strict=True)
+            ):
+                size, reach = (
+                    (LOCAL_QUERIES, window) if window else (max(queries, 1), keys + queries)
+                )
+                for start in range(0, queries if keys else 0, size):
+                    count, position = min(size, queries - start), keys - queries + start
+                    first, end = max(position - reach, 0), min(position + count + reach, keys)
+                    group = groups.setdefault((count.bit_length(), (end - first).bit_length()), [])
+                    group.append((index, start, count, first, end - first, position - first))
+            self._blocks[window] = [self._block(torch.tensor(own)) for own in groups.values()]
+        return self._blocks[window]
 
     @cached_property
-    def blocks(self) -> list[Block]:
-        """The sequences in groups within which the longest is at most twice the shortest."""
-        groups: dict[tuple[int, int], list[int]] = {}
-        for index, (queries, keys) in enumerate(zip(self.lengths, self.key_lengths, strict=True)):
-            if queries and keys:
-                groups.setdefault((queries.bit_length(), keys.bit_length()), []).append(index)
-        return [self._block(torch.tensor(members)) for members in groups.values()]
+    def _blocks(self) -> dict[int | None, list[Block]]:
+        return {}
 
-    def _block(self, members: Tensor) -> Block:
-        all_keys = torch.tensor(self.key_lengths)
-        queries, keys = torch.tensor(self.lengths)[members, None], all_keys[members, None]
+    def _block(self, pieces: Tensor) -> Block:
+        members, start, queries, first, keys, position = pieces.T[..., None]
         query_steps, key_steps = torch.arange(int(queries.max())), torch.arange(int(keys.max()))
-        # Padding repeats a sequence's last row, so nothing of another sequence is ever read.
-        query_rows = self.starts[members, None] + query_steps.minimum(queries - 1)
-        key_places = key_steps.minimum(keys - 1)
+        # Padding repeats a piece's last row, so nothing of another sequence is ever read.
+        query_rows = self.starts[members] + start + query_steps.minimum(queries - 1)
+        key_places = first + key_steps.minimum(keys - 1)
         if self.cells is None:
-            key_rows = (all_keys.cumsum(0) - all_keys)[members, None] + key_places
+            all_keys = torch.tensor(self.key_lengths)
+            key_rows = (all_keys.cumsum(0) - all_keys)[members] + key_places
         else:
-            key_rows = self.cells.table[members[:, None], key_places]
-        positions = keys - queries + query_steps
-        mask = (key_steps < keys)[:, None]
-        if self.causal:
-            mask = mask & (key_steps <= positions[..., None])
-        return Block(query_rows, key_rows, query_steps < queries, positions, mask)
+            key_rows = self.cells.table[members, key_places]
+        real = query_steps < queries, key_steps < keys
+        return Block(query_rows, key_rows, *real, position + query_steps)

@@ -51,15 +51,15 @@ class Projection(Linear):
 class Norm(nn.Module):
     """The paper's "add and norm". An RMS norm rescales, but neither centres nor shifts."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, width: int | None = None) -> None:
         super().__init__()
-        self.epsilon = config.norm_epsilon
-        self.weight = nn.Parameter(torch.ones(config.width))
-        self.bias = nn.Parameter(torch.zeros(config.width)) if config.norm == "layer" else None
+        self.epsilon, self.centred = config.norm_epsilon, config.norm != "rms"
+        self.weight = nn.Parameter(torch.ones(width or config.width))
+        self.bias = nn.Parameter(torch.zeros_like(self.weight)) if config.norm == "layer" else None
 
     def forward(self, x: Tensor, update: Tensor | None = None) -> Tensor:
         if update is not None:
             x = x + update
-        if self.bias is None:
-            return functional.rms_norm(x, self.weight.shape, self.weight, self.epsilon)
-        return functional.layer_norm(x, self.weight.shape, self.weight, self.bias, self.epsilon)
+        if self.centred:
+            return functional.layer_norm(x, self.weight.shape, self.weight, self.bias, self.epsilon)
+        return functional.rms_norm(x, self.weight.shape, self.weight, self.epsilon)

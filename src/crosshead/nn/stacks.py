@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from .checks import check_layout
 from .config import Config
 from .embeddings import Embeddings
 from .layers import DecoderLayer, EncoderLayer
-from .masks import Mask, check_layout, decoder_mask
+from .masks import Mask, decoder_mask
 from .packed import Packed
 from .primitives import Norm
 
@@ -30,7 +31,7 @@ class Encoder(Stack):
     """Every token sees every other."""
 
     def __init__(self, config: Config) -> None:
-        super().__init__(config, [EncoderLayer(config, depth=n + 1) for n in range(config.layers)])
+        super().__init__(config, [EncoderLayer(config, depth=n + 1) for n in range(config.depth)])
 
     def forward(
         self,
@@ -54,7 +55,7 @@ class Decoder(Stack):
     def __init__(self, config: Config, *, cross_attention: bool = True) -> None:
         layers = [
             DecoderLayer(config, cross_attention=cross_attention, depth=n + 1)
-            for n in range(config.layers)
+            for n in range(config.depth)
         ]
         super().__init__(config, layers)
 

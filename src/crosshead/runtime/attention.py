@@ -5,92 +5,88 @@ product or the relative positions.
 """
 
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
-from torch import Tensor, nn
-from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
+from torch import Tensor
 
-from ..nn.attention import Attend, DotProductAttention
+from ..nn.layouts import Attend, is_hooked
 from ..nn.masks import Mask
 from ..nn.packed import Packed
-from .int8_primitives import address, checked
+from .int8_primitives import address, checked_heads
 
 if TYPE_CHECKING:
     from .._kernels import Attention, Engine, Layout
 
 
-def all_are_hooked() -> bool:
-    return bool(_global_forward_hooks or _global_forward_pre_hooks)
-
-
-def is_hooked(module: nn.Module) -> bool:
-    """Whether calling it does anything but run its class's `forward`."""
-    own = module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module)
-    return bool(own) or all_are_hooked()
-
-
-def is_untouched(dot_product: nn.Module) -> TypeGuard[DotProductAttention]:
-    return type(dot_product) is DotProductAttention and not is_hooked(dot_product)
-
-
 @cache
-def no_rows(width: int, dtype: torch.dtype) -> Tensor:
-    return torch.empty(0, width, dtype=dtype, device="cpu")
+def no_rows(heads: tuple[int, int], dtype: torch.dtype) -> Tensor:
+    return torch.empty(0, *heads, dtype=dtype, device="cpu")
 
 
 class FusedAttend(Attend):
+    """Writes the cache and attends, in one kernel."""
+
     # A step reads the whole cache, so half the bytes is half the time. The error is a twentieth
     # of what int8 has already made.
     cached_as: ClassVar[torch.dtype] = torch.float16
 
     def __init__(self, plain: Attend, engine: "Engine") -> None:
-        super().__init__(plain.heads, plain.dot_product)
+        super().__init__(plain.heads, plain.dot_product, plain.causal, plain.window)
         self.relative_positions = plain.relative_positions
         self._engine = engine
         self._bias = self._bias_by_distance()
         self._as_loaded = (plain.relative_positions,)  # in a tuple, so as not to be a child twice
 
     def fits_kernel(self) -> bool:
+        """Whether nobody has hooked or replaced the dot product or the relative positions."""
         relative = self.relative_positions
         same = relative is self._as_loaded[0] and (relative is None or not is_hooked(relative))
-        return same and is_untouched(self.dot_product)
+        return same and self.is_standard()
+
+    def cache(self, key: Tensor, value: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
+        """Leaves the writing to `forward`."""
+        return key, value
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Mask) -> Tensor:
-        if not isinstance(mask, Packed) or not self.fits_kernel():
-            return super().forward(query, key, value, mask)
-        rows, width = query.shape
-        if key.shape != value.shape or key.dim() != 2 or width % self.heads:
+        if not isinstance(mask, Packed) or not self._takes(query):
+            return super().forward(query, *super().cache(key, value, mask), mask)
+        if key.shape != value.shape or key.dim() != 3 or query.shape[1] != self.heads:
             raise ValueError(f"keys of {key.shape} and values of {value.shape} do not fit together")
-        query, key, value = (
-            x if checked(x, width).stride(1) == 1 else x.contiguous() for x in (query, key, value)
-        )
-        output = query.new_empty((rows, width))
+        rows, _, width = query.shape
+        query, key, value = (checked_heads(x, width) for x in (query, key, value))
+        output, key_heads = query.new_empty(query.shape), (key.shape[1], width)
         self._engine.attend(
-            self.settings(width),
+            self.settings(key_heads),
             (query.data_ptr(), query.stride(0)),
             (key.data_ptr(), key.stride(0)),
             (value.data_ptr(), value.stride(0)),
             rows,
             len(key),
-            self.layout(mask, width),
+            self.layout(mask, key_heads),
             output.data_ptr(),
         )
         return output
 
-    def settings(self, width: int) -> "Attention":
-        head_width, scale = width // self.heads, getattr(self.dot_product, "scale", None)
+    def settings(self, key_heads: tuple[int, int]) -> "Attention":
+        """The kernel's arguments, given the number and the width of the key/value heads."""
+        (count, width), scale = key_heads, getattr(self.dot_product, "scale", None)
+        if not count or self.heads % count:
+            raise ValueError(f"{self.heads} heads do not divide among {count} key/value heads")
         reach = 0 if self._bias is None else self._bias.shape[1] // 2
-        scale = head_width**-0.5 if scale is None else scale
-        return self.heads, head_width, scale, address(self._bias), reach
+        scale, group = width**-0.5 if scale is None else scale, self.heads // count
+        return self.heads, width, scale, address(self._bias), reach, group, self.window or 0
 
-    def layout(self, mask: Packed, width: int) -> "Layout":
+    def layout(self, mask: Packed, key_heads: tuple[int, int]) -> "Layout":
+        """The sequences' lengths, and the addresses of their cache."""
+        causal, lengths = self.causal or mask.causal, mask.lengths
         if mask.cells is None:
-            return mask.lengths, mask.key_lengths, mask.causal, None
-        store, table, fresh = mask.cells
-        keys, values = store.tensors(self, no_rows(width, self.cached_as))
-        (sequences, longest), (capacity, held_width) = table.shape, keys.shape
-        if sequences != len(mask.lengths) or held_width != width:
+            return lengths, mask.key_lengths, causal, None
+        mask = mask.within(self.window) if self.window else mask
+        store, table, fresh = mask.cells  # type: ignore[misc]
+        keys, values = store.tensors(self, no_rows(key_heads, self.cached_as))
+        (sequences, longest), shape = table.shape, keys.shape
+        if sequences != len(lengths) or (shape[1], shape[2]) != key_heads:
             raise ValueError("the cache was laid out for other sequences")
         if keys.dtype not in (torch.float16, torch.float32) or not keys.is_cpu:
             raise ValueError(f"the cache was filled in {keys.dtype} on {keys.device}")
@@ -98,13 +94,16 @@ class FusedAttend(Attend):
             keys.data_ptr(),
             values.data_ptr(),
             keys.dtype is torch.float16,
-            capacity,
+            shape[0],
             table.data_ptr(),
             longest,
             fresh.data_ptr(),
             fresh.numel(),
         )
-        return mask.lengths, mask.key_lengths, mask.causal, slots
+        return lengths, mask.key_lengths, causal, slots
+
+    def _takes(self, query: Tensor) -> bool:
+        return self.fits_kernel()
 
     def _bias_by_distance(self) -> Tensor | None:
         if (relative := self.relative_positions) is None:
@@ -117,20 +116,21 @@ class Float32FusedAttend(FusedAttend):
     """The same kernel in a float32 model, for as long as that only predicts."""
 
     cached_as = torch.float32
+    stands_for = Attend  # so that the model can still be saved
 
     def __init__(self, plain: Attend, engine: "Engine") -> None:
         super().__init__(plain, engine)
         self._bias_source: Tensor | None = None
 
-    def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Mask) -> Tensor:
+    def _takes(self, query: Tensor) -> bool:
         learns = self.dot_product.training or torch.is_grad_enabled()
         if learns or query.dtype is not torch.float32 or not query.is_cpu or not self.fits_kernel():
-            return Attend.forward(self, query, key, value, mask)
+            return False
         if (relative := self.relative_positions) is not None:
             source = self._bias_source
             if source is None or not torch.equal(source, relative.weight):  # it has been trained
                 self._bias, self._bias_source = self._bias_by_distance(), relative.weight.clone()
-        return super().forward(query, key, value, mask)
+        return True
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         """A copy is a plain `Attend`, since it may be opened where there are no kernels."""

@@ -2,19 +2,24 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from operator import eq
 
 import torch
 from torch import Tensor
 
-from ..nn import Cache, EncoderDecoder, LanguageModel, Packed
+from ..nn import Cache, Decoder, EncoderDecoder, LanguageModel, Packed
 from ..nn.pooling import packed_rows
 from ..search import Output, Request, Search
+from ..search.options import Ids
 from .batching import end_to_end, token_budget
 from .settings import Runtime
 
 CPU_ROWS = 96  # hypotheses in flight
 ACCELERATOR_ROWS = 1024
 CACHE_BYTES = 512 * 2**20  # of keys and values in flight, unless one request alone needs more
+LIKELY_NEW_TOKENS = 256  # a reply's limit is usually far above its length
+PROMPT_CHUNK = 1024  # a longer prompt is read in parts, so that local layers hold few keys
 
 
 class DecodingStep:
@@ -30,6 +35,7 @@ class DecodingStep:
     ) -> Tensor:
         body, prompts = self.model.body, [request.prompt for request in admitted]
         self.targets.select(parents)
+        prompts = self._unread(len(tokens), prompts)
         tgt_mask = self.targets.extend([1] * len(tokens) + [len(prompt) for prompt in prompts])
         tgt = end_to_end([tokens, *prompts], self.device)
         if isinstance(body, EncoderDecoder):
@@ -48,6 +54,43 @@ class DecodingStep:
         if len(hidden) > len(tgt_mask.lengths):  # of a prompt, only the last token predicts
             hidden = hidden[packed_rows(tgt_mask, "last")]
         return self.model.project(hidden).float()
+
+    def _unread(self, running: int, prompts: list[Ids]) -> list[Ids]:
+        """Read all but the last part of each long prompt, and return what is left of them."""
+        body = self.model.body
+        while isinstance(body, Decoder) and max(map(len, prompts), default=0) > PROMPT_CHUNK:
+            parts = [one[:PROMPT_CHUNK] if len(one) > PROMPT_CHUNK else () for one in prompts]
+            layout = self.targets.extend([0] * running + [len(part) for part in parts])
+            body(end_to_end(parts, self.device), tgt_mask=layout)
+            prompts = [one[len(part) :] for one, part in zip(prompts, parts, strict=True)]
+        return prompts
+
+
+class ConversationStep(DecodingStep):
+    """For one sequence at a time. A prompt reuses the cache for what it shares with the last."""
+
+    def __init__(self, model: LanguageModel, device: torch.device) -> None:
+        super().__init__(model, device)
+        self.cached: list[int] = []  # the tokens whose keys and values the cache holds
+
+    def __call__(
+        self, parents: Sequence[int], tokens: Sequence[int], admitted: Sequence[Request]
+    ) -> Tensor:
+        cached, self.cached = self.cached, []  # so that a step that fails leaves nothing to trust
+        if not admitted:
+            logits = super().__call__(parents, tokens, admitted)
+            self.cached = [*cached, *tokens]
+            return logits
+        (request,) = admitted
+        alike = map(eq, cached, request.prompt[:-1])  # its last token must be read, to predict
+        shared = len(list(takewhile(bool, alike)))
+        if not shared or not self.targets.rewind(len(cached) - shared):
+            self.targets, shared = Cache(), 0
+        (rest,) = self._unread(0, [request.prompt[shared:]])
+        layout = self.targets.extend([len(rest)])
+        hidden = self.model.body(end_to_end([rest], self.device), tgt_mask=layout)
+        self.cached = list(request.prompt)
+        return self.model.project(hidden[-1:]).float()
 
 
 class Decoding(Search):
@@ -109,9 +152,11 @@ def input_tokens(request: Request) -> int:
 def likely_slots(request: Request) -> int:
     """Beams share most of their past, so their number hardly counts."""
     new = request.options.max_new_tokens
-    return input_tokens(request) + (min(new, 2 * len(request.source)) if request.source else new)
+    likely = 2 * len(request.source) or max(LIKELY_NEW_TOKENS, request.options.min_new_tokens)
+    return input_tokens(request) + min(new, likely)
 
 
 def bytes_per_slot(model: LanguageModel) -> int:
     config = model.body.config.for_decoder()
-    return 2 * 4 * config.layers * config.width
+    shares = (config.layer(n + 1).key_value_heads or config.heads for n in range(config.depth))
+    return 2 * 4 * sum(shares) * (config.head_width or config.width // config.heads)

@@ -1,4 +1,4 @@
-"""The tuned leaves. Each stands in for a plain one, and takes and gives float32 tensors.
+"""The primitives of the int8 path. Each stands in for a plain one, and takes and gives float32.
 
 The kernels get bare addresses, so whatever reaches them is checked here first.
 """
@@ -9,11 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import CrossheadError
+from ..nn.masks import Mask
+from ..nn.packed import Packed
+from ..nn.positions import RotaryPositions
 from ..nn.primitives import Linear, Norm, Projection
 from . import kernels
 
 if TYPE_CHECKING:
-    from .._kernels import Engine
+    from .._kernels import Engine, Rotary
 
 RESCORED = 32  # tokens of each row
 INT16_MAX = 32767
@@ -27,6 +30,11 @@ def checked(x: Tensor, width: int) -> Tensor:
             f' of shape {tuple(x.shape)}. For anything else, load with precision="float32".'
         )
     return x
+
+
+def checked_heads(x: Tensor, width: int) -> Tensor:
+    """(rows, heads, width), with each row's heads side by side."""
+    return x if checked(x, width).stride()[1:] == (width, 1) else x.contiguous()
 
 
 def address(tensor: Tensor | None) -> int:
@@ -59,6 +67,7 @@ class QuantisedEmbedding(Quantised):
         self.steps = torch.empty(len(table), 1, dtype=torch.float32, device="cpu")
         parts = (part.split(CHUNK_ROWS) for part in (table.data, self.rows, self.steps))
         for weight, rows, steps in zip(*parts, strict=True):
+            weight = weight.float()
             steps.copy_(weight.abs().amax(dim=1, keepdim=True).clamp(min=1e-30) / INT16_MAX)
             rows.copy_((weight / steps).round_())
 
@@ -79,9 +88,12 @@ class QuantisedLinear(Quantised):
         self.activation = plain.activation
         self._activations = kernels.extension().Activation.__members__
         self._engine = engine
-        weight = checked(plain.weight, self.in_features).contiguous()
+        halved = plain.weight.dtype is torch.bfloat16 and plain.weight.is_cpu
+        weight = (plain.weight if halved else checked(plain.weight, self.in_features)).contiguous()
         bias = None if plain.bias is None else checked(plain.bias, len(weight)).contiguous()
-        self.matrix = engine.pack(weight.data_ptr(), address(bias), *weight.shape)
+        self.matrix = engine.pack(
+            weight.data_ptr(), address(bias), len(weight), weight.shape[1], halved
+        )
 
     @property
     def kernel_activation(self) -> Any:
@@ -130,7 +142,8 @@ class FusedNorm(Quantised):
         self.width = len(plain.weight)
         self._weight = checked(plain.weight.data, self.width)
         self._bias = None if plain.bias is None else checked(plain.bias.data, self.width)
-        self.settings = self._weight.data_ptr(), address(self._bias), plain.epsilon, self.width
+        tensors = self._weight.data_ptr(), address(self._bias)
+        self.settings = (*tensors, plain.epsilon, self.width, plain.centred)
 
     def forward(self, x: Tensor, update: Tensor | None = None) -> Tensor:
         width = self.width
@@ -142,3 +155,29 @@ class FusedNorm(Quantised):
         rows = x.numel() // width
         self._engine.add_norm(self.settings, x.data_ptr(), address(update), rows, output.data_ptr())
         return output
+
+
+class FusedRotary(Quantised):
+    def __init__(self, plain: RotaryPositions, engine: "Engine") -> None:
+        super().__init__()
+        self._engine, self._plain = engine, plain.forward
+        self._speeds = checked(plain.speeds, len(plain.speeds)).contiguous()
+        self.width = 2 * len(plain.speeds)
+
+    def settings(self, heads: int) -> "Rotary":
+        return heads, self.width, self._speeds.data_ptr()
+
+    def forward(self, x: Tensor, mask: Mask) -> Tensor:
+        if not isinstance(mask, Packed):
+            return self._plain(x, mask)
+        (rows, heads, _), x = x.shape, checked_heads(x, self.width)
+        output, positions = x.new_empty(x.shape), positions_address(mask, rows)
+        strided = x.data_ptr(), x.stride(0)
+        self._engine.rotate_heads(self.settings(heads), strided, rows, positions, output.data_ptr())
+        return output
+
+
+def positions_address(layout: Packed, rows: int) -> int:
+    if layout.positions.shape != (rows,):
+        raise ValueError(f"the layout has {len(layout.positions)} tokens, and the tensor {rows}")
+    return layout.positions.data_ptr()

@@ -1,4 +1,4 @@
-"""Which tuned module stands in for which plain one. Any other module, a subclass too, stays."""
+"""Swaps each plain primitive for its int8 one. Any other module, a subclass too, stays."""
 
 from typing import TYPE_CHECKING
 
@@ -6,10 +6,17 @@ from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..nn import DecoderLayer, EncoderLayer
-from ..nn.attention import Attend
+from ..nn.layouts import Attend
+from ..nn.positions import RotaryPositions
 from ..nn.primitives import Embedding, Linear, Norm, Projection
 from .attention import Float32FusedAttend, FusedAttend
-from .int8_primitives import FusedNorm, QuantisedEmbedding, QuantisedLinear, QuantisedProjection
+from .int8_primitives import (
+    FusedNorm,
+    FusedRotary,
+    QuantisedEmbedding,
+    QuantisedLinear,
+    QuantisedProjection,
+)
 from .replay import replaying
 
 if TYPE_CHECKING:
@@ -17,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Quantiser:
-    """Is given each module of a model after that module's children."""
+    """Converts a model one module at a time, each after its children."""
 
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
@@ -30,6 +37,8 @@ class Quantiser:
             return QuantisedProjection(module, self._table(module.weight), self._engine)
         if type(module) is Norm:
             return FusedNorm(module, self._engine)
+        if type(module) is RotaryPositions:
+            return FusedRotary(module, self._engine)
         if type(module) is Attend:
             return FusedAttend(module, self._engine)
         if type(module) is Embedding:
@@ -42,6 +51,8 @@ class Quantiser:
 
     def float32(self, module: nn.Module) -> nn.Module:
         """The model keeps its parameters, and still trains, saves and moves to another device."""
+        if type(module) in (Linear, Projection, Embedding):
+            return module.float()
         return Float32FusedAttend(module, self._engine) if type(module) is Attend else module
 
     def _table(self, weight: Tensor) -> QuantisedEmbedding:

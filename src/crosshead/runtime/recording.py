@@ -1,136 +1,128 @@
 """Runs a layer's own code on stand-ins for tensors, and writes down the kernel calls it makes."""
 
 import copy
+import math
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from torch import Tensor, nn
 
 from ..nn import FeedForward, MultiHeadAttention, Packed, Residual
+from ..nn.layouts import is_hooked
 from . import kernels
-from .attention import FusedAttend, is_hooked
-from .int8_primitives import FusedNorm, QuantisedLinear
+from .attention import FusedAttend
+from .int8_primitives import FusedNorm, FusedRotary, QuantisedLinear
+from .proxies import LayoutProxy, Proxy, require
 
 if TYPE_CHECKING:
     from .._kernels import Program
 
-
-class UnrecordableError(Exception):
-    """The layer does something that only Python can do again."""
+Attentions = list[tuple[FusedAttend, int, tuple[int, int]]]  # with its mask's argument, and keys
 
 
 class Recording(NamedTuple):
     program: "Program"
-    attentions: list[tuple[FusedAttend, int, int]]  # with the argument that is its mask, and width
+    attentions: Attentions
+    positions: int | None  # the argument whose positions are rotated by
     width: int  # of the output
 
 
-@dataclass(frozen=True)
-class Proxy:
-    """Stands for some columns of a tensor that the program will have."""
-
-    recorder: "Recorder"  # a weak proxy, or the two would keep each other and the weights alive
-    tensor: int
-    source: int  # the input that has as many rows
-    stride: int
-    width: int
-    column: int = 0
-    device = "cpu"
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return -1, self.width
-
-    def chunk(self, parts: int, dim: int) -> list["Proxy"]:
-        require(dim == -1 and self.width % parts == 0)
-        width = self.width // parts
-        return [replace(self, width=width, column=self.column + n * width) for n in range(parts)]
-
-    def __add__(self, other: "Proxy") -> "Proxy":
-        return self.recorder.combine("add", self, other)
-
-    def __mul__(self, other: "Proxy") -> "Proxy":
-        return self.recorder.combine("multiply", self, other)
-
-
-@dataclass
+@dataclass(eq=False)
 class Call:
-    primitive: QuantisedLinear | FusedNorm | FusedAttend
+    primitive: QuantisedLinear | FusedNorm | FusedRotary | FusedAttend
     inputs: list[Proxy]
     output: Proxy
-    combine: str = "none"
+    combine: str = "none"  # the last input with the result, as the call's last step
 
 
 @dataclass
 class Recorder:
-    masks: Sequence[object]
     tensors: int = 0
     calls: list[Call] = field(default_factory=list)
-    attentions: list[tuple[FusedAttend, int, int]] = field(default_factory=list)
+    attentions: Attentions = field(default_factory=list)
+    positions: int | None = None
 
-    def proxy(self, source: int, width: int) -> Proxy:
+    def proxy(self, source: int, *sizes: int) -> Proxy:
         self.tensors += 1
-        return Proxy(weakref.proxy(self), self.tensors - 1, source, width, width)
+        return Proxy(weakref.proxy(self), self.tensors - 1, source, math.prod(sizes), 0, *sizes)
 
     def linear(self, primitive: QuantisedLinear, x: Proxy) -> Proxy:
-        require(x.width == primitive.in_features)
+        require(x.sizes == (primitive.in_features,))
         return self._note(primitive, [x], primitive.out_features)
 
     def norm(self, primitive: FusedNorm, x: Proxy, update: Proxy | None = None) -> Proxy:
-        inputs = [x] if update is None else [x, update]
-        require(all(one.stride == one.width == primitive.width for one in inputs))
-        require(inputs[-1].source == x.source)
-        return self._note(primitive, inputs, primitive.width)
+        require(x.sizes[-1] == primitive.width and (update is None or fits(update, x)))
+        return self._note(primitive, [x] if update is None else [x, update], *x.sizes)
+
+    def rotate(self, primitive: FusedRotary, x: Proxy, mask: LayoutProxy) -> Proxy:
+        require(x.sizes[1:] == (primitive.width,) and x.source == 0)
+        require(self.positions in (None, mask.argument))
+        self.positions = mask.argument
+        return self._note(primitive, [x], *x.sizes)
 
     def attend(
-        self, primitive: FusedAttend, query: Proxy, key: Proxy, value: Proxy, mask: object
+        self, primitive: FusedAttend, query: Proxy, key: Proxy, value: Proxy, mask: LayoutProxy
     ) -> Proxy:
-        require(primitive.fits_kernel() and isinstance(mask, Packed) and mask in self.masks)
-        require(query.width == key.width == value.width and query.width % primitive.heads == 0)
-        require(key.source == value.source)
-        self.attentions.append((primitive, self.masks.index(mask), query.width))
-        return self._note(primitive, [query, key, value], query.width)
+        heads, width = key.sizes
+        require(primitive.fits_kernel() and query.sizes == (primitive.heads, width))
+        require(key.sizes == value.sizes and key.source == value.source)
+        self.attentions.append((primitive, mask.argument, (heads, width)))
+        return self._note(primitive, [query, key, value], *query.sizes)
 
     def combine(self, how: str, earlier: Proxy, latest: Proxy) -> Proxy:
-        """A residual or a gate follows a linear layer, and becomes the last thing that one does."""
+        """A residual or a gate becomes the last step of the linear layer or norm before it."""
         call = self.calls[-1]
-        require(isinstance(call.primitive, QuantisedLinear) and call.output is latest)
-        require(call.combine == "none" and earlier.source == latest.source)
-        require(earlier.stride == earlier.width == latest.width)
+        kinds = (QuantisedLinear, FusedNorm) if how == "add" else (QuantisedLinear,)
+        require(type(call.primitive) in kinds and call.output is latest)
+        require(call.combine == "none" and fits(earlier, latest))
         call.inputs.append(earlier)
-        call.combine, call.output = how, self.proxy(latest.source, latest.width)
+        call.combine, call.output = how, self.proxy(latest.source, *latest.sizes)
         return call.output
 
-    def _note(self, primitive: Any, inputs: list[Proxy], width: int) -> Proxy:
-        self.calls.append(Call(primitive, inputs, self.proxy(inputs[0].source, width)))
+    def _note(self, primitive: Any, inputs: list[Proxy], *sizes: int) -> Proxy:
+        self.calls.append(Call(primitive, inputs, self.proxy(inputs[0].source, *sizes)))
         return self.calls[-1].output
 
 
-def require(condition: bool) -> None:
-    if not condition:
-        raise UnrecordableError
+def fits(whole: Proxy, other: Proxy) -> bool:
+    """Whether the first is a whole tensor, of the other's shape."""
+    alike = (whole.source, whole.sizes) == (other.source, other.sizes)
+    return alike and whole.row_stride == whole.width
 
 
 def record(layer: nn.Module, forward: Callable[..., Any], arguments: Sequence[object]) -> Recording:
-    recorder = Recorder([None if isinstance(one, Tensor) else one for one in arguments])
-    stand_ins = [
-        recorder.proxy(recorder.tensors, one.shape[-1]) if isinstance(one, Tensor) else one
-        for one in arguments
-    ]
-    inputs = recorder.tensors
-    output = forward(shadow(layer, recorder), *stand_ins)
-    require(output is recorder.calls[-1].output and output.source == 0)
-    return Recording(assemble(recorder.calls, inputs), recorder.attentions, output.width)
+    """Raises, with any kind of exception, if the layer's code does what no program can."""
+    recorder, stand_ins = Recorder(), list(arguments)
+    layouts: dict[Packed, LayoutProxy] = {}
+    for at, one in enumerate(arguments):
+        if isinstance(one, Tensor):
+            stand_ins[at] = recorder.proxy(recorder.tensors, one.shape[-1])
+        elif isinstance(one, Packed):
+            stand_ins[at] = layouts.setdefault(one, LayoutProxy(at, one.causal))
+    inputs, twin = recorder.tensors, shadow(layer, recorder)
+    before = attributes(twin)
+    output = forward(twin, *stand_ins)
+    require(attributes(twin) == before)  # a layer that keeps something would not, when replayed
+    require(output is recorder.calls[-1].output and output.source == 0 and len(output.sizes) == 1)
+    program = assemble(recorder.calls, inputs)
+    return Recording(program, recorder.attentions, recorder.positions, output.width)
+
+
+def attributes(module: Any) -> list[tuple[str, int]]:
+    own = [(name, id(value)) for name, value in vars(module).items()]
+    children = (one for one in module._modules.values() if isinstance(one, nn.Module))
+    return own + [pair for child in children for pair in attributes(child)]
 
 
 def shadow(module: nn.Module, recorder: Recorder) -> nn.Module:
-    """A copy of the module whose leaves take notes. Other threads may be running the module."""
+    """A copy of the module whose primitives take notes. Other threads may be running the module."""
     primitives: dict[type, Callable[..., Proxy]] = {
         QuantisedLinear: recorder.linear,
         FusedNorm: recorder.norm,
+        FusedRotary: recorder.rotate,
         FusedAttend: recorder.attend,
     }
     children: dict[str, Any] = {}
@@ -138,6 +130,8 @@ def shadow(module: nn.Module, recorder: Recorder) -> nn.Module:
         require(not is_hooked(child))
         if type(child) in primitives:
             children[name] = partial(primitives[type(child)], child)
+            if type(child) is FusedAttend:
+                children[name].cache = child.cache
         else:
             require(type(child) in (MultiHeadAttention, FeedForward, Residual, nn.Identity))
             children[name] = shadow(child, recorder)
@@ -154,17 +148,22 @@ def assemble(calls: Sequence[Call], inputs: int) -> "Program":
     for call in calls:
         require(all(proxy.tensor in buffers for proxy in call.inputs))
         output, x, *others = (
-            extension.Place(buffers[proxy.tensor], proxy.column, proxy.stride, proxy.source)
+            extension.Place(buffers[proxy.tensor], proxy.column, proxy.row_stride, proxy.source)
             for proxy in (call.output, *call.inputs)
         )
-        primitive, other = call.primitive, next(iter(others), None)
+        primitive, sizes = call.primitive, call.inputs[0].sizes
+        other = None if call.combine == "none" else others.pop()
         if isinstance(primitive, QuantisedLinear):
             combine = extension.Combine[call.combine]
             program.linear(primitive.matrix, primitive.kernel_activation, x, output, combine, other)
         elif isinstance(primitive, FusedNorm):
-            program.add_norm(primitive.settings, x, output, other)
+            heads, update = math.prod(sizes[:-1]), next(iter(others), None)
+            program.add_norm(primitive.settings, heads, x, output, update, other)
+        elif isinstance(primitive, FusedRotary):
+            program.rotate_heads(primitive.settings(sizes[0]), x, output)
         else:
-            program.attend(primitive.settings(call.output.width), x, *others, output)
+            heads, width = call.inputs[1].sizes
+            program.attend(primitive.settings((heads, width)), x, *others, output)
     return program
 
 

@@ -1,7 +1,7 @@
 """Layers that make all their kernel calls in one visit to C++.
 
-On a single sentence, Python would take longer over a layer's leaves than the kernels do. A layer
-with a hook inside it, or a module of someone's own, runs as Python again.
+On a single sentence, Python would take longer over a layer's primitives than the kernels do. A
+layer with a hook, a module of someone's own, or code that cannot be recorded runs in Python.
 """
 
 from collections.abc import Sequence
@@ -12,9 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from ..nn import DecoderLayer, EncoderLayer, Packed
+from ..nn.layouts import all_are_hooked
 from . import kernels
-from .attention import all_are_hooked
-from .recording import Recording, UnrecordableError, record
+from .int8_primitives import positions_address
+from .recording import Recording, record
 
 if TYPE_CHECKING:
     from .._kernels import Engine
@@ -27,7 +28,7 @@ class Recordings(dict[tuple[object, ...], Recording | None]):
         watched: list[dict[Any, Any]] = [layer._modules]
         for part in list(layer.modules())[1:]:
             watched += vars(part), part._modules, part._forward_hooks, part._forward_pre_hooks
-        # The watch points at these, and the programs into the leaves among them.
+        # The watch points at these, and the programs into the primitives among them.
         self._alive = watched, [list(one.values()) for one in watched]
         self.hold = kernels.extension().Watch(watched).holds
 
@@ -44,18 +45,19 @@ class Replaying(nn.Module):
         form = None if named or all_are_hooked() else form_of(arguments)
         if form and form not in recordings:
             recordings[form] = None
-            with suppress(UnrecordableError):
+            with suppress(Exception):  # a real fault shows when the layer runs in Python
                 recordings[form] = record(self, self._plain.forward, arguments)
         if not form or not (recording := recordings[form]):
             return super().forward(*arguments, **named)
 
-        program, attentions, width = recording
+        program, attentions, rotated, width = recording
         inputs = [(x.data_ptr(), x.shape[0]) for x in arguments if isinstance(x, Tensor)]
         layouts = [
             primitive.layout(arguments[mask], inner) for primitive, mask, inner in attentions
         ]
         output: Tensor = arguments[0].new_empty((inputs[0][1], width))
-        program.run(self._engine, inputs, output.data_ptr(), layouts)
+        positions = 0 if rotated is None else positions_address(arguments[rotated], inputs[0][1])
+        program.run(self._engine, inputs, output.data_ptr(), layouts, positions)
         return output
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import torch
 from torch import nn
 
+from ..checkpoints.filling import Convert
 from ..declarations.shared import RuntimeOptions
 from ..errors import CrossheadError, logger
 from ..options import take_options
@@ -51,8 +52,12 @@ class Runtime:
         self.ranker = KernelRanker(self.engine) if self.engine else Ranker()
         self._quantiser = Quantiser(self.engine) if self.engine else None
 
-    def convert(self, module: nn.Module) -> nn.Module:
-        """Make one freshly loaded module ready to run here."""
+    @property
+    def convert(self) -> Convert:
+        """What makes each freshly loaded module ready to run here."""
+        return Convert(self._convert, self.precision, self.device)
+
+    def _convert(self, module: nn.Module) -> nn.Module:
         if self._quantiser and self.precision == "int8":
             return self._quantiser.int8(module)
         if self._quantiser and self.precision == "float32":

@@ -1,26 +1,27 @@
-"""The leaves that train fast on a CPU. They share the plain leaves' parameters and their names.
+"""Primitives that train fast on a CPU. They share the plain ones' parameters and names.
 
-Each leaves to its plain parent whatever the kernels do not cover.
+Each falls back on its plain parent for whatever the kernels do not cover.
 """
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
-from ..nn.attention import Attend
+from ..nn.layouts import Attend
 from ..nn.masks import Mask
 from ..nn.packed import Packed
 from ..nn.primitives import ACTIVATIONS, Linear, Projection
-from .attention import is_untouched
 from .gradients import affine, drop, packed_attention
+from .int8_primitives import checked_heads
 
 if TYPE_CHECKING:
     from .._kernels import Engine
 
 
 def use_training_kernels(module: nn.Module, engine: "Engine") -> None:
-    """Swap the leaves within a module."""
+    """Swap the primitives within a module."""
     for name, child in module.named_children():
         if type(child) is Linear or type(child) is Projection:
             setattr(module, name, TrainingLinear(child, engine))
@@ -63,21 +64,25 @@ class TrainingDropout(nn.Dropout):
 
 class TrainingAttend(Attend):
     def __init__(self, plain: Attend, engine: "Engine") -> None:
-        super().__init__(plain.heads, plain.dot_product)
+        super().__init__(plain.heads, plain.dot_product, plain.causal, plain.window)
         self._engine = engine
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Mask) -> Tensor:
-        dot_product, inputs = self.dot_product, (query, key, value)
         if (
             not isinstance(mask, Packed)
             or mask.cells is not None
             or 0 in (*mask.lengths, *mask.key_lengths)
-            or not is_untouched(dot_product)
-            or not suits(*inputs)
+            or (self.window and max(mask.key_lengths) > self.window)
+            or not self.is_standard()
+            or not suits(query, key, value)
             or key.shape != value.shape
-            or any(x.stride(1) != 1 or x.shape[1] != query.shape[1] for x in inputs)
         ):
             return super().forward(query, key, value, mask)
-        scale = dot_product.scale or (query.shape[1] // self.heads) ** -0.5
+        if (group := self.heads // key.shape[1]) > 1:
+            key, value = (x.repeat_interleave(group, dim=1) for x in (key, value))
+        dot_product: Any = self.dot_product
+        scale = dot_product.scale or query.shape[2] ** -0.5
         rate = dot_product.dropout if self.training else 0.0
-        return packed_attention(self._engine, mask, self.heads, scale, rate, *inputs)
+        mask = replace(mask, causal=True) if self.causal and not mask.causal else mask
+        inputs = (checked_heads(x, query.shape[2]).flatten(1) for x in (query, key, value))
+        return packed_attention(self._engine, mask, self.heads, scale, rate, *inputs).view_as(query)

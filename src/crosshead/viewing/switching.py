@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ..errors import CrossheadError
 from ..nn import MultiHeadAttention
-from ..nn.attention import Attend
+from ..nn.layouts import Attend
 from ..tasks.task import Task
 
 KINDS = ("encoder", "decoder", "cross")
@@ -20,14 +20,14 @@ Chosen = Iterable[int | tuple[int, int]]  # whole layers, or (layer, head)
 
 @dataclass(frozen=True)
 class Silence:
-    """A hook on the joined heads. One that is off still attends, but adds nothing to the tokens."""
+    """A hook on the heads' outputs. One that is off still attends, but adds nothing."""
 
     heads: frozenset[int]
 
-    def __call__(self, attend: Attend, arguments: Any, joined: Tensor) -> Tensor:
-        apart = joined.unflatten(-1, (attend.heads, -1)).clone()
-        apart[..., sorted(self.heads), :] = 0
-        return apart.flatten(-2)
+    def __call__(self, attend: Attend, arguments: Any, outputs: Tensor) -> Tensor:
+        outputs = outputs.clone()
+        outputs[..., sorted(self.heads), :] = 0
+        return outputs
 
 
 def kind_of(attention: MultiHeadAttention) -> str:

@@ -6,14 +6,26 @@ Saved models depend on those names: renaming one there calls for a table here.
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
+from typing import Any
 
-from ...nn import Config, Decoder, Encoder, EncoderDecoder
+from ...nn import Config, Decoder, Encoder, EncoderDecoder, LayerSpec
 from ...nn.stacks import Body
 from ..family import Family, Settings
 
 KEYS = {field.name: field.name for field in fields(Config) if field.name != "origin"}
 # Files hold every key. A field added to Config needs, here, the value that older files imply.
 DEFAULTS: Settings = {}
+
+
+def layer_specs(settings: Settings) -> dict[str, Any]:
+    """JSON has made the specs dictionaries, and their tuples lists."""
+    if not isinstance(layers := settings["layers"], list | tuple):
+        return {}
+    specs: Any = (
+        {key: tuple(one) if isinstance(one, list) else one for key, one in spec.items()}
+        for spec in layers
+    )
+    return {"layers": tuple(LayerSpec(**spec) for spec in specs)}
 
 
 def aliases(settings: Settings) -> list[tuple[str, ...]]:
@@ -29,7 +41,7 @@ def native(kind: str, build: Callable[[Config], Body]) -> Family:
         build=build,
         defaults=DEFAULTS,
         fields=KEYS,
-        switches=lambda settings: {},
+        switches=layer_specs,
         names=None,
         heads={},
         aliases=aliases,

@@ -1,8 +1,9 @@
 """T5 and FLAN-T5: a pre-norm encoder-decoder with RMS norms, relative positions and no biases."""
 
+from dataclasses import replace
 from typing import Any
 
-from ...nn import Config, EncoderDecoder, LanguageModel
+from ...nn import Config, Encoder, EncoderDecoder, LanguageModel
 from ..family import Family, HeadLayout, Names, Settings, activation, if_tied, within
 
 
@@ -118,4 +119,16 @@ T5 = Family(
             *if_tied(settings, "lm_head.weight"),
         )
     ],
+)
+
+# The encoder alone, as in sentence-T5 and GTR.
+T5_ENCODER = replace(
+    T5,
+    architecture="T5EncoderModel",
+    build=Encoder,
+    applies=lambda settings: settings.get("architectures") == ["T5EncoderModel"],
+    names=lambda config: {
+        ours.removeprefix("encoder."): theirs for ours, theirs in names(config).items()
+    },
+    heads={},
 )
