@@ -30,6 +30,9 @@ TASKS = {
     "google-t5/t5-small": "translate",
     "google/flan-t5-small": "translate",
     "facebook/bart-large-cnn": "summarize",
+    "answerdotai/ModernBERT-base": "fill",
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "generate",
+    "HuggingFaceTB/SmolLM2-360M-Instruct": "generate",
 }
 
 

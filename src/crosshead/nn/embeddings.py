@@ -50,5 +50,7 @@ class Embeddings(nn.Module):
             skipped = (ids == config.unnumbered_token) & real_tokens(ids, mask)
             before = skipped.cumsum(dim=-1) - skipped.long()
             starts = torch.arange(ids.shape[-1], device=ids.device) - positions
+            if isinstance(mask, Packed):  # whose positions may go on from a cache
+                starts = mask.starts[mask.owners].to(ids.device)
             positions = (positions - before + before.gather(-1, starts)).masked_fill(skipped, -1)
         return positions + config.position_offset
