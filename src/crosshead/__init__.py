@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .declarations.answer import Answer, Span
+from .declarations.chat import Extraction, Reply
 from .declarations.classify import Classification
 from .declarations.embed import Embedding
 from .declarations.fill import Candidate, Filling
@@ -20,8 +21,10 @@ if TYPE_CHECKING:
     from .checkpoints.saving import save
     from .evaluation.evaluate import evaluate
     from .tasks.answer import Answerer
+    from .tasks.chat import Chat, Conversation
     from .tasks.classify import Classifier
     from .tasks.embed import Embedder
+    from .tasks.extract import Extractor
     from .tasks.fill import Filler
     from .tasks.generate import Generator, Stream
     from .tasks.loading import load
@@ -37,15 +40,16 @@ if TYPE_CHECKING:
     from .viewing.view import view
 
 __all__ = [
-    "Alignment", "Answer", "Answerer", "Candidate", "Classification", "Classifier",
-    "CrossheadError", "Embedder", "Embedding", "Entity", "Filler", "Filling", "Generation",
-    "Generator", "Span", "Stream", "Summarizer", "Tagger", "Tagging", "Task", "Training",
-    "Translator", "View", "evaluate", "heads_off", "load", "load_body", "load_model", "nn", "save",
-    "train", "view",
+    "Alignment", "Answer", "Answerer", "Candidate", "Chat", "Classification", "Classifier",
+    "Conversation", "CrossheadError", "Embedder", "Embedding", "Entity", "Extraction", "Extractor",
+    "Filler", "Filling", "Generation", "Generator", "Reply", "Span", "Stream", "Summarizer",
+    "Tagger", "Tagging", "Task", "Training", "Translator", "View", "evaluate", "heads_off", "load",
+    "load_body", "load_model", "nn", "save", "train", "view",
 ]  # fmt: skip
 
 # Imported on first use, so that `crosshead --help` does not wait for PyTorch.
 _HOMES = {
+    "Conversation": "tasks.chat",
     "Stream": "tasks.generate",
     "Training": "training.publishing.result",
     "train": "training.train",

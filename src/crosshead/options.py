@@ -4,9 +4,10 @@ Type checkers read the TypedDict. Checks, docstrings, flags and HTTP parameters 
 """
 
 import inspect
+import math
 import os
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache, cached_property, wraps
 from numbers import Integral, Real
@@ -19,7 +20,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 File = str | os.PathLike[str]
 Strings = str | Sequence[str]  # one string stands for a list of one
 
-KIND_NAMES = {bool: "True or False", int: "a whole number", float: "a number"}
+KIND_NAMES = {
+    bool: "True or False",
+    int: "a whole number",
+    float: "a number",
+    Mapping: "a dictionary",
+}
 
 
 @dataclass(frozen=True)
@@ -57,25 +63,30 @@ class Option:
         """The value in its plain form: a path as a string, and one of several as a list."""
         if self.choices:
             spelled = {str(choice).lower(): choice for choice in self.choices}
-            spelling = str(bool(value) if isinstance(value, int) and value in (0, 1) else value)
+            spelling = str(bool(value) if is_switch(value) else value)
             if (choice := spelled.get(spelling.lower().replace("-", "_"))) is None:
                 raise self._wrong(f"one of {', '.join(map(str, self.choices))}", value)
             return choice
         if Sequence not in self.types:
             return self._check_one(value)
         value = value.split(self.separator) if self.separator and isinstance(value, str) else value
-        listed = value if isinstance(value, list | tuple) else [value]
+        is_one = isinstance(value, str | bytes) or not isinstance(value, Iterable)
+        listed = [value] if is_one else list(value)
         items = [self._check_one(one) for one in listed]
         if self.separator:
             items = list(dict.fromkeys(filter(None, map(str.strip, items))))
         if self.limits and not self.limits[0] <= len(items) <= self.limits[1]:
             raise self._wrong("a list of {:,} to {:,} items".format(*self.limits), len(items))
-        return [str(one) if isinstance(one, int) else one for one in items]
+        return items
 
     def _check_one(self, value: Any) -> Any:
         kind = self.types[0]
+        if kind is bool and is_switch(value):
+            return bool(value)
+        if kind is str and int in self.types and isinstance(value, Integral):
+            return str(value)
         if kind in (int, float):
-            least, most = self.limits or (0, float("inf"))
+            least, most = self.limits or (-math.inf, math.inf)
             is_number = isinstance(value, Integral if kind is int else Real)
             if isinstance(value, bool) or not is_number or not least <= value <= most:
                 raise self._wrong(f"{KIND_NAMES[kind]} from {least:,} to {most:,}", value)
@@ -94,20 +105,29 @@ class Option:
 @cache
 def options_of(declared: type) -> dict[str, Option]:
     """The options that a TypedDict declares, by name."""
-    hints = {name: get_args(hint) for name, hint in declared.__annotations__.items()}
-    return {
-        name: replace(one, name=name, annotation=kind | None) for name, (kind, one) in hints.items()
-    }
+    options = {}
+    for name, hint in declared.__annotations__.items():
+        annotation, option = get_args(hint)
+        option = options[name] = replace(option, name=name, annotation=annotation | None)
+        if not option.choices and option.types[0] not in (*KIND_NAMES, str):
+            raise TypeError(
+                f"{name} must have choices, or be first a bool, int, float, str or Mapping"
+            )
+    return options
+
+
+def is_switch(value: Any) -> bool:
+    """True or False, or 1 or 0 in any numeric type."""
+    return str(value) in ("True", "False", "1", "0", "1.0", "0.0") and not isinstance(value, str)
 
 
 def check_options(owner: str, declared: type, given: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, each checked. `owner` names the function or task."""
     known = options_of(declared)
-    given = {name: value for name, value in given.items() if value is not None}
     if unknown := [name for name in given if name not in known]:
         names = OptionName(unknown[0]), listing([one for one in known if not known[one].absent])
         raise OptionError("{} has no option {}. It has {}.", owner, *names)
-    return {name: known[name].check(value) for name, value in given.items()}
+    return {name: known[name].check(value) for name, value in given.items() if value is not None}
 
 
 def take_options(declared: type, given: dict[str, Any]) -> Any:
@@ -153,7 +173,7 @@ def documented(
     """
 
     def decorate(function: Function) -> Function:
-        options = options_of(declared).values()
+        options = sorted(options_of(declared).values(), key=lambda one: bool(one.absent))
         parameters = [keyword(one.name, one.annotation, one.default) for one in options]
         parameters += [inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD)] * more
         copy = with_parameters(function, parameters)

@@ -3,14 +3,16 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, TypeVar
 
 import torch
 
 from ..errors import CrossheadError, OptionError
-from ..nn import Config, EncoderDecoder, LanguageModel
+from ..nn import Config, Encoder, EncoderDecoder, LanguageModel
 from ..nn.heads import Head
 from ..nn.stacks import Body
+from ..text.chat_template import TEMPLATE_FILE
 from ..text.json_file import read_json
 from ..text.loading import load_tokenizer
 from ..text.tokenizer import Tokenizer
@@ -67,6 +69,15 @@ class Checkpoint:
             self.task_parameters = {
                 job: dict(settings or {}) for job, settings in task_parameters.items()
             }
+
+    @cached_property
+    def has_chat_template(self) -> bool:
+        """Whether it is a decoder that knows how to lay a conversation out."""
+        if self.head is not LanguageModel or self.family.build in (Encoder, EncoderDecoder):
+            return False
+        with self.named_errors():
+            stated = read_json(self.folder / "tokenizer_config.json", optional=True)
+        return bool(stated.get("chat_template")) or (self.folder / TEMPLATE_FILE).exists()
 
     def tokenizer(self) -> Tokenizer:
         with self.named_errors():

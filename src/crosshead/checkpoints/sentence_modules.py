@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from ..errors import CrossheadError
@@ -22,10 +23,22 @@ POOLING_FLAGS = {
 }
 
 
+# Settings of a module that we implement at these values only.
+SUPPORTED = {
+    "transformer_task": ("feature-extraction",),
+    "module_input_name": ("sentence_embedding",),
+    "module_output_name": ("sentence_embedding", "token_embeddings"),
+    "model_type": ("SentenceTransformer", "CrossEncoder"),
+    **dict.fromkeys(("query_length", "document_length", "query_expansion"), ()),
+    "processing_kwargs": ({},),
+}
+
+
 class Dense(NamedTuple):
     weight: Tensor
     bias: Tensor | None
     tanh: bool
+    residual: Tensor | None  # the matrix through which the input is added to the output
 
 
 @dataclass
@@ -33,10 +46,13 @@ class SentenceModules:
     """The defaults are what sentence-transformers does with a checkpoint that declares nothing."""
 
     pooling: list[str] = field(default_factory=lambda: ["mean"])
+    pools_prompt: bool = True
     steps: list[Dense | None] = field(default_factory=list)  # None scales to length 1
     limit: int | None = None
     lower_case: bool = False
-    prompt: str = ""
+    prompts: dict[str, str] = field(default_factory=dict)
+    prompt: str = ""  # the default one
+    dimensions: int | None = None
 
 
 def listed_modules(folder: Path) -> list[tuple[str, str]]:
@@ -51,18 +67,20 @@ def listed_modules(folder: Path) -> list[tuple[str, str]]:
 
 
 def read_sentence_modules(folder: Path) -> SentenceModules:
-    own, shared = (read_json(folder / name, optional=True) for name in SENTENCE_FILES[1:])
+    own, shared = (read_settings(folder / name, optional=True) for name in SENTENCE_FILES[1:])
+    prompts = {name: prompt or "" for name, prompt in (shared.get("prompts") or {}).items()}
     modules = SentenceModules(
         limit=own.get("max_seq_length"),
         lower_case=own.get("do_lower_case", False),
-        prompt=(shared.get("prompts") or {}).get(shared.get("default_prompt_name"), ""),
+        prompts=prompts,
+        prompt=prompts.get(shared.get("default_prompt_name"), ""),
+        dimensions=shared.get("truncate_dim"),
     )
     for kind, path in listed_modules(folder):
         if kind == "Pooling":
-            settings = read_json(folder / path / "config.json")
+            settings = read_settings(folder / path / "config.json")
             modules.pooling = pooling_modes(settings)
-            if modules.prompt and not settings.get("include_prompt", True):
-                raise unsupported("pooling without the prompt")
+            modules.pools_prompt = settings.get("include_prompt", True)
         elif kind == "Dense":
             modules.steps.append(dense(folder / path))
         elif kind == "Normalize":
@@ -70,6 +88,14 @@ def read_sentence_modules(folder: Path) -> SentenceModules:
         elif kind != "Transformer":
             raise unsupported(f"the module {kind}")
     return modules
+
+
+def read_settings(path: Path, optional: bool = False) -> dict[str, Any]:
+    settings = read_json(path, optional=optional)
+    for key, values in SUPPORTED.items():
+        if settings.get(key) not in (None, *values):
+            raise unsupported(f"the setting {key} = {settings[key]!r:.60}")
+    return settings
 
 
 def pooling_modes(settings: dict[str, Any]) -> list[str]:
@@ -82,12 +108,16 @@ def pooling_modes(settings: dict[str, Any]) -> list[str]:
 
 
 def dense(folder: Path) -> Dense:
-    settings, stored = read_json(folder / "config.json"), open_weights(folder)
+    settings, stored = read_settings(folder / "config.json"), open_weights(folder)
     activation = settings.get("activation_function", "Tanh").rpartition(".")[2]
     if activation not in ("Tanh", "Identity"):
         raise unsupported(f"the activation {activation}")
     bias = stored["linear.bias"].read() if settings.get("bias", True) else None
-    return Dense(stored["linear.weight"].read(), bias, activation == "Tanh")
+    weight, residual = stored["linear.weight"].read(), None
+    if settings.get("use_residual"):
+        square = weight.shape[0] == weight.shape[1]
+        residual = torch.eye(len(weight)) if square else stored["residual.weight"].read()
+    return Dense(weight, bias, activation == "Tanh", residual)
 
 
 def unsupported(what: str) -> CrossheadError:

@@ -42,6 +42,7 @@ class TaskInputs(NamedTuple):
     text: Collection[str] = ("text",)  # names that decide which column holds the text
     pairs: Sequence[tuple[str, str]] = ()  # if any, an input may be a pair from such columns
     context: Collection[str] = ()  # if any, each text needs a context from such a column
+    messages: bool = False  # an input may be a list of messages, or be made from a row by --prompt
     whole: tuple[str, ...] = ()  # endings of the text files that are one input; "" for all
 
 

@@ -5,6 +5,7 @@ Nothing here imports PyTorch, so that `--help` is quick. The implementations are
 
 from ..errors import CrossheadError
 from .answer import ANSWER, AnswerOptions
+from .chat import CHAT, EXTRACT, ChatOptions, ExtractOptions
 from .classify import CLASSIFY, ClassifyOptions
 from .declaration import Declaration
 from .embed import EMBED, EmbedOptions
@@ -12,16 +13,21 @@ from .fill import FILL, FillOptions
 from .generation import GENERATE, SUMMARIZE, TRANSLATE, GenerateOptions, TranslateOptions
 from .tag import TAG
 
-TASKS = {
-    task.name: task for task in (CLASSIFY, TAG, ANSWER, FILL, TRANSLATE, SUMMARIZE, GENERATE, EMBED)
-}
+BUILT_IN = CLASSIFY, TAG, ANSWER, FILL, TRANSLATE, SUMMARIZE, GENERATE, CHAT, EXTRACT, EMBED
+TASKS = {task.name: task for task in BUILT_IN}
 ANY_TASK_OPTION = (
     "Other options are the task's own, which help(crosshead.Translator) and so on list."
 )
 
 
 class TaskOptions(
-    ClassifyOptions, AnswerOptions, FillOptions, TranslateOptions, GenerateOptions, EmbedOptions
+    ClassifyOptions,
+    AnswerOptions,
+    FillOptions,
+    TranslateOptions,
+    ChatOptions,
+    ExtractOptions,
+    EmbedOptions,
 ):
     """The options of all tasks, for the signatures of functions that take any task."""
 

@@ -17,7 +17,7 @@ class ClassifyOptions(CallOptions, total=False):
     labels: Annotated[
         Strings | None,
         Option(
-            "Labels of your own, such as sport,politics, for an entailment model.",
+            "Labels of your own, such as sport,politics, for an entailment or a chat model.",
             limits=(1, 1000),  # each costs a pass over the text
             separator=",",
             http={"name": "candidate_labels", "limits": (1, 100)},
@@ -25,7 +25,10 @@ class ClassifyOptions(CallOptions, total=False):
     ]
     template: Annotated[
         str | None,
-        Option("The claim about each label.", TEMPLATE, http={"name": "hypothesis_template"}),
+        Option(
+            f"The claim about each label, by default {TEMPLATE!r}.",
+            http={"name": "hypothesis_template"},
+        ),
     ]
     multi_label: Annotated[
         bool | None, Option("Several labels may apply. By default, as the model was trained.")

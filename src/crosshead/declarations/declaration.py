@@ -22,7 +22,7 @@ class CallOptions(TypedDict, total=False):
         Option("Show a progress bar. By default, for long work on a terminal.", absent=PYTHON_ONLY),
     ]
     total: Annotated[
-        int | None, Option("How many inputs an iterator has, for that bar.", absent=PYTHON_ONLY)
+        float | None, Option("How many inputs an iterator has, for that bar.", absent=PYTHON_ONLY)
     ]
 
 
@@ -49,6 +49,8 @@ class Declaration:
     inputs: TaskInputs = ONE_TEXT
     result: type[Result]
     plain: Callable[[Fields], str]  # a result as the command prints it
+    # Given a result and the options, the columns that a table gains. By default, the result's fields.
+    columns: Callable[[Fields, Mapping[str, Any]], Fields] | None = None
     streams: bool = False  # whether the class has `stream`
     default_model: str | Callable[[Mapping[str, Any]], str] | None = None  # given the options
     hub_name: str | None = None  # in the Hugging Face protocol, whose replies the server then gives

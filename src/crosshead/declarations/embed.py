@@ -8,6 +8,11 @@ from .declaration import CallOptions, Declaration, Result
 
 
 class EmbedOptions(CallOptions, total=False):
+    prompt_name: Annotated[str | None, Option("One of the model's own prompts, such as query.")]
+    prompt: Annotated[str | None, Option('Text to put before each input, such as "query: ".')]
+    dimensions: Annotated[
+        int | None, Option("Keep only the first so many numbers.", limits=(1, 10**6))
+    ]
     normalize: Annotated[
         bool | None, Option("Scale to length 1. By default, as the model declares.")
     ]

@@ -23,14 +23,17 @@ class Pattern(Protocol):
     def finditer(self, text: str, /) -> Iterator[Any]: ...
 
 
-class SearchOptions(TypedDict, total=False):
+class LengthOptions(TypedDict, total=False):
+    max_new_tokens: Annotated[int | None, Option("The most to write.", limits=(1, MAX_NEW_TOKENS))]
+
+
+class SearchOptions(LengthOptions, total=False):
     """An option that is left out takes the checkpoint's own value."""
 
     beams: Annotated[
         int | None,
         Option("1 is greedy. By default, the model's.", limits=(1, 64), http={"name": "num_beams"}),
     ]
-    max_new_tokens: Annotated[int | None, Option("The most to write.", limits=(1, MAX_NEW_TOKENS))]
     min_new_tokens: Annotated[int | None, Option("The fewest to write.", limits=LENGTHS)]
     length_penalty: Annotated[
         float | None, Option("Higher favours longer beams.", limits=(-10, 10))
@@ -61,7 +64,10 @@ class SamplingOptions(TypedDict, total=False):
     top_p: Annotated[
         float | None, Option("Draw from this share of the probability.", limits=(0, 1))
     ]
-    seed: Annotated[int | None, Option("Makes the draws repeatable.", limits=(0, 2**64))]
+    seed: Annotated[
+        int | None,
+        Option("Makes the draws repeatable.", limits=(0, 2**64), http={"limits": (0, 2**64 - 1)}),
+    ]
 
 
 class LanguageOptions(TypedDict, total=False):
@@ -94,7 +100,13 @@ class TranslateOptions(LanguageOptions, SummarizeOptions, total=False):
     ]
 
 
-class GenerateOptions(SamplingOptions, SearchOptions, CallOptions, total=False):
+class SchemaOptions(TypedDict, total=False):
+    schema: Annotated[
+        Mapping[str, Any] | None, Option("A JSON Schema that the output must follow.")
+    ]
+
+
+class GenerateOptions(SamplingOptions, SchemaOptions, SearchOptions, CallOptions, total=False):
     stop: Annotated[
         Strings | None,
         Option(

@@ -119,6 +119,10 @@ class Search:
                 # transformers penalises logits in greedy search, and log-probabilities in beams.
                 origin = normalisers[row] if request.options.beams > 1 else 0.0
                 penalise_repeats(logits[row], request, parent.tokens, origin)
+            if request.constraint:
+                logits[row].masked_fill_(
+                    request.constraint(parent.tokens).to(logits.device), -math.inf
+                )
             own = banned_tokens(request, parent.tokens)
             banned += own
             banned_rows += [row] * len(own)

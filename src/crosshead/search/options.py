@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from torch import Tensor
+
 Ids = tuple[int, ...]
 FinishReason = Literal["stop", "length"]
 
@@ -42,6 +44,7 @@ class Request:
     prompt: Ids  # the decoder's input before any new token
     options: Options
     stop: Callable[[Ids], bool] | None = None  # given the new tokens, may end the output there
+    constraint: Callable[[Ids], Tensor] | None = None  # given the same, marks the banned tokens
 
 
 @dataclass(frozen=True)

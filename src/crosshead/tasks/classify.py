@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy
 from torch import Tensor
 
+from ..checkpoints.checkpoint import Checkpoint
 from ..declarations.classify import (
     CLASSIFY,
     ENTAILMENT_MODEL,
@@ -29,6 +30,23 @@ class Classifier(EncoderTask[Classification]):
     declaration, head = CLASSIFY, SequenceClassifier
     model: SequenceClassifier
 
+    @classmethod
+    def class_for(cls, checkpoint: Checkpoint) -> "type[Classifier]":
+        """A chat model has no classifier's head, and is asked in words."""
+        from .instructed_classify import InstructedClassifier
+
+        return InstructedClassifier if checkpoint.has_chat_template else cls
+
+    @classmethod
+    def also_suits(cls, checkpoint: Checkpoint) -> bool:
+        """Any chat model can choose among labels."""
+        return checkpoint.has_chat_template
+
+    @property
+    def takes_labels(self) -> bool:
+        """Whether the model can score labels that it was not trained on."""
+        return bool(self.entailment_outputs)
+
     @property
     def entailment_outputs(self) -> tuple[int, int] | None:
         """Which outputs say that a claim follows and that it does not, if the model has such."""
@@ -38,22 +56,22 @@ class Classifier(EncoderTask[Classification]):
         return (yes[0], no[0]) if yes and no else None
 
     def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
-        return defaults if defaults["template"] == TEMPLATE else {"labels": ["any"], **defaults}
+        return {"labels": ["any"], **defaults} if "template" in defaults else defaults
 
     def _planner(
         self, **options: Unpack[ClassifyOptions]
     ) -> Callable[[Text], Plan[Classification]]:
         several = bool(options.get("multi_label", self.model.problem == "multi_label"))
-        labels, template = options.get("labels"), options["template"] or ""
+        labels, template = options.get("labels"), options.get("template", TEMPLATE) or ""
         if not labels:
-            if template != TEMPLATE:
+            if "template" in options:
                 raise OptionError("{template} is for labels of your own. Give {labels} too.")
             return partial(self._plan, several)
         if "{}" not in template:
             raise OptionError('{template} needs {{}} for the label, as in "This is about {{}}."')
         if not self.entailment_outputs:
             raise OptionError(
-                "{labels} need an entailment model, such as {}. {} knows only {}.",
+                "{labels} need an entailment model, such as {}, or a chat model. {} knows only {}.",
                 *(ENTAILMENT_MODEL, self.checkpoint.name, some_of(self.model.labels)),
             )
         claims = {label: self.tokenize(template.replace("{}", label)).ids for label in labels}

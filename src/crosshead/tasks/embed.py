@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy
 from torch import Tensor
 
 from ..checkpoints.checkpoint import Checkpoint
+from ..checkpoints.sentence_modules import Dense
 from ..declarations.embed import EMBED, Embedding, EmbedOptions
+from ..errors import OptionError, some_of
 from ..nn import Decoder, Encoder, EncoderDecoder, LanguageModel, Packed
 from ..nn.stacks import Body
 from ..text.tokenizer import checked
@@ -17,13 +19,18 @@ from .framing import filled
 from .notes import Notes
 from .plans import Plan
 
-POOLINGS: dict[str, Callable[[Numbers], Numbers]] = {  # of (tokens, width)
-    "cls": lambda states: states[0],
-    "max": lambda states: states.max(axis=0),
-    "mean": lambda states: states.mean(axis=0),
-    "mean_sqrt_len_tokens": lambda states: states.sum(axis=0) / len(states) ** 0.5,
-    "weightedmean": lambda states: numpy.average(states, 0, numpy.arange(len(states)) + 1),
-    "lasttoken": lambda states: states[-1],
+# Each takes (tokens, width), and the first token that counts.
+POOLINGS: dict[str, Callable[[Numbers, int], Numbers]] = {
+    "cls": lambda states, first: states[first],
+    "max": lambda states, first: states[first:].max(axis=0),
+    "mean": lambda states, first: states[first:].mean(axis=0),
+    "mean_sqrt_len_tokens": lambda states, first: (
+        states[first:].sum(axis=0) / (len(states) - first) ** 0.5
+    ),
+    "weightedmean": lambda states, first: numpy.average(
+        states[first:], 0, numpy.arange(first, len(states)) + 1
+    ),
+    "lasttoken": lambda states, first: states[-1],
 }
 
 
@@ -45,33 +52,78 @@ class Embedder(EncoderTask[Embedding]):
         return self.checkpoint.body(self.runtime.convert)
 
     def _planner(self, **options: Unpack[EmbedOptions]) -> Callable[[str], Plan[Embedding]]:
-        steps = self._modules.steps
-        if "normalize" in options:
-            steps = steps[:-1] if steps and steps[-1] is None else steps
-            steps = [*steps, None] if options["normalize"] else steps
-        return partial(self._plan, steps)
+        modules, config = self._modules, self.checkpoint.config
+        prompt, name, steps = options.get("prompt"), options.get("prompt_name"), modules.steps
+        if name is not None and prompt is not None:
+            raise OptionError("Give {prompt} or {prompt_name}, not both.")
+        if name is not None and name not in modules.prompts:
+            raise OptionError(
+                "{} has no prompt named {!r}. It has {}. Give the text itself as {prompt}.",
+                *(self.checkpoint.name, name, some_of(modules.prompts, 20) or "none"),
+            )
+        if prompt is None:
+            prompt = modules.prompt if name is None else modules.prompts[name]
+        widths = [config.width * len(modules.pooling), *(len(one.weight) for one in steps if one)]
+        if (dimensions := options.get("dimensions")) and dimensions > widths[-1]:
+            raise OptionError("{dimensions} is at most {} for this model.", widths[-1])
+        declared = bool(steps) and steps[-1] is None
+        normalize = options.get("normalize", declared)
+        if modules.dimensions and not options.keys() & {"dimensions", "normalize"}:
+            normalize = False  # as in sentence-transformers, truncate_dim is the very last step
+        elif declared:
+            steps = steps[:-1]
+        return partial(self._plan, prompt, steps, dimensions or modules.dimensions, bool(normalize))
 
-    def _plan(self, steps: Sequence[Any], text: str) -> Plan[Embedding]:
-        notes, text = Notes(), (self._modules.prompt + checked(text)).strip()
-        ids = self.tokenize(text.lower() if self._modules.lower_case else text, notes).ids
+    def _plan(
+        self,
+        prompt: str,
+        steps: Sequence[Dense | None],
+        dimensions: int | None,
+        normalize: bool,
+        text: str,
+    ) -> Plan[Embedding]:
+        notes = Notes()
+        ids = self._ids(prompt + checked(text), notes)
         room = self.max_tokens - self.tokenizer.frame_size(1)
         notes.cut(len(ids), room, "the text")
-        (vector,) = yield [EncoderInput(filled(self.tokenizer, self.tokenizer.frame(ids[:room])))]
+        tokens = filled(self.tokenizer, self.tokenizer.frame(ids[:room]))
+        skipped = 0
+        if prompt and not self._modules.pools_prompt:
+            skipped = self.tokenizer.opening_size() + len(self._ids(prompt, None))
+        (vector,) = yield [EncoderInput(tokens, detail=min(skipped, len(tokens.ids) - 1))]
         for dense in steps:
-            if dense is None:
-                vector = vector / max(numpy.square(vector).sum() ** 0.5, 1e-12)
-            else:
-                vector = (numbers(dense.weight) * vector).sum(axis=1)
-                vector = vector if dense.bias is None else vector + numbers(dense.bias)
-                vector = numpy.tanh(vector) if dense.tanh else vector
+            vector = unit_length(vector) if dense is None else through(dense, vector)
+        vector = unit_length(vector[:dimensions]) if normalize else vector[:dimensions]
         return Embedding(vector=vector.astype(numpy.float32).tolist(), **notes.fields())
+
+    def _ids(self, text: str, notes: Notes | None) -> list[int]:
+        text = text.strip()
+        return self.tokenize(text.lower() if self._modules.lower_case else text, notes).ids
 
     def _forward(
         self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Numbers]:
         body = self.model.encoder if isinstance(self.model, EncoderDecoder) else self.model
         hidden = body(ids, tgt_mask=layout) if isinstance(body, Decoder) else body(ids, layout)
+        each = numpy.split(numbers(hidden), layout.starts[1:].tolist())
         return [
-            numpy.concatenate([POOLINGS[mode](states) for mode in self._modules.pooling])
-            for states in numpy.split(numbers(hidden), layout.starts[1:].tolist())
+            numpy.concatenate(
+                [POOLINGS[mode](states, unit.detail) for mode in self._modules.pooling]
+            )
+            for states, unit in zip(each, units, strict=True)
         ]
+
+
+def unit_length(vector: Numbers) -> Numbers:
+    return vector / max(numpy.square(vector).sum() ** 0.5, 1e-12)
+
+
+def through(dense: Dense, vector: Numbers) -> Numbers:
+    output = (numbers(dense.weight) * vector).sum(axis=1)
+    output = output if dense.bias is None else output + numbers(dense.bias)
+    output = numpy.tanh(output) if dense.tanh else output
+    return (
+        output
+        if dense.residual is None
+        else output + (numbers(dense.residual) * vector).sum(axis=1)
+    )

@@ -1,23 +1,27 @@
 """Continues a prompt, or follows an instruction, all at once or piece by piece."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from torch import nn
 
+from ..checkpoints.checkpoint import Checkpoint
 from ..declarations.generation import GENERATE, GenerateOptions, Generation
-from ..errors import CrossheadError
+from ..errors import CrossheadError, OptionError
 from ..nn import Encoder, EncoderDecoder
 from ..runtime.decoding import Decoding
-from ..search import Request
+from ..search import Output, Request, Search
 from ..search.options import Ids
 from ..text.tokenizer import checked
 from .generation_settings import GenerationSettings
 from .generation_task import DEFAULT_NEW_TOKENS, GenerationTask, generation
 from .notes import Notes
 from .plans import Plan
+
+if TYPE_CHECKING:
+    from ..text.json_grammar import JsonGrammar
 
 
 class Stream(Iterator[str]):
@@ -35,10 +39,25 @@ class Stream(Iterator[str]):
         return piece
 
 
-class Generator(GenerationTask):
+@dataclass(frozen=True)
+class Call:
+    """What all inputs of one call share."""
+
+    options: Mapping[str, Any]
+    settings: GenerationSettings
+    stops: list[str]
+    grammar: "JsonGrammar | None"
+
+
+class Generator(GenerationTask[Generation]):
     """The `generate` task. An input is a prompt."""
 
     declaration = GENERATE
+
+    @classmethod
+    def also_suits(cls, checkpoint: Checkpoint) -> bool:
+        """Any chat model can also continue a text."""
+        return checkpoint.has_chat_template
 
     def _load(self) -> nn.Module:
         if self.checkpoint.family.build is Encoder:
@@ -50,21 +69,24 @@ class Generator(GenerationTask):
 
     def stream(self, prompt: str, **options: Unpack[GenerateOptions]) -> Stream:
         """Yield the new text as it is written. Beam search knows its text only at the end."""
+        return self._stream(prompt, options, Decoding(self.model, self.runtime))
+
+    def _stream(self, prompt: Any, options: Mapping[str, Any], search: Search) -> Stream:
         plan = self.planner(options)(prompt)
         (request,) = next(plan)
-        return Stream(self._pieces(plan, request, self.resolve(options).get("stop", ())))
+        return Stream(self._pieces(plan, request, self.resolve(options).get("stop", ()), search))
 
     def _pieces(
-        self, plan: Plan[Generation], request: Request, stops: Sequence[str]
+        self, plan: Plan[Generation], request: Request, stops: Sequence[str], search: Search
     ) -> Iterator[str | Generation]:
-        search, sent = Decoding(self.model, self.runtime), 0
+        sent = 0
         search.admit(request)
         while True:
             with self.predicting():  # step by step, so that a slow reader holds nobody up
                 finished = search.step()
             if finished:
                 break
-            text = self.settled_text(search.certain(request).tokens, stops)
+            text = self.settled_text(request, search.certain(request).tokens, stops)
             if len(text) > sent:
                 yield text[sent:]
                 sent = len(text)
@@ -75,37 +97,51 @@ class Generator(GenerationTask):
                 yield rest
             yield end.value
 
-    def settled_text(self, tokens: Ids, stops: Sequence[str]) -> str:
+    def settled_text(self, request: Request, tokens: Ids, stops: Sequence[str]) -> str:
         """The part of these tokens' text that no later token can change."""
-        text = self.tokenizer.decode(tokens).rstrip("\ufffd")  # the first bytes of a character
+        text = self._text(request, tokens).rstrip("\ufffd")  # the first bytes of a character
         if not self.tokenizer.keeps_spaces:  # the last word may yet be joined to the one before
             text = text.rstrip().rpartition(" ")[0].rstrip()
         begun = (size for stop in stops for size in range(len(stop)) if text.endswith(stop[:size]))
         return text[: len(text) - max(begun, default=0)]
 
     def _planner(self, **options: Unpack[GenerateOptions]) -> Callable[[str], Plan[Generation]]:
+        return partial(self._plan, self._call(options))
+
+    def _call(self, options: Mapping[str, Any], end_tokens: Sequence[int] = ()) -> Call:
         specific = dict(self.checkpoint.task_parameters.get("text-generation", {}))
         if "max_length" in specific:  # GPT-2's 50 would leave a longer prompt with nothing
             specific.setdefault("max_new_tokens", specific.pop("max_length"))
-        settings = GenerationSettings(self.checkpoint, specific, options, may_sample=True)
-        return partial(self._plan, settings, [checked(one) for one in options.get("stop") or ()])
-
-    def _plan(
-        self, settings: GenerationSettings, stops: Sequence[str], text: str
-    ) -> Plan[Generation]:
-        notes = Notes()
-        if isinstance(self.model.body, EncoderDecoder):
-            request = settings.request(
-                self._source(text, notes), settings.start(), DEFAULT_NEW_TOKENS
+        settings = GenerationSettings(self.checkpoint, specific, options, True, end_tokens)
+        stops, schema = [checked(one) for one in options.get("stop", ())], options.get("schema")
+        if schema is not None and (stops or options.get("min_new_tokens")):
+            raise OptionError(
+                "{schema} says where the output ends. Leave out {stop} and {min_new_tokens}."
             )
-        else:
-            request = settings.request((), self._prompt(settings, text, notes), DEFAULT_NEW_TOKENS)
-        if stops:
-            request = replace(request, stop=partial(self._reaches, stops))
+        grammar = None if schema is None else self._grammar(schema, settings)
+        return Call(options, settings, stops, grammar)
+
+    def _plan(self, call: Call, given: Any) -> Plan[Generation]:
+        notes = Notes()
+        request = self._request(call, given, notes)
+        stop = partial(self._reaches, request, call.stops) if call.stops else None
+        request = replace(request, stop=stop, constraint=call.grammar and call.grammar.constraint())
         (output,) = yield [request]
-        written = self._written(output, notes)
-        end = min((written.find(stop) for stop in stops if stop in written), default=None)
-        return generation(written[:end], [output], notes)
+        result = self._result(request, output, notes)
+        ends = (result.text.find(stop) for stop in call.stops if stop in result.text)
+        return replace(result, text=result.text[: min(ends, default=None)])
+
+    def _request(self, call: Call, text: Any, notes: Notes) -> Request:
+        settings = call.settings
+        if isinstance(self.model.body, EncoderDecoder):
+            return settings.request(self._source(text, notes), settings.start(), DEFAULT_NEW_TOKENS)
+        return settings.request((), self._prompt(settings, text, notes), DEFAULT_NEW_TOKENS)
+
+    def _result(self, request: Request, output: Output, notes: Notes) -> Generation:
+        return generation(self._written(output, notes), [output], notes)
+
+    def _text(self, request: Request, tokens: Ids) -> str:
+        return self.tokenizer.decode(tokens)
 
     def _prompt(self, settings: GenerationSettings, text: str, notes: Notes) -> Ids:
         ids = self.tokenize(text, notes if text else None).ids
@@ -118,7 +154,7 @@ class Generator(GenerationTask):
             notes.warn(f"Only the last {len(ids)} tokens of the prompt were read. Shorten it.")
         return (*opening, *ids) or settings.beginning()
 
-    def _reaches(self, stops: Sequence[str], tokens: Ids) -> bool:
+    def _reaches(self, request: Request, stops: Sequence[str], tokens: Ids) -> bool:
         longest = max(len(stop.encode()) for stop in stops)  # a token is at least a byte
         text = self.tokenizer.decode(tokens[-longest - 4 :])
         return any(stop in text for stop in stops)

@@ -1,6 +1,6 @@
 """From a call's arguments and a checkpoint's own generation settings to a search's options."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,7 +36,9 @@ class GenerationSettings:
         specific: Mapping[str, Any],
         arguments: Mapping[str, Any],
         may_sample: bool = False,
+        end_tokens: Sequence[int] = (),
     ) -> None:
+        """`end_tokens` end an output besides those that the checkpoint names."""
         given = {"num_beams" if key == "beams" else key: one for key, one in arguments.items()}
         merged: dict[str, Any] = {}
         if checkpoint.settings.get("force_bos_token_to_be_generated"):  # its oldest spelling
@@ -55,6 +57,9 @@ class GenerationSettings:
                 )
         self.config = checkpoint.config.for_decoder()
         self.options = self._read()
+        if end_tokens:
+            ends = (*self.options.end_tokens, *end_tokens)
+            self.options = replace(self.options, end_tokens=tuple(dict.fromkeys(ends)))
         if may_sample:
             self.options = self._with_sampling(arguments)
 
@@ -97,9 +102,10 @@ class GenerationSettings:
             return self.options
         for key, neutral in SAMPLING_NOT_IMPLEMENTED.items():
             if get(key, neutral) != neutral:
-                raise CrossheadError(
-                    f"The checkpoint samples with {key}, which Crosshead does not implement. "
-                    "Remove it from a local copy, or set temperature to 0."
+                raise OptionError(
+                    "The checkpoint samples with {}, which Crosshead does not implement. "
+                    "Remove it from a local copy, or give {temperature:0}.",
+                    key,
                 )
         return sampled
 

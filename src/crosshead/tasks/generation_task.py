@@ -1,20 +1,26 @@
 """The base of the tasks that generate text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ..declarations.generation import Generation
-from ..errors import CrossheadError
+from ..errors import CrossheadError, OptionError
 from ..nn import EncoderDecoder, LanguageModel
 from ..runtime.decoding import generate
 from ..search import Output, Request
 from ..search.options import FinishReason
+from ..text.tokenizer import Tokenizer
+from .generation_settings import GenerationSettings
 from .notes import Notes
-from .task import Task
+from .task import ResultType, Task
+
+if TYPE_CHECKING:
+    from ..text.json_grammar import JsonGrammar
 
 DEFAULT_NEW_TOKENS = 256  # where neither the caller nor the checkpoint sets a limit
 
 
-class GenerationTask(Task[Generation]):
+class GenerationTask(Task[ResultType]):
     """A task whose units are requests to the search."""
 
     head = LanguageModel
@@ -28,10 +34,12 @@ class GenerationTask(Task[Generation]):
                 "Choose a T5, BART or Marian checkpoint."
             )
 
-    def _source(self, text: str, notes: Notes) -> tuple[int, ...]:
+    def _source(
+        self, text: str, notes: Notes, tokenizer: Tokenizer | None = None
+    ) -> tuple[int, ...]:
         ids, room = self.tokenize(text, notes).ids, self.max_tokens - self.tokenizer.frame_size(1)
         notes.cut(len(ids), room, "the text")
-        return tuple(self.tokenizer.frame(ids[:room]).ids)
+        return tuple((tokenizer or self.tokenizer).frame(ids[:room]).ids)
 
     def _written(self, output: Output, notes: Notes) -> str:
         """Decode an output, warning of each unknown token, such as t5-small's for Ä or Ö."""
@@ -41,6 +49,16 @@ class GenerationTask(Task[Generation]):
                 after = self.tokenizer.decode(tokens[at + 1 : at + 4]).strip()
                 notes.warn(f"A character that the model cannot write is missing before {after!r}.")
         return self.tokenizer.decode(tokens)
+
+    def _grammar(self, schema: Mapping[str, Any], settings: GenerationSettings) -> "JsonGrammar":
+        from ..text.json_grammar import (
+            JsonGrammar,
+        )  # only callers with a schema wait for llguidance
+
+        if settings.options.beams > 1 or settings.options.forced_first_token is not None:
+            raise OptionError("{schema} needs {beams:1}, and a model that forces no first token.")
+        size, ends = settings.config.vocab_size, settings.options.end_tokens
+        return JsonGrammar(schema, self.tokenizer, size, ends)
 
     def run(self, units: Sequence[Request]) -> Iterator[tuple[int, Output]]:
         return generate(self.model, self.runtime, units)

@@ -11,8 +11,10 @@ from ..nn import Encoder, EncoderDecoder, LanguageModel
 from ..options import File, documented, take_options
 from ..runtime.settings import Runtime
 from .answer import Answerer
+from .chat import Chat
 from .classify import Classifier
 from .embed import Embedder
+from .extract import Extractor
 from .fill import Filler
 from .generate import Generator
 from .summarize import Summarizer
@@ -58,6 +60,14 @@ def load(
 ) -> Generator: ...
 @overload
 def load(
+    model: Model = ..., task: Literal["chat"] = ..., **options: Unpack[LoadOptions]
+) -> Chat: ...
+@overload
+def load(
+    model: Model = ..., task: Literal["extract"] = ..., **options: Unpack[LoadOptions]
+) -> Extractor: ...
+@overload
+def load(
     model: Model = ..., task: Literal["embed"] = ..., **options: Unpack[LoadOptions]
 ) -> Embedder: ...
 @overload
@@ -83,7 +93,7 @@ def load(model: Model = None, task: str | None = None, **options: Any) -> Task[A
             "{} does not say which task it is for: {}. Pass {task} with one of: {}.",
             *(checkpoint.name, checkpoint.describe_head(), ", ".join(TASKS)),
         )
-    return kind(checkpoint, runtime, options)
+    return kind.class_for(checkpoint)(checkpoint, runtime, options)
 
 
 def task_of(checkpoint: Checkpoint, options: Mapping[str, Any]) -> type[Task[Any]] | None:
@@ -96,6 +106,8 @@ def task_of(checkpoint: Checkpoint, options: Mapping[str, Any]) -> type[Task[Any
     for task in (Classifier, Tagger, Answerer):
         if head is task.head:
             return task
+    if checkpoint.family.chats and checkpoint.has_chat_template:
+        return Classifier if "labels" in options else Chat
     if head is LanguageModel and build is not EncoderDecoder:
         return Filler if build is Encoder else Generator
     declared = {name.partition("_")[0] for name in checkpoint.task_parameters}
@@ -114,4 +126,5 @@ def tasks_of(checkpoint: Checkpoint) -> list[type[Task[Any]]]:
     else:
         tasks = [Embedder]
     others = (task.task_class for task in TASKS.values())
-    return tasks + [task for task in others if task not in tasks and task.also_suits(checkpoint)]
+    tasks += [task for task in others if task not in tasks and task.also_suits(checkpoint)]
+    return [task.class_for(checkpoint) for task in tasks]

@@ -16,7 +16,7 @@ from .notes import Notes
 from .plans import Plan
 
 
-class Summarizer(GenerationTask):
+class Summarizer(GenerationTask[Generation]):
     """The `summarize` task. An input is a document.
 
     A long one is summarised passage by passage, a paragraph for each. While those together are

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from ..checkpoints.checkpoint import Checkpoint
-from ..declarations.declaration import Declaration, Result
+from ..declarations.declaration import CallOptions, Declaration, Result
 from ..errors import CrossheadError, InputError
 from ..nn.heads import Head
 from ..options import check_options, documented, options_of
@@ -52,11 +52,16 @@ class Task(ABC, Generic[ResultType]):
 
     def __init_subclass__(cls) -> None:
         if task := vars(cls).get("declaration"):
-            cls.name, cls.options = task.name, tuple(options_of(task.options))
+            cls.name, cls.options = (
+                task.name,
+                tuple(
+                    name for name in options_of(task.options) if name not in options_of(CallOptions)
+                ),
+            )
             results = (inspect.getdoc(one) or "" for one in (task.result, Result))
             document = documented(task.options, "\n\n".join(results))
             for method in ("__call__", "iterate", *["stream"] * task.streams):
-                setattr(cls, method, document(getattr(cls, method)))
+                setattr(cls, method, document(inspect.unwrap(getattr(cls, method))))
 
     @classmethod
     def default_model(cls, **options: Any) -> str:
@@ -65,6 +70,11 @@ class Task(ABC, Generic[ResultType]):
             raise CrossheadError(f"{cls.name} has no default model. Name one.")
         given = check_options(cls.name, cls.declaration.options, options)
         return default if isinstance(default, str) else default(given)
+
+    @classmethod
+    def class_for(cls, checkpoint: Checkpoint) -> "type[Task[Any]]":
+        """The class that does this task with this checkpoint."""
+        return cls
 
     @classmethod
     def also_suits(cls, checkpoint: Checkpoint) -> bool:
@@ -78,16 +88,26 @@ class Task(ABC, Generic[ResultType]):
         self.defaults = {one.name: one.default for one in declared if one.default is not None}
         self.defaults = self.resolve(options)
         self.checkpoint, self.runtime = checkpoint, runtime
-        self.precision, self.device, self.threads = (
-            runtime.precision,
-            runtime.device,
-            runtime.threads,
-        )
         self.tokenizer = checkpoint.tokenizer()
         self.max_tokens = reading_limit(checkpoint.config, self.tokenizer)
         with runtime.lock():
             self.model = self._load()
         self._planner(**self._to_check(dict(self.defaults)))
+
+    @property
+    def precision(self) -> str:
+        """What the model runs in: "int8", "float32" or "bfloat16"."""
+        return self.runtime.precision
+
+    @property
+    def device(self) -> torch.device:
+        """Where the model runs."""
+        return self.runtime.device
+
+    @property
+    def threads(self) -> int:
+        """How many threads it runs on."""
+        return self.runtime.threads
 
     def __repr__(self) -> str:
         return f"<{self.name} with {self.checkpoint.name} in {self.precision} on {self.device}>"
@@ -106,7 +126,7 @@ class Task(ABC, Generic[ResultType]):
     ) -> list[Output]: ...
     def __call__(self: Any, inputs: Any, **options: Any) -> Any:  # type: ignore[misc]
         """Give the result for one input, or a list of results for a list of inputs."""
-        if not isinstance(inputs, str | tuple):
+        if not self._is_one(inputs):
             return list(self.iterate(inputs, **options))
         try:
             (result,) = self.iterate([inputs], **options)
@@ -118,7 +138,9 @@ class Task(ABC, Generic[ResultType]):
         self: Typed[P, Input, Output], inputs: Iterable[Input], *_: P.args, **options: P.kwargs
     ) -> Iterator[Output]:
         """Yield the result for each input in order, reading `inputs` a part at a time."""
-        if _ or not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | dict | set):
+        if _:
+            raise TypeError("options are given by keyword")
+        if not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | dict | set):
             raise CrossheadError(f"Give a text or a list of texts, not {type(inputs).__name__}.")
         task: Any = self
         chosen = task.resolve(options)
@@ -140,6 +162,9 @@ class Task(ABC, Generic[ResultType]):
     @abstractmethod
     def _planner(self, *_: Any, **options: Any) -> Callable[[Any], Plan[ResultType]]:
         """Do what all inputs of a call share, and return the function that plans each."""
+
+    def _is_one(self, inputs: object) -> bool:
+        return isinstance(inputs, str | tuple)
 
     def _load(self) -> nn.Module:
         return self.checkpoint.model(self.head, self.runtime.convert)
@@ -190,17 +215,21 @@ class Task(ABC, Generic[ResultType]):
     def tokenize(self, text: str, notes: Notes | None = None) -> Pieces:
         """A text's tokens, and a note of whatever the model cannot see of it."""
         pieces = self.tokenizer.split(checked(text))
-        size = self.checkpoint.config.vocab_size
-        if max(pieces.ids, default=0) >= size:
-            raise CrossheadError(
-                f"The tokenizer of {self.checkpoint.name} gives the token {max(pieces.ids)}, but "
-                f"the model knows only {size}. Use the tokenizer that it was trained with."
-            )
+        self._known(pieces.ids)
         if notes is not None:
             notes.unknown |= dict.fromkeys(self.tokenizer.unknown_characters(text, pieces))
             if not text.strip():
                 notes.warn("The text is empty.")
         return pieces
+
+    def _known(self, ids: list[int]) -> list[int]:
+        """The same tokens, once it is certain that the model has them all."""
+        if max(ids, default=0) >= (size := self.checkpoint.config.vocab_size):
+            raise CrossheadError(
+                f"The tokenizer of {self.checkpoint.name} gives the token {max(ids)}, but the "
+                f"model knows only {size}. Use the tokenizer that it was trained with."
+            )
+        return ids
 
 
 def numbered(plan: Plan[ResultType], index: int) -> Plan[ResultType]:
@@ -208,6 +237,13 @@ def numbered(plan: Plan[ResultType], index: int) -> Plan[ResultType]:
         return (yield from plan)
     except CrossheadError as error:
         raise InputError(index, error) from error
+
+
+def characters_in(one: Any) -> int:
+    """Of an input: a text, a pair, or a list of messages."""
+    parts = one if isinstance(one, tuple | list) else [getattr(one, "text", one)]
+    texts = (part.get("content") if isinstance(part, Mapping) else part for part in parts)
+    return sum(len(text) for text in texts if isinstance(text, str))
 
 
 def groups(inputs: Iterable[Any]) -> Iterator[list[Any]]:
@@ -219,8 +255,7 @@ def groups(inputs: Iterable[Any]) -> Iterator[list[Any]]:
             group, characters = [], 0
             continue
         group.append(one)
-        parts = one if isinstance(one, tuple) else (getattr(one, "text", one),)
-        characters += sum(len(part) for part in parts if isinstance(part, str))
+        characters += characters_in(one)
         if len(group) == GROUP_INPUTS or characters >= GROUP_CHARACTERS:
             yield group
             group, characters = [], 0

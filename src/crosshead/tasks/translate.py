@@ -38,7 +38,7 @@ class Call:
     split: bool
 
 
-class Translator(GenerationTask):
+class Translator(GenerationTask[Generation]):
     """The `translate` task. An input is a text of any length."""
 
     declaration = TRANSLATE

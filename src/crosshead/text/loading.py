@@ -8,14 +8,21 @@ import tokenizers
 
 from ..errors import CrossheadError
 from . import pipelines, sentence_pieces
+from .chat_template import TEMPLATE_FILE
 from .json_file import json_bytes, read_json
 from .tokenizer import Tokenizer
 
-SETTINGS_FILES = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+SETTINGS_FILES = (
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    TEMPLATE_FILE,
+)
 VOCABULARY_FILES = (  # sets that are enough on their own, the preferred first
     ("source.spm", "target.spm", "vocab.json", "target_vocab.json"),
     ("source.spm", "target.spm", "vocab.json"),
     ("tokenizer.json",),
+    ("vocab.json", "sentencepiece.bpe.model"),
     ("vocab.txt",),
     ("vocab.json", "merges.txt"),
     ("spiece.model",),
@@ -68,6 +75,8 @@ def build(folder: Path, files: Mapping[str, bytes], settings: Mapping[str, Any])
         return sentence_pieces.t5(folder, files, settings)
     if "sentencepiece.bpe.model" in files and kind == "XLMRoberta":
         return sentence_pieces.xlm_roberta(folder, files, settings)
+    if "sentencepiece.bpe.model" in files and kind == "M2M100":
+        return sentence_pieces.m2m100(folder, files, settings)
     if "tokenizer.json" in files:
         pipeline = pipelines.from_json(folder, settings)
     elif "vocab.txt" in files and kind in ("Bert", "DistilBert", "Electra"):

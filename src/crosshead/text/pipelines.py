@@ -51,6 +51,13 @@ class PipelineTokenizer(Tokenizer):
     def vocabulary(self) -> Mapping[str, int]:
         return self._pipeline.get_vocab()
 
+    def added_tokens(self) -> Mapping[int, tuple[str, bool]]:
+        added = self._pipeline.get_added_tokens_decoder().items()
+        return {index: (token.content, token.special) for index, token in added}
+
+    def to_json(self) -> str:
+        return self._pipeline.to_str()
+
 
 def frame_of(pipeline: tokenizers.Tokenizer, texts: int) -> list[FramePart]:
     """Find where the special tokens go by framing a sample."""

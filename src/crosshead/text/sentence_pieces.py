@@ -1,4 +1,4 @@
-"""Tokenizers that come as SentencePiece models alone: Marian's, and some of T5's and XLM-R's."""
+"""Tokenizers that are SentencePiece models alone: Marian's, M2M100's, some of T5's and XLM-R's."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -14,6 +14,15 @@ from .tokenizer import FramePart, Pieces, Tokenizer, id_list
 
 Files = Mapping[str, bytes]
 Settings = Mapping[str, Any]
+
+# In the order of their tokens, which follow the vocabulary and need not be in any file.
+M2M100_LANGUAGES = {
+    "m2m100": """af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy
+        ga gd gl gu ha he hi hr ht hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln
+        lo lt lv mg mk ml mn mr ms my ne nl no ns oc or pa pl ps pt ro ru sd si sk sl so
+        sq sr ss su sv sw ta th tl tn tr uk ur uz vi wo xh yi yo zh zu""",
+    "wmt21": "en ha is ja cs ru zh de",
+}
 
 
 class SentencePieceTokenizer(Tokenizer):
@@ -113,3 +122,14 @@ def xlm_roberta(folder: Path, files: Files, settings: Settings) -> Tokenizer:
     single = [FramePart(0), FramePart(None), FramePart(2)]
     pair = [*single, FramePart(2), FramePart(None), FramePart(2)]
     return SentencePieceTokenizer(files, settings, processor, ids, special, single, pair)
+
+
+def m2m100(folder: Path, files: Files, settings: Settings) -> Tokenizer:
+    processor = SentencePieceProcessor(model_proto=files["sentencepiece.bpe.model"])
+    ids = read_json(folder / "vocab.json")
+    codes = M2M100_LANGUAGES[settings.get("language_codes", "m2m100")].split()
+    languages = {f"__{code}__": len(ids) + index for index, code in enumerate(codes)}
+    first, text = FramePart(languages[f"__{settings.get('src_lang') or 'en'}__"]), FramePart(None)
+    special, end = ["<s>", "</s>", "<unk>", "<pad>", *languages], FramePart(ids["</s>"])
+    frames = [first, text, end], [first, text, text, end]
+    return SentencePieceTokenizer(files, settings, processor, ids | languages, special, *frames)

@@ -1,10 +1,11 @@
 """What every tokenizer offers, whichever library cuts the text."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -77,6 +78,22 @@ class Tokenizer(ABC):
 
     @abstractmethod
     def vocabulary(self) -> Mapping[str, int]: ...
+
+    def added_tokens(self) -> Mapping[int, tuple[str, bool]]:
+        """By id, each token that is never cut up, and whether it is special."""
+        return {}
+
+    def to_json(self) -> str | None:
+        """The tokenizer as a tokenizer.json, if it is of that kind."""
+        return None
+
+    def in_language(self, token: int) -> Self:
+        """A copy that puts this language's token before each text, and the end token after."""
+        first, text, end = (FramePart(one) for one in (token, None, self.special_id("eos")))
+        single = [text, end, first] if self.settings.get("legacy_behaviour") else [first, text, end]
+        twin = copy.copy(self)
+        twin._frames = {**self._frames, 1: single}
+        return twin
 
     def encode(self, text: str, pair: str | None = None, *, limit: int | None = None) -> Tokens:
         """A text or a pair, with its special tokens. Past `limit`, the longer text is cut first."""

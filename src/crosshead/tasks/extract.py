@@ -1,0 +1,122 @@
+"""Pulls typed fields out of a text, by holding a chat model's reply to a JSON Schema."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Unpack
+
+from torch import nn
+
+from ..checkpoints.checkpoint import Checkpoint
+from ..declarations.chat import EXTRACT, Extraction, ExtractOptions, extraction_schema
+from ..errors import some_of
+from ..text.tokenizer import checked
+from .generation_settings import GenerationSettings
+from .generation_task import GenerationTask, generation
+from .instructions import chat_template, fitted_prompt, from_user
+from .notes import Notes
+from .plans import Plan
+
+if TYPE_CHECKING:
+    from ..text.json_grammar import JsonGrammar
+
+OUTPUT_TOKENS, TOKENS_A_FIELD = 256, 64  # the default limit is the larger
+# Values are copied from the text, so nothing may discourage repeats.
+GREEDY = {"beams": 1, "repetition_penalty": 1, "no_repeat_ngram_size": 0, "min_new_tokens": 0}
+INSTRUCTION = """Text:
+{text}
+
+Extract these fields from the text above, as JSON. Copy values from the text. Use null for a field \
+that the text does not mention.
+{fields}"""
+
+
+class Extractor(GenerationTask[Extraction]):
+    """The `extract` task. An input is a text, and `fields` or `schema` says what to find in it."""
+
+    declaration = EXTRACT
+
+    @classmethod
+    def also_suits(cls, checkpoint: Checkpoint) -> bool:
+        """Any chat model can extract."""
+        return checkpoint.has_chat_template
+
+    def _load(self) -> nn.Module:
+        self._template = chat_template(self)
+        self._end_tokens = self._template.end_tokens()
+        return super()._load()
+
+    def resolve(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """A call's `fields` replace a `schema` that was given to `load`, and the reverse."""
+        chosen, both = super().resolve(options), {"fields", "schema"}
+        own = {name for name in both if options.get(name) is not None}
+        return {name: one for name, one in chosen.items() if not own or name not in both - own}
+
+    def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
+        return defaults if "schema" in defaults else {"fields": ["any"], **defaults}
+
+    def _planner(self, **options: Unpack[ExtractOptions]) -> Callable[[str], Plan[Extraction]]:
+        schema = extraction_schema(options)
+        most = max(OUTPUT_TOKENS, TOKENS_A_FIELD * len(schema["properties"]))
+        own = {**GREEDY, "max_new_tokens": options.get("max_new_tokens", min(most, 8192))}
+        settings = GenerationSettings(self.checkpoint, {}, own, end_tokens=self._end_tokens)
+        # Left free, a model goes on to add fields of its own.
+        listed = set(map(str, schema.get("required") or ())) <= schema["properties"].keys()
+        closed = {"additionalProperties": not listed, **schema}
+        return partial(self._plan, schema, settings, self._grammar(closed, settings))
+
+    def _plan(
+        self,
+        schema: Mapping[str, Any],
+        settings: GenerationSettings,
+        grammar: "JsonGrammar",
+        text: str,
+    ) -> Plan[Extraction]:
+        notes, lines = Notes(), "\n".join(described(schema))
+        if not checked(text).strip():
+            self.tokenize(text, notes)
+            return Extraction(fields=None, **notes.fields())
+
+        def prompt(text: str) -> list[int]:
+            asked = from_user(INSTRUCTION.format(text=text, fields=lines))
+            return self._template.prompt(asked, think=False)
+
+        spare = min(settings.values["max_new_tokens"], self.max_tokens // 4)
+        request = settings.request((), tuple(fitted_prompt(self, prompt, text, spare, notes)), 0)
+        (output,) = yield [replace(request, constraint=grammar.constraint())]
+        whole = generation("", [output], notes).finish_reason == "stop"
+        fields = json.loads(self.tokenizer.decode(output.tokens[:-1])) if whole else None
+        if whole and (absent := list(not_in_text(schema, fields or {}, text))):
+            notes.warn(f"The text does not have these values as written: {some_of(absent)}.")
+        return Extraction(fields=fields, finish_reason=output.finish_reason, **notes.fields())
+
+
+def described(schema: Mapping[str, Any]) -> Iterator[str]:
+    """A line of the instruction for each field."""
+    for name, field in schema["properties"].items():
+        field = field if isinstance(field, Mapping) else {}
+        kinds = field.get("type", [])
+        kind = " or ".join(
+            one for one in ([kinds] if isinstance(kinds, str) else kinds) if one != "null"
+        )
+        if "enum" in field:
+            kind = "one of: " + ", ".join(str(one) for one in field["enum"] if one is not None)
+        meaning = f": {field['description']}" if "description" in field else ""
+        yield f"- {name}{f' ({kind})' if kind else ''}{meaning}"
+
+
+def not_in_text(schema: Mapping[str, Any], fields: Mapping[str, Any], text: str) -> Iterator[str]:
+    """The fields whose strings or numbers the model may have made up."""
+    words, digits = " ".join(text.casefold().split()), "".join(filter(str.isdigit, text))
+    for name, value in fields.items():
+        field = schema["properties"].get(name)
+        if isinstance(field, Mapping) and field.keys() & {"enum", "const"}:
+            continue
+        for one in value if isinstance(value, list) else [value]:
+            is_number = isinstance(one, int | float) and not isinstance(one, bool)
+            if (isinstance(one, str) and " ".join(one.casefold().split()) not in words) or (
+                is_number and "".join(filter(str.isdigit, str(one))).strip("0") not in digits
+            ):
+                yield name
+                break

@@ -1,0 +1,141 @@
+"""Classifies with a chat model, by how likely it is to answer with each label."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Unpack
+
+import numpy
+import torch
+from torch import nn
+
+from ..declarations.classify import Classification, ClassifyOptions
+from ..errors import CrossheadError, OptionError
+from ..nn import Cache, LanguageModel
+from ..nn.pooling import packed_rows
+from ..runtime.batching import batches, end_to_end, token_budget
+from ..text.tokenizer import Text, Tokens
+from .classify import Classifier, ranked
+from .encoder_task import Numbers, numbers, sigmoid, softmax
+from .instructions import chat_template, fitted_prompt, from_user
+from .likelihood import PROJECTED_ROWS
+from .notes import Notes
+from .plans import Plan
+
+WHICH = "Classify the text with one of these labels: {labels}.\n\nText: {text}"
+WHETHER = "Text: {text}\n\n{claim} Is that true? Answer yes or no."
+CLAIM = "The text is about {}."
+# A small model that is left to itself begins with a sentence, and not with the label.
+BEGUN, ENDED = 'The label is "', '"'
+
+
+class Question(NamedTuple):
+    tokens: Tokens  # the prompt
+    answers: Sequence[Sequence[int]]
+
+
+class InstructedClassifier(Classifier):
+    """The `classify` task on a chat model. It needs `labels`, and an input is a text."""
+
+    entailment_outputs = None
+    takes_labels = True
+
+    def _load(self) -> nn.Module:
+        self._template = chat_template(self)
+        return self.checkpoint.model(LanguageModel, self.runtime.convert)
+
+    def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
+        return {"labels": ["any"], **defaults}
+
+    def _planner(
+        self, **options: Unpack[ClassifyOptions]
+    ) -> Callable[[Text], Plan[Classification]]:
+        if not (labels := options.get("labels")):
+            raise OptionError("{} is a chat model, so it needs {labels}.", self.checkpoint.name)
+        if options.get("multi_label") or len(labels) == 1:
+            return partial(self._each_label, labels, options.get("template") or CLAIM)
+        if "template" in options:
+            raise OptionError("A chat model takes a {template} only with {multi_label:True}.")
+        answers = [self._spellings(label, ENDED) for label in labels]
+        return partial(self._one_label, labels, answers)
+
+    def _one_label(
+        self, labels: Sequence[str], answers: list[list[list[int]]], text: Any
+    ) -> Plan[Classification]:
+        notes = Notes()
+        (scores,) = yield [
+            self._question(
+                partial(WHICH.format, labels=", ".join(labels)), BEGUN, answers, text, notes
+            )
+        ]
+        return ranked(labels, softmax(summed(scores, answers)), False, notes)
+
+    def _each_label(self, labels: Sequence[str], claim: str, text: Any) -> Plan[Classification]:
+        notes, answers = Notes(), [self._spellings(word) for word in ("yes", "no")]
+        asked = (partial(WHETHER.format, claim=claim.replace("{}", label)) for label in labels)
+        outputs = yield [self._question(one, "", answers, text, notes) for one in asked]
+        yes, no = numpy.stack([summed(scores, answers) for scores in outputs]).T
+        return ranked(labels, sigmoid(yes - no), True, notes)
+
+    def _spellings(self, label: str, ending: str = "") -> list[list[int]]:
+        """The label's tokens as it is written, and with a capital."""
+        spellings = dict.fromkeys((label, label[:1].upper() + label[1:]))
+        return [self._known(self._template.plain_ids(one + ending)) for one in spellings]
+
+    def _question(
+        self,
+        instruction: Callable[..., str],
+        begun: str,
+        answers: list[list[list[int]]],
+        text: Any,
+        notes: Notes,
+    ) -> Question:
+        if isinstance(text, tuple):
+            raise CrossheadError("A chat model classifies single texts, and not pairs.")
+
+        def prompt(text: str) -> list[int]:
+            return self._template.prompt(from_user(instruction(text=text)), False, begun)
+
+        every = [spelling for label in answers for spelling in label]
+        return Question(
+            Tokens(fitted_prompt(self, prompt, text, max(map(len, every)), notes), []), every
+        )
+
+    def run(self, units: Sequence[Any]) -> Iterator[tuple[int, Numbers]]:
+        """Each question's log-probability for each answer. All its answers share its prompt's cache."""
+        model: Any = self.model
+        for batch in batches([len(one.tokens.ids) for one in units], token_budget(self.device)):
+            chosen, cache = [units[index] for index in batch], Cache()
+            layout = cache.extend([len(one.tokens.ids) for one in chosen])
+            prompts = end_to_end([one.tokens.ids for one in chosen], self.device)
+            last = model.body(prompts, tgt_mask=layout)[packed_rows(layout, "last")]
+            owners = [row for row, one in enumerate(chosen) for _ in one.answers]
+            answers = [answer for one in chosen for answer in one.answers]
+            scores = self._scores(last, owners, [answer[0] for answer in answers])
+
+            cache.select(owners)
+            layout = cache.extend([len(answer) - 1 for answer in answers])
+            if targets := [token for answer in answers for token in answer[1:]]:
+                read = end_to_end([answer[:-1] for answer in answers], self.device)
+                later = self._scores(
+                    model.body(read, tgt_mask=layout), range(len(targets)), targets
+                )
+                numpy.add.at(scores, layout.owners.numpy(), later)
+            ends = numpy.cumsum([len(one.answers) for one in chosen])
+            yield from zip(batch, numpy.split(scores, ends[:-1]), strict=True)
+
+    def _scores(self, hidden: torch.Tensor, rows: Sequence[int], tokens: Sequence[int]) -> Numbers:
+        """The log-probability that each of these rows gives its token."""
+        model: Any = self.model
+        places, wanted, scores = numpy.array(rows), numpy.array(tokens), numpy.zeros(len(tokens))
+        for start in range(0, len(hidden), PROJECTED_ROWS):
+            logits = model.project(hidden[start : start + PROJECTED_ROWS]).float()
+            own = (places >= start) & (places < start + PROJECTED_ROWS)
+            normalisers = numpy.array(self.runtime.ranker.normalisers(logits))[places[own] - start]
+            scores[own] = numbers(logits[places[own] - start, wanted[own]]) - normalisers
+        return scores
+
+
+def summed(scores: Numbers, answers: list[list[list[int]]]) -> Numbers:
+    """Each label's log-probability, over all its spellings."""
+    starts = numpy.cumsum([0, *map(len, answers[:-1])])
+    return numpy.logaddexp.reduceat(scores, starts)

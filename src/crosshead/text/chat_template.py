@@ -1,0 +1,127 @@
+"""From a conversation to a prompt's tokens, and from a reply's tokens to reasoning and answer."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from ..errors import CrossheadError
+from .template_sandbox import render
+from .tokenizer import Tokenizer, checked
+
+Messages = Sequence[Mapping[str, str]]
+
+TEMPLATE_FILE = "chat_template.jinja"
+MAX_MESSAGES = 10_000
+OPEN, CLOSE = "<think>", "</think>"
+# A noncharacter. Put within a control token that a user wrote, it makes two pieces of plain text.
+CUT = "\ufdd0"
+
+
+def template_of(tokenizer: Tokenizer) -> str | None:
+    """The checkpoint's chat template, if it has one."""
+    if TEMPLATE_FILE in tokenizer.files:
+        return tokenizer.files[TEMPLATE_FILE].decode(errors="replace")
+    source = tokenizer.settings.get("chat_template")
+    if isinstance(source, list):  # several, each with a name
+        named = (one for one in source if isinstance(one, dict) and one.get("name") == "default")
+        source = next(named, {}).get("template")
+    return source if source and isinstance(source, str) else None
+
+
+def checked_messages(messages: object) -> list[dict[str, str]]:
+    """A text as one user's turn, or a list of messages as it is."""
+    listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+    if not isinstance(listed, list | tuple) or not 0 < len(listed) <= MAX_MESSAGES:
+        raise CrossheadError(f"Give a text, or a list of 1 to {MAX_MESSAGES:,} messages.")
+    for number, one in enumerate(listed, start=1):
+        if not isinstance(one, Mapping) or one.keys() != {"role", "content"}:
+            raise CrossheadError(
+                f'Message {number} must have a "role" and a "content", and no more.'
+            )
+        if one["role"] not in ("system", "developer", "user", "assistant", "tool"):
+            raise CrossheadError(
+                f"Message {number} has the role {one['role']!r:.40}. Use system, user or assistant."
+            )
+    return [{"role": one["role"], "content": checked(one["content"])} for one in listed]
+
+
+class ChatTemplate:
+    """A checkpoint's own way to lay a conversation out."""
+
+    def __init__(self, source: str, tokenizer: Tokenizer) -> None:
+        self._source, self._tokenizer = source, tokenizer
+        roles = ("bos", "eos", "pad", "unk", "sep", "cls", "mask")
+        named = {f"{role}_token": tokenizer.special_token(role) for role in roles}
+        self._variables = {name: token for name, token in named.items() if token}
+        # Some control tokens, such as Qwen's <think>, are not marked as special.
+        self._controls = {
+            index
+            for index, (token, special) in tokenizer.added_tokens().items()
+            if special or (token in source and re.fullmatch(r"<.+>|\[.+\]", token))
+        }
+        marks = ((tokenizer.token_id(mark), mark) for mark in (OPEN, CLOSE))
+        self._marks = {index: mark for index, mark in marks if index is not None}
+        self._thinks = bool(self._marks) or CLOSE in source
+
+    def prompt(self, messages: Messages, think: bool | None = None, begun: str = "") -> list[int]:
+        """The tokens after which the assistant writes. `begun` is the start of its answer."""
+        safe = [{**one, "content": self._as_plain_text(**one)} for one in messages]
+        text = self._render(safe, True, **({} if think is None else {"enable_thinking": think}))
+        if think is False and text.rstrip().endswith(OPEN):  # a template that has no such switch
+            text += f"\n{CLOSE}\n\n"
+        return self._ids(text + begun)
+
+    def plain_ids(self, text: str) -> list[int]:
+        """A user's text as tokens, none of which is a control token."""
+        return self._ids(self._as_plain_text(text))
+
+    def _ids(self, text: str) -> list[int]:
+        return [token for piece in text.split(CUT) for token in self._tokenizer.split(piece).ids]
+
+    def _as_plain_text(self, content: str, role: str = "user") -> str:
+        """The content, with `CUT` within whatever would be read as a control token."""
+        # Templates look for these marks, to leave out the reasoning of earlier turns.
+        controls = self._controls - (self._marks.keys() if role == "assistant" else set())
+        pieces = zip(*self._tokenizer.split(content), strict=True)
+        cuts = [(start + end) // 2 for token, (start, end) in pieces if token in controls]
+        parts = [content[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+        if len(parts) == 1 or any(len(part) == len(content) for part in parts):
+            return content
+        return CUT.join(self._as_plain_text(part, role) for part in parts)
+
+    def check_roles(self, messages: Messages) -> None:
+        """Refuse a role whose messages the template would leave out in silence."""
+        if roles := {one["role"] for one in messages} - {"user", "assistant"}:
+            text = self._render([{**one, "content": CUT + one["role"]} for one in messages], True)
+            if lost := sorted(role for role in roles if CUT + role not in text):
+                raise CrossheadError(
+                    f"The model's chat template has no place for the role {lost[0]}."
+                )
+
+    def end_tokens(self) -> list[int]:
+        """The tokenizer's end token, and the one with which the template ends a reply."""
+        turns = [{"role": "user", "content": "a"}, {"role": "assistant", "content": CUT}]
+        ending = self._render(turns, False).partition(CUT)[2]
+        own = [token for token in self._tokenizer.split(ending).ids if token in self._controls][:1]
+        return own + [one for one in [self._tokenizer.special_id("eos")] if one is not None]
+
+    def split(self, prompt: Sequence[int], reply: Sequence[int]) -> tuple[str | None, str]:
+        """A reply's reasoning, if it has any, and its answer. The reply may be unfinished."""
+        text = self._decode(reply)
+        if not self._thinks:
+            return None, text
+        opened = self._decode(prompt[-6:]).rstrip().endswith(OPEN)
+        if not opened and not text.lstrip().startswith(OPEN):
+            return None, "" if OPEN.startswith(text.lstrip()) else text
+        reasoning, _, answer = text.lstrip().removeprefix(OPEN).partition(CLOSE)
+        return reasoning.strip() or None, answer.lstrip()
+
+    def _decode(self, tokens: Sequence[int]) -> str:
+        """The text, with the marks round the reasoning even where they are special tokens."""
+        runs = groupby(tokens, self._marks.get)
+        return "".join(mark or self._tokenizer.decode(list(run)) for mark, run in runs)
+
+    def _render(self, messages: Messages, to_reply: bool, **more: Any) -> str:
+        own = {"messages": messages, "add_generation_prompt": to_reply, "tools": None}
+        return render(self._source, self._variables | own | more)

@@ -1,0 +1,74 @@
+"""Holds generated text to a JSON Schema, token by token, with llguidance."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy
+import torch
+from llguidance import LLMatcher, LLTokenizer
+from torch import Tensor
+
+from ..errors import OptionError
+from .tokenizer import Tokenizer
+
+MAX_SCHEMA_CHARACTERS = 100_000
+# With one way to write the spaces, a model cannot spend its tokens on them.
+LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+LAYOUT |= {"whitespace_pattern": None, "lenient": False, "coerce_one_of": False}
+
+
+def grammar_of(schema: Mapping[str, Any]) -> str:
+    """The schema's grammar. Raises if the schema is invalid or has a keyword that is unsupported."""
+    try:
+        written = json.dumps(schema, allow_nan=False)
+        if len(written) > MAX_SCHEMA_CHARACTERS:
+            raise ValueError(f"it has over {MAX_SCHEMA_CHARACTERS:,} characters")
+        grammar = LLMatcher.grammar_from_json_schema(written, overrides=LAYOUT)
+        if problem := LLMatcher.validate_grammar(grammar):
+            raise ValueError(problem.splitlines()[0][:300])
+    except (RecursionError, TypeError, ValueError) as error:
+        raise OptionError("{schema} is invalid or unsupported: {}.", error) from error
+    return grammar
+
+
+@lru_cache(maxsize=4)
+def token_trie(tokenizer: Tokenizer, size: int, end_tokens: tuple[int, ...]) -> LLTokenizer:
+    try:
+        if (written := tokenizer.to_json()) is None or not end_tokens:
+            raise ValueError("it has no tokenizer.json, or no end token")
+        return LLTokenizer(written, max(size, len(tokenizer.vocabulary())), list(end_tokens))
+    except ValueError as error:
+        raise OptionError("This model cannot follow a {schema} ({}).", error) from error
+
+
+class JsonGrammar:
+    """A schema, compiled for one model's vocabulary of `size` tokens."""
+
+    def __init__(
+        self, schema: Mapping[str, Any], tokenizer: Tokenizer, size: int, end_tokens: Sequence[int]
+    ) -> None:
+        grammar, trie = grammar_of(schema), token_trie(tokenizer, size, tuple(end_tokens))
+        self._start, self._size = LLMatcher(trie, grammar, log_level=0), size
+        if self._start.is_error():
+            problem = self._start.get_error().splitlines()[0][:300]
+            raise OptionError("{schema} is too complex: {}.", problem)
+
+    def constraint(self) -> "JsonConstraint":
+        """The state of one output."""
+        return JsonConstraint(self._start.deep_copy(), self._size)
+
+
+class JsonConstraint:
+    """Given an output's tokens at each step, tells which tokens may not come next."""
+
+    def __init__(self, matcher: LLMatcher, size: int) -> None:
+        self._matcher, self._size, self._seen = matcher, size, 0
+
+    def __call__(self, tokens: Sequence[int]) -> Tensor:
+        self._matcher.consume_tokens(list(tokens[self._seen :]))
+        self._seen = len(tokens)
+        allowed = numpy.frombuffer(self._matcher.compute_logit_bias(), numpy.uint8)[: self._size]
+        # After an error llguidance allows the end token, which would pass for a whole output.
+        return torch.from_numpy((allowed == 0) | self._matcher.is_error())
