@@ -147,10 +147,14 @@ Rounded Engine::round(const float* row, Size count, Operand operand) const {
     return result;
 }
 
-Matrix Engine::pack(const void* weight, const float* bias, Size outputs, Size inputs, bool bfloat16) {
+Matrix Engine::pack(const void* weight, const float* bias, Size outputs, Size inputs, bool bfloat16,
+                    const std::vector<Size>& outliers) {
+    const Size count = outliers.size();
+    require(all_within(outliers.data(), count, inputs), "an outlier is not among the inputs");
     require(outputs >= 1 && inputs >= 1 && inputs <= MAX_INPUTS, "a linear layer takes 1 to 65536 inputs");
     const Size depth = round_up(inputs, BLOCK), padded = round_up(outputs, routines_->panel);
-    const Size bytes = padded * (depth + 2 * sizeof(float) + sizeof(std::int32_t));
+    const Size bytes = padded * (depth + 2 * sizeof(float) + sizeof(std::int32_t) + count * sizeof(Half)) +
+                       round_up(count * sizeof(Size), CACHE_LINE);
     const auto held = turn();
     Matrix matrix = {routines_, arena_.take(bytes), {}};
     std::memset(matrix.memory.get(), 0, bytes);
@@ -158,6 +162,10 @@ Matrix Engine::pack(const void* weight, const float* bias, Size outputs, Size in
     auto* panels = static_cast<std::int8_t*>(matrix.memory.get());
     auto* scales = reinterpret_cast<float*>(panels + padded * depth);
     matrix.weights = {inputs, outputs, panels, scales, scales + padded, reinterpret_cast<std::int32_t*>(scales + 2 * padded)};
+    matrix.weights.outliers = count;
+    matrix.weights.outlier_weights = reinterpret_cast<Half*>(scales + 3 * padded);
+    matrix.weights.outlier_inputs = reinterpret_cast<std::int64_t*>(matrix.weights.outlier_weights + padded * count);
+    std::copy_n(outliers.data(), count, matrix.weights.outlier_inputs);
     if (bias) std::copy_n(bias, outputs, matrix.weights.bias);
     routines_->pack(team(), weight, bfloat16, matrix.weights);
     return matrix;

@@ -80,7 +80,8 @@ public:
     float* workspace(Size count);  // good until the turn ends
 
     Rounded round(const float* row, Size count, Operand) const;
-    Matrix pack(const void* weight, const float* bias, Size outputs, Size inputs, bool bfloat16 = false);
+    Matrix pack(const void* weight, const float* bias, Size outputs, Size inputs, bool bfloat16 = false,
+                const std::vector<Size>& outliers = {});
     void linear(const Matrix&, const LinearJob&);
     void rescore(const Matrix&, const RescoreJob&);
     void add_norm(const NormJob&);

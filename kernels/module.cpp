@@ -26,8 +26,9 @@ float* floats(Address address) { return reinterpret_cast<float*>(address); }
 std::int64_t* integers(Address address) { return reinterpret_cast<std::int64_t*>(address); }
 Rows rows_of(Strided rows) { return {floats(std::get<0>(rows)), std::get<1>(rows)}; }
 
-Matrix pack(Engine& engine, Address weight, Address bias, Size outputs, Size inputs, bool bfloat16) {
-    return engine.pack(reinterpret_cast<const void*>(weight), floats(bias), outputs, inputs, bfloat16);
+Matrix pack(Engine& engine, Address weight, Address bias, Size outputs, Size inputs, bool bfloat16,
+            const std::vector<Size>& outliers) {
+    return engine.pack(reinterpret_cast<const void*>(weight), floats(bias), outputs, inputs, bfloat16, outliers);
 }
 
 void linear(Engine& engine, const Matrix& matrix, Activation activation, Address input, Size rows,

@@ -30,6 +30,10 @@ struct Weights {
     float* scales;
     float* bias;
     std::int32_t* sums;  // of each output's weights, to undo an offset on the activations
+    // Inputs that can be huge stay out of the rounding, and are multiplied in floating point.
+    Size outliers = 0;
+    std::int64_t* outlier_inputs = nullptr;
+    Half* outlier_weights = nullptr;  // (panels, outliers, panel)
 };
 
 struct Rows {

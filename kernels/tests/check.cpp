@@ -171,6 +171,25 @@ void check_activations(Engine& engine) {
     }
 }
 
+// Inputs that are named as outliers may be huge, and cost the others no precision.
+void check_outliers(Engine& engine, Size rows, Size inputs, Size outputs) {
+    Numbers input = random_numbers(rows * inputs), weight = random_numbers(outputs * inputs);
+    const std::vector<Size> outliers = {inputs - 1, 2, 5};
+    for (const Size column : outliers) {
+        for (Size row = 0; row < rows; ++row) input[row * inputs + column] *= 1000;
+        for (Size output = 0; output < outputs; ++output) weight[output * inputs + column] = (output + column) % 7 / 4.0f;
+    }
+    const Matrix matrix = engine.pack(weight.data(), nullptr, outputs, inputs, false, outliers);
+    const Numbers output = run_linear(engine, matrix, input.data(), rows, Activation::none);
+    double worst = 0;
+    for (Size at = 0; at < rows * outputs; ++at) {
+        const float* x = &input[at / outputs * inputs];
+        const double error = std::abs(output[at] - std::inner_product(x, x + inputs, &weight[at % outputs * inputs], 0.0));
+        if (!(error <= worst)) worst = error;
+    }
+    expect(worst < 0.15 * std::sqrt(inputs), named("outliers", {rows, inputs, outputs}));
+}
+
 void check_norm(Engine& engine, Size rows, Size width, bool centred, float spread) {
     const Numbers input = random_numbers(rows * width, spread), update = random_numbers(rows * width);
     const Numbers weight = random_numbers(width), bias = random_numbers(width);
@@ -441,6 +460,7 @@ int main(int count, char** arguments) {
                 check_attention(engine, 3, 20, choice, 50);
                 check_attention(engine, 2, 64, choice, 0.125f);
                 check_attention(engine, 6, 10, choice, 0.5f, 3, 4);
+                check_outliers(engine, choice ? 13 : 1, choice ? 200 : 24, 70);
                 check_heads(engine, choice ? 11 : 1, 3, choice ? 10 : 64);
                 check_learning(engine, 2, 5, choice, 0);
                 check_learning(engine, 1, 17, choice, 0.3f);

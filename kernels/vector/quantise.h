@@ -101,12 +101,19 @@ void pack(const Team& team, const void* weight, bool bfloat16, const Weights& pa
     for (Size output = 0; output < packed.outputs; ++output) {
         float* rotated = scratch + omp_get_thread_num() * 3 * depth;
         auto* steps = reinterpret_cast<std::int8_t*>(rotated + depth);
-        float* widened = rotated + 2 * depth;
-        for (Size at = 0; bfloat16 && at < packed.inputs; ++at) {  // it is a float's upper half
-            const std::uint32_t bits = static_cast<const std::uint16_t*>(weight)[output * packed.inputs + at];
-            widened[at] = __builtin_bit_cast(float, bits << 16);
+        float* row = rotated + 2 * depth;
+        const Size inputs = packed.inputs;
+        if (bfloat16) {  // which is the upper half of a float
+            const auto* halves = static_cast<const std::uint16_t*>(weight) + output * inputs;
+            for (Size at = 0; at < inputs; ++at) row[at] = __builtin_bit_cast(float, std::uint32_t(halves[at]) << 16);
+        } else {
+            __builtin_memcpy(row, static_cast<const float*>(weight) + output * inputs, inputs * sizeof(float));
         }
-        const float* row = bfloat16 ? widened : static_cast<const float*>(weight) + output * packed.inputs;
+        for (Size index = 0; index < packed.outliers; ++index) {
+            float& outlier = row[packed.outlier_inputs[index]];
+            store(packed.outlier_weights + (output / PANEL * packed.outliers + index) * PANEL + output % PANEL, splat(outlier), 1);
+            outlier = 0;
+        }
         const float step = quantise(row, packed.inputs, Operand::weights, rotated, steps);
         std::int8_t* column = packed.panels + output / PANEL * PANEL * depth + output % PANEL * GROUP;
         for (Size at = 0; at < depth; at += GROUP) __builtin_memcpy(column + at * PANEL, steps + at, GROUP);

@@ -85,7 +85,14 @@ class Engine:
     def __init__(self, instruction_set: str, threads: int, /) -> None: ...
     def profile(self) -> Profile: ...
     def pack(
-        self, weight: int, bias: int, outputs: int, inputs: int, bfloat16: bool, /
+        self,
+        weight: int,
+        bias: int,
+        outputs: int,
+        inputs: int,
+        bfloat16: bool,
+        outliers: Sequence[int],
+        /,
     ) -> Matrix: ...
     def linear(
         self, matrix: Matrix, activation: Activation, x: int, rows: int, output: int, /

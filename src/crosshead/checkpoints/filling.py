@@ -21,9 +21,10 @@ MATRICES = (Linear, Projection, Embedding)
 
 @dataclass(frozen=True)
 class Convert:
-    """Given each module once its tensors are in, gives what is to stand in its place."""
+    """How a model is made ready to run as it is loaded."""
 
-    module: Callable[[nn.Module], nn.Module]
+    # Gives a function from each module, once its tensors are in, and its path to its replacement.
+    for_model: Callable[[Config], Callable[[nn.Module, str], nn.Module]]
     precision: str
     device: torch.device
 
@@ -85,6 +86,7 @@ class Filler:
         blanks = all_tensors(model)
         sources = self._sources(blanks, names)
         check_memory({sources[ours]: blank.numel() for ours, blank in blanks.items()}, convert)
+        replace = convert.for_model(self.config) if convert else None
         finished: dict[nn.Module, nn.Module] = {}
         users = Counter(source for source in sources.values() if source)
         shared: dict[Source, Tensor] = {}  # until its last user has it
@@ -99,7 +101,7 @@ class Filler:
                 tensor = shared.pop(source, None)
                 halved = bool(convert) and type(module) in MATRICES and name == "weight"
                 setattr(module, name, self._load(source, getattr(module, name), tensor, halved))
-            result = finished[module] = convert.module(module) if convert else module
+            result = finished[module] = replace(module, path.rstrip(".")) if replace else module
             for name, source in own.items():
                 users[source] -= 1
                 if users[source] > 0 and isinstance(getattr(module, name), nn.Parameter):

@@ -24,7 +24,7 @@ POOLING_FLAGS = {
 
 
 # Settings of a module that we implement at these values only.
-SUPPORTED = {
+SUPPORTED: dict[str, tuple[object, ...]] = {
     "transformer_task": ("feature-extraction",),
     "module_input_name": ("sentence_embedding",),
     "module_output_name": ("sentence_embedding", "token_embeddings"),

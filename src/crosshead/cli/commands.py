@@ -58,11 +58,15 @@ def train(
         print(to_json(vars(training)) if as_json else readable({"model": out, **scores}))
 
 
-# Scoring never samples, and reads only the best answer.
-@with_flags(
-    ModelOptions, ExampleOptions, TaskOptions, RuntimeOptions, without=options_of(SamplingOptions)
-)
+# Scoring never samples, reads only the best answer, and has no metric for chat or extract.
+UNSCORED = {*options_of(SamplingOptions), "system", "think", "fields"}
+
+
+@with_flags(ModelOptions, ExampleOptions, TaskOptions, RuntimeOptions, without=UNSCORED)
 def evaluate(task: TaskName, data: Data, as_json: AsJson = False, **options: Any) -> None:
     """Score a model on a file, with the task's standard metric."""
-    report = crosshead.evaluate(task, data, **options)
+    # A flag of another task does no harm where it only repeats that task's default.
+    defaults = {name: option.default for name, option in options_of(TaskOptions).items()}
+    given = {name: value for name, value in options.items() if value != defaults.get(name)}
+    report = crosshead.evaluate(task, data, **given)
     print(to_json(report) if as_json else readable(report))

@@ -1,14 +1,17 @@
 """Turns declared options into the command's flags."""
 
+import json
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ..data.reading import read_whole
 from ..declarations import TASKS
 from ..declarations.training import TrainOptions
-from ..errors import OptionName
+from ..errors import CrossheadError, OptionName
 from ..options import Function, Option, keyword, options_of, with_parameters
 
 
@@ -30,15 +33,27 @@ def spell(mention: OptionName) -> str:
     return " ".join(f"{on} {value}" for value in values)
 
 
+def read_object(given: str) -> Any:
+    """A JSON object from a file, or as it is written in the flag."""
+    try:
+        return json.loads(
+            given if given.lstrip().startswith("{") else read_whole(Path(given), None)
+        )
+    except (RecursionError, ValueError) as error:
+        raise CrossheadError(f"{given[:80]} is not valid JSON: {error}.") from error
+
+
 def typer_annotation(option: Option) -> Any:
     """Typer only parses the value. The library checks it, as it does for Python's callers."""
     many = Sequence in option.types and not option.separator
     is_plain = option.types[0] in (bool, int, float) and not option.choices
     kind: Any = list[str] if many else option.types[0] if is_plain else str
     metavar = "|".join(map(str, option.choices)).lower() or None
-    metavar = "PATH" if os.PathLike in option.types else metavar
+    metavar = "PATH" if {os.PathLike, Mapping} & set(option.types) else metavar
     meaning = f"{option.help} May be repeated." if many else option.help
-    return Annotated[kind | None, typer.Option(flag_of(option), help=meaning, metavar=metavar)]
+    parser = read_object if option.types[0] is Mapping else None
+    flag = typer.Option(flag_of(option), help=meaning, metavar=metavar, parser=parser)
+    return Annotated[kind | None, flag]
 
 
 def with_flags(*groups: type, without: Collection[str] = ()) -> Callable[[Function], Function]:
@@ -49,4 +64,7 @@ def with_flags(*groups: type, without: Collection[str] = ()) -> Callable[[Functi
         for name, option in options_of(group).items()
         if name not in without and "command" not in option.absent
     ]
+    names = [flag.name for flag in flags]
+    if taken := {name for name in names if names.count(name) > 1}:
+        raise TypeError(f"every command has the option {min(taken)}, so a task cannot declare it")
     return lambda command: with_parameters(command, flags)

@@ -14,7 +14,8 @@ import crosshead
 
 from ..data.columns import Inputs
 from ..data.draft import Draft
-from ..data.output import output_format, writing
+from ..data.output import CELL_FORMATS, RECORD_FORMATS, output_format, writing
+from ..data.prompts import PromptInputs, columns_in
 from ..data.reading import of_texts, open_table, read_whole, rough_count
 from ..data.table import Row, Table, as_text
 from ..data.text_file import STANDARD_INPUT
@@ -23,8 +24,9 @@ from ..declarations.declaration import Declaration
 from ..declarations.shared import ModelOptions, PlainTextOptions, RuntimeOptions, TableOptions
 from ..errors import CrossheadError, InputError, OptionError, logger
 from ..evaluation.trained_columns import Columns, trained_columns
-from ..options import File, Option, take_options
+from ..options import File, Option, check_options, options_of, take_options
 from .flags import with_flags
+from .streaming import converse, show
 
 # Rows wait here for their results, with all their other columns.
 HELD_CHARACTERS = 5_000_000
@@ -38,24 +40,34 @@ class ContextOptions(TypedDict, total=False):
     context_file: Annotated[File | None, Option("The same, from a file.")]
 
 
+class PromptOptions(TypedDict, total=False):
+    prompt: Annotated[str | None, Option('What to ask of each row, as in "Summarise: {review}".')]
+
+
 class InputOutputOptions(TypedDict, total=False):
     input: Annotated[File | None, Option("Text, CSV, TSV, JSON, JSON Lines, xlsx or Parquet.")]
     output: Annotated[File | None, Option("A file to write, in the format of its extension.")]
     json: Annotated[bool | None, Option("Write JSON Lines, one object per input.", flag="--json")]
 
 
-class FileOptions(ContextOptions, InputOutputOptions, PlainTextOptions, TableOptions): ...
-
-
 def task_command(task: Declaration) -> Callable[..., None]:
     """The task's subcommand. A task that streams shows a single text's result as it is written."""
-    no_context = () if task.inputs.context else ContextOptions.__annotations__
+    groups: list[type] = [ContextOptions] if task.inputs.context else []
+    groups += [PromptOptions] if task.inputs.messages else []
+    groups += [InputOutputOptions, PlainTextOptions, TableOptions]
 
-    @with_flags(task.options, FileOptions, ModelOptions, RuntimeOptions, without=no_context)
+    @with_flags(task.options, *groups, ModelOptions, RuntimeOptions)
     def command(texts: Texts = None, **options: Any) -> None:
-        files = take_options(FileOptions, options)
-        if task.streams and len(texts or ()) == 1 and all(one is None for one in files.values()):
-            return stream_text(crosshead.load(task=task.name, **options), *texts or ())
+        files: dict[str, Any] = dict.fromkeys(("context", "context_file", "prompt"))
+        for group in groups:
+            files |= take_options(group, options)
+        own = {name: options[name] for name in options_of(task.options) if name in options}
+        task.check(check_options(task.name, task.options, own))
+        if task.streams and all(one is None for one in files.values()):
+            if len(texts or ()) == 1:
+                return show(crosshead.load(task=task.name, **options).stream(*texts or ()))  # type: ignore[attr-defined]
+            if task.inputs.messages and not texts and sys.stdin and sys.stdin.isatty():
+                return converse(crosshead.load(task=task.name, **options))
         for name in ("input", "output", "context_file"):
             files[name] = None if files[name] is None else Path(files[name])
         predict(task, texts, files, options)
@@ -68,7 +80,7 @@ def predict(
 ) -> None:
     """Run the task on every input. The files are checked before the model is loaded."""
     output, context, context_file = files["output"], files["context"], files["context_file"]
-    has_vectors = "vector" in task.result.__annotations__
+    has_vectors = "vector" in task.result.__dataclass_fields__
     format = output_format(output, task.name, files["json"], has_vectors)
     for read in (files["input"], context_file):
         refuse_to_overwrite(read, output)
@@ -77,13 +89,24 @@ def predict(
     context = read_whole(context_file, files["encoding"]) if context_file else context
     trained = trained_columns(options["model"], task.name) if context is None else Columns()
     given = Columns(files["column"] or [], files["pair_column"])
-    table = open_input(task, texts, files, given, trained)
-    chosen = given.completed(trained, table)
-    inputs = Inputs(table, task.inputs, chosen.columns, chosen.pair_column, context)
+    inputs: Inputs | PromptInputs
+    if (prompt := files["prompt"]) is not None:
+        if given.inputs:
+            raise OptionError("{prompt} names the columns. Leave out {column} and {pair_column}.")
+        named = [name for name in columns_in(prompt) if name != "text"]  # as plain text's is called
+        inputs = PromptInputs(
+            table := open_input(task, texts, files, Columns(named), trained), prompt
+        )
+    else:
+        chosen = given.completed(trained, table := open_input(task, texts, files, given, trained))
+        inputs = Inputs(table, task.inputs, chosen.columns, chosen.pair_column, context)
     draft = Draft(output) if output else None
-    run = Run(inputs)
+    is_table = format in CELL_FORMATS or (format in RECORD_FORMATS and table.format != "text")
+    run = Run(inputs, task.columns if is_table else None)
     try:
-        with writing(draft.path if draft else None, format, table, task.plain) as write:
+        with writing(
+            draft.path if draft else None, format, table, task.plain, task.hidden_columns
+        ) as write:
             model = crosshead.load(task=task.name, **options)
             stopped = run.write_all(model, write)
         run.intact = True  # the writer has closed, so what it wrote can be opened
@@ -109,8 +132,8 @@ def predict(
 
 
 class Run:
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs, self.table = inputs, inputs.table
+    def __init__(self, inputs: Inputs | PromptInputs, columns: Callable[..., Any] | None) -> None:
+        self.inputs, self.table, self.columns = inputs, inputs.table, columns
         self.done = self.last = 0
         self.started = self.intact = False
 
@@ -119,7 +142,7 @@ class Run:
         self.started = True
         try:
             for row, fields, empty in self._results(model):
-                write(row, fields, empty)
+                write(row, self.columns(fields, model.defaults) if self.columns else fields, empty)
                 self.done, self.last = self.done + 1, row.number
         except (CrossheadError, OSError, KeyboardInterrupt) as error:
             return error
@@ -192,12 +215,3 @@ def refuse_to_overwrite(read: Path | None, output: Path | None) -> None:
     exist = read and output and os.path.isfile(read) and os.path.exists(output)
     if exist and os.path.samefile(str(read), str(output)):
         raise CrossheadError(f"{output} is also the input. Write to another file.")
-
-
-def stream_text(generate: Any, prompt: str) -> None:
-    stream = generate.stream(prompt)
-    for piece in stream:
-        print(piece, end="", flush=True)
-    print(flush=True)
-    for warning in stream.result.warnings:
-        logger.warning("%s", warning)

@@ -8,8 +8,9 @@ from pathlib import Path
 from ..errors import CrossheadError, OptionError
 from . import writers
 from .table import Table
-from .writers import Fields, Write
+from .writers import Fields, Hidden, Write
 
+CELL_FORMATS, RECORD_FORMATS = ("csv", "tsv", "xlsx"), ("json", "jsonl", "ndjson")
 NOT_WRITTEN = (".parquet", ".xls", ".xlsm", ".xlsb", ".ods", ".docx", ".pdf", ".npz", ".gz", ".zip")
 
 
@@ -29,7 +30,7 @@ def output_format(path: Path | None, task: str, as_json: bool, vectors: bool) ->
 
 @contextmanager
 def writing(
-    path: Path | None, format: str, table: Table, plain: Callable[[Fields], str]
+    path: Path | None, format: str, table: Table, plain: Callable[[Fields], str], hidden: Hidden
 ) -> Iterator[Write]:
     """Open a writer on the path, or on standard output. `plain` gives a result as text."""
     if path and format == "npy":
@@ -39,7 +40,7 @@ def writing(
         from .workbook_writer import extended_workbook, new_workbook
 
         own = table.format == "xlsx" and table.path.suffix.lower() in (".xlsx", ".xlsm")
-        with (extended_workbook if own else new_workbook)(path, table) as write:
+        with (extended_workbook if own else new_workbook)(path, table, hidden) as write:
             yield write
     else:
         file = path and path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
@@ -51,7 +52,7 @@ def writing(
             if format in ("csv", "tsv"):
                 # A spreadsheet that saved semicolons expects them back.
                 comma = ";" if table.delimiter == ";" else ","
-                yield writers.delimited(stream, table, comma if format == "csv" else "\t")
+                yield writers.delimited(stream, table, comma if format == "csv" else "\t", hidden)
             elif format == "json":
                 with writers.json_array(stream, table) as write:
                     yield write

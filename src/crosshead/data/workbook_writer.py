@@ -15,7 +15,7 @@ from openpyxl.cell import WriteOnlyCell
 
 from ..errors import CrossheadError
 from .table import Row, Table, as_text
-from .writers import Cells, Fields, Write
+from .writers import Cells, Fields, Hidden, Write
 
 MAX_CELL = 32_767  # characters
 MAX_ROWS = 1_048_576
@@ -40,9 +40,9 @@ def set_cell(cell: Any, value: object, place: str) -> Any:
 
 
 @contextmanager
-def new_workbook(path: Path, table: Table) -> Iterator[Write]:
+def new_workbook(path: Path, table: Table, hidden: Hidden) -> Iterator[Write]:
     workbook = openpyxl.Workbook(write_only=True)
-    sheet, cells, written = workbook.create_sheet("Results"), Cells(table), 1
+    sheet, cells, written = workbook.create_sheet("Results"), Cells(table, hidden), 1
 
     def write(row: Row, fields: Fields, empty: bool) -> None:
         nonlocal written
@@ -62,7 +62,7 @@ def new_workbook(path: Path, table: Table) -> Iterator[Write]:
 
 
 @contextmanager
-def extended_workbook(path: Path, table: Table) -> Iterator[Write]:
+def extended_workbook(path: Path, table: Table, hidden: Hidden) -> Iterator[Write]:
     try:
         with warnings.catch_warnings(action="ignore"), table.path.open("rb") as file:
             workbook = openpyxl.load_workbook(file, rich_text=True)
@@ -74,7 +74,7 @@ def extended_workbook(path: Path, table: Table) -> Iterator[Write]:
     # Past everything in use, including formulas that have no value yet.
     filled = [cell.column for cell in sheet._cells.values() if cell.value is not None]
     merged = [area.max_col for area in sheet.merged_cells.ranges]
-    cells, first = Cells(table), max([len(table.columns), *filled, *merged]) + 1
+    cells, first = Cells(table, hidden), max([len(table.columns), *filled, *merged]) + 1
 
     def write(row: Row, fields: Fields, empty: bool) -> None:
         place = table.place(row.number)

@@ -3,7 +3,7 @@
 import csv
 import json
 import struct
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -17,7 +17,7 @@ Fields = Mapping[str, Any]  # a result's
 # Takes a row, its result, and whether the row's text was empty.
 Write = Callable[[Row, Fields, bool], None]
 
-TOO_DETAILED = ("scores", "candidates")  # for a cell
+Hidden = Callable[[Fields], Collection[str]]  # given a result, the fields that get no column
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -37,13 +37,12 @@ def added_names(table: Table, fields: Sequence[str]) -> dict[str, str]:
 class Cells:
     """A row and its result as flat cells. The first result decides which columns are added."""
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, table: Table, hidden: Hidden) -> None:
+        self.table, self.hidden = table, hidden
         self.added: dict[str, str] = {}
 
     def header(self, fields: Fields) -> list[str]:
-        unused = [name for name in ("labels", "value") if fields.get(name) is None]
-        shown = [one for one in fields if one not in (*unused, *TOO_DETAILED)]
+        shown = [one for one in fields if one not in self.hidden(fields)]
         self.added = added_names(self.table, shown)
         return [*(self.table.header or self.table.columns), *self.added.values()]
 
@@ -59,8 +58,8 @@ class Cells:
     def predicted(self, fields: Fields, empty: bool) -> list[object]:
         def flat(name: str, value: object) -> object:
             if name in ("labels", "warnings") and isinstance(value, list):
-                return ("," if name == "labels" else " ").join(value)
-            return to_json(value) if isinstance(value, list) else value
+                return ("," if name == "labels" else " ").join(map(str, value))
+            return to_json(value) if isinstance(value, list | dict) else value
 
         return [None if empty else flat(name, fields[name]) for name in self.added]
 
@@ -72,8 +71,8 @@ def escape_formula(cell: object) -> str:
     return f"'{text}" if risky else text
 
 
-def delimited(stream: TextIO, table: Table, delimiter: str) -> Write:
-    cells, writer = Cells(table), csv.writer(stream, delimiter=delimiter)
+def delimited(stream: TextIO, table: Table, delimiter: str, hidden: Hidden) -> Write:
+    cells, writer = Cells(table, hidden), csv.writer(stream, delimiter=delimiter)
 
     def write(row: Row, fields: Fields, empty: bool) -> None:
         if not cells.added:

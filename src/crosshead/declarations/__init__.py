@@ -10,7 +10,7 @@ from .classify import CLASSIFY, ClassifyOptions
 from .declaration import Declaration
 from .embed import EMBED, EmbedOptions
 from .fill import FILL, FillOptions
-from .generation import GENERATE, SUMMARIZE, TRANSLATE, GenerateOptions, TranslateOptions
+from .generation import GENERATE, SUMMARIZE, TRANSLATE, TranslateOptions
 from .tag import TAG
 
 BUILT_IN = CLASSIFY, TAG, ANSWER, FILL, TRANSLATE, SUMMARIZE, GENERATE, CHAT, EXTRACT, EMBED

@@ -65,6 +65,7 @@ ANSWER = Declaration(
     inputs=TaskInputs(text=QUESTION, context=CONTEXT),
     result=Answer,
     plain=lambda fields: one_line(fields["answer"] or "(no answer)"),
+    hidden_columns=lambda fields: ["candidates"],
     default_model="distilbert/distilbert-base-cased-distilled-squad",
     hub_name="question-answering",
 )

@@ -10,7 +10,7 @@ from ..data.column_names import TaskInputs
 from ..errors import OptionError
 from ..options import Option, Strings
 from .declaration import CallOptions, Declaration, Fields, Result
-from .generation import GenerateOptions, Generation, LengthOptions, SchemaOptions
+from .generation import GenerateOptions, Generation, LengthOptions, SchemaOptions, check_schema
 
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FIELD_TYPES: dict[str, dict[str, Any]] = {
@@ -112,6 +112,7 @@ CHAT = Declaration(
     result=Reply,
     plain=itemgetter("text"),
     streams=True,
+    check=check_schema,
     default_model=CHAT_MODEL,
 )
 EXTRACT = Declaration(
@@ -122,5 +123,6 @@ EXTRACT = Declaration(
     result=Extraction,
     plain=lambda result: json.dumps(result["fields"], ensure_ascii=False),
     columns=field_columns,
+    check=lambda options: check_schema({"schema": extraction_schema(options)}),
     default_model=CHAT_MODEL,
 )

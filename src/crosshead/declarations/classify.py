@@ -68,6 +68,7 @@ CLASSIFY = Declaration(
     inputs=TaskInputs(pairs=PAIRS),
     result=Classification,
     plain=plain,
+    hidden_columns=lambda fields: ["scores", *(one for one in fields if fields[one] is None)],
     default_model=lambda options: ENTAILMENT_MODEL if "labels" in options else SENTIMENT_MODEL,
     hub_name="text-classification",
 )

@@ -1,6 +1,6 @@
 """The form of a task's declaration, and what every task's options and results include."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
@@ -49,11 +49,19 @@ class Declaration:
     inputs: TaskInputs = ONE_TEXT
     result: type[Result]
     plain: Callable[[Fields], str]  # a result as the command prints it
-    # Given a result and the options, the columns that a table gains. By default, the result's fields.
+    # From a result and the options, the columns that a table gains, if not the result's fields.
     columns: Callable[[Fields, Mapping[str, Any]], Fields] | None = None
+    # Given the first result, its fields that a spreadsheet is better without.
+    hidden_columns: Callable[[Fields], Collection[str]] = lambda fields: ()
+    check: Callable[[Mapping[str, Any]], object] = lambda options: None  # before a model is loaded
     streams: bool = False  # whether the class has `stream`
     default_model: str | Callable[[Mapping[str, Any]], str] | None = None  # given the options
     hub_name: str | None = None  # in the Hugging Face protocol, whose replies the server then gives
+
+    @property
+    def writes_text(self) -> bool:
+        """Whether a result is generated text."""
+        return "text" in self.result.__dataclass_fields__
 
     @property
     def task_class(self) -> "type[Task[Any]]":

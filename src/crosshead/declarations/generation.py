@@ -132,6 +132,14 @@ class Generation(Result):
     finish_reason: Literal["stop", "length"] = "stop"
 
 
+def check_schema(options: Mapping[str, Any]) -> None:
+    """Refuse a schema that cannot be followed."""
+    if "schema" in options:
+        from ..text.json_schema import grammar_of  # only callers with a schema wait for llguidance
+
+        grammar_of(options["schema"])
+
+
 def default_translator(options: Mapping[str, Any]) -> str:
     start, end = (language(options.get(side) or "en") for side in ("source", "target"))
     if start == ENGLISH and (options.get("target") is None or end.code in ("de", "fr", "ro")):
@@ -173,6 +181,7 @@ GENERATE = Declaration(
     result=Generation,
     plain=itemgetter("text"),
     streams=True,
+    check=check_schema,
     default_model="openai-community/gpt2",
     hub_name="text-generation",
 )

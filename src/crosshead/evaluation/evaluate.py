@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from ..declarations import ANY_TASK_OPTION, TaskOptions, declaration_of
-from ..declarations.generation import Generation
+from ..declarations.declaration import CallOptions
 from ..declarations.shared import ExampleOptions, RuntimeOptions
 from ..errors import CrossheadError, OptionError, OptionName
-from ..options import File, check_options, documented, take_options
+from ..options import File, check_options, documented, options_of, take_options
 from ..text.languages import with_file_languages
 from .examples import READERS, open_examples, unlabelled
 from .metrics import Report
@@ -37,8 +37,9 @@ def evaluate(
     if not isinstance(data, str | os.PathLike):
         raise CrossheadError(f"data is the path of a file, not {type(data).__name__}.")
     reading, runtime = take_options(ExampleOptions, given), take_options(RuntimeOptions, given)
+    given = {name: value for name, value in given.items() if value is not None}
     own = check_options(task, declaration.options, given)
-    if reading["target_file"] and declaration.result is not Generation:
+    if reading["target_file"] and not declaration.writes_text:
         raise OptionError("{target_file} is for tasks that write text. Leave it out.")
     trained = trained_columns(model, task)
     table, spec, read = open_examples(task, Path(data), reading, trained, whole=True)
@@ -56,8 +57,8 @@ def evaluate(
     model = declaration.task_class.default_model(**own) if model is None else model
     if read is not unlabelled:
         loaded, measure = load(model, task, **runtime, **own), getattr(measures, task)
-    elif own:
-        unused = OptionName(min(own))
+    elif extra := own.keys() - options_of(CallOptions).keys():
+        unused = OptionName(min(extra))
         raise OptionError("{} is scored by perplexity, which has no option {}.", task, unused)
     else:
         loaded, measure = measures.load_scorer(model, **runtime), measures.perplexity

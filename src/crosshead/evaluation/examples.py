@@ -17,7 +17,6 @@ from ..declarations import TASKS
 from ..declarations.answer import ANSWER
 from ..declarations.classify import CLASSIFY
 from ..declarations.declaration import ONE_TEXT
-from ..declarations.generation import Generation
 from ..declarations.shared import ExampleOptions
 from ..errors import CrossheadError, OptionError
 from ..text.words import Marked
@@ -252,5 +251,5 @@ def open_examples(
     )
     columns = vars(given.completed(earlier, table))
     spec = FileSpec(**columns, target_file=targets or None, encoding=values["encoding"])
-    completes = TASKS[task].result is Generation and has_completions(table, spec)
+    completes = TASKS[task].writes_text and has_completions(table, spec)
     return table, spec, parallel if completes else read

@@ -55,12 +55,15 @@ class EvaluationRun:
 
 
 def allows_several(task: Any) -> bool:
+    trained = getattr(task.model, "problem", None) == "multi_label"
     lone = len(task.defaults.get("labels", ())) == 1
-    return lone or task.defaults.get("multi_label", task.model.problem == "multi_label")
+    return lone or task.defaults.get("multi_label", trained)
 
 
 def classify(run: EvaluationRun) -> Report:
     model, own = run.task.model, run.task.defaults.get("labels")
+    if own is None and not hasattr(model, "labels"):
+        raise OptionError("A chat model has no labels of its own. Give {labels}.")
     matcher = LabelMatcher(own or model.labels)
     if own is None and len(model.labels) == 1:
         return metrics.regression(run.expected(as_number), run.predict(attrgetter("value")))

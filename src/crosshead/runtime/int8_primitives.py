@@ -3,6 +3,7 @@
 The kernels get bare addresses, so whatever reaches them is checked here first.
 """
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import torch
@@ -82,7 +83,7 @@ class QuantisedEmbedding(Quantised):
 
 
 class QuantisedLinear(Quantised):
-    def __init__(self, plain: Linear, engine: "Engine") -> None:
+    def __init__(self, plain: Linear, engine: "Engine", outliers: Sequence[int] = ()) -> None:
         super().__init__()
         self.in_features, self.out_features = plain.in_features, plain.out_features
         self.activation = plain.activation
@@ -92,7 +93,7 @@ class QuantisedLinear(Quantised):
         weight = (plain.weight if halved else checked(plain.weight, self.in_features)).contiguous()
         bias = None if plain.bias is None else checked(plain.bias, len(weight)).contiguous()
         self.matrix = engine.pack(
-            weight.data_ptr(), address(bias), len(weight), weight.shape[1], halved
+            weight.data_ptr(), address(bias), len(weight), weight.shape[1], halved, outliers
         )
 
     @property

@@ -17,6 +17,7 @@ from .int8_primitives import (
     QuantisedLinear,
     QuantisedProjection,
 )
+from .outliers import Outliers
 from .replay import replaying
 
 if TYPE_CHECKING:
@@ -26,13 +27,15 @@ if TYPE_CHECKING:
 class Quantiser:
     """Converts a model one module at a time, each after its children."""
 
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: "Engine", outliers: bool = False) -> None:
+        self._outliers = Outliers() if outliers else None
         self._engine = engine
         self._tables = WeakIdKeyDictionary()  # so that tied weights stay one
 
-    def int8(self, module: nn.Module) -> nn.Module:
+    def int8(self, module: nn.Module, path: str = "") -> nn.Module:
         if type(module) is Linear:
-            return QuantisedLinear(module, self._engine)
+            outliers = self._outliers.inputs(path, module.weight) if self._outliers else ()
+            return QuantisedLinear(module, self._engine, outliers)
         if type(module) is Projection:
             return QuantisedProjection(module, self._table(module.weight), self._engine)
         if type(module) is Norm:
@@ -49,7 +52,7 @@ class Quantiser:
             return replaying(module, self._engine)
         return module
 
-    def float32(self, module: nn.Module) -> nn.Module:
+    def float32(self, module: nn.Module, path: str = "") -> nn.Module:
         """The model keeps its parameters, and still trains, saves and moves to another device."""
         if type(module) in (Linear, Projection, Embedding):
             return module.float()

@@ -1,7 +1,7 @@
 """Where and how precisely a model runs."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -10,6 +10,7 @@ from torch import nn
 from ..checkpoints.filling import Convert
 from ..declarations.shared import RuntimeOptions
 from ..errors import CrossheadError, logger
+from ..nn import Config
 from ..options import take_options
 from ..search import Ranker
 from . import kernels
@@ -50,19 +51,17 @@ class Runtime:
             precision = "bfloat16" if self.device.type == "cuda" else "float32"
         self.precision = precision
         self.ranker = KernelRanker(self.engine) if self.engine else Ranker()
-        self._quantiser = Quantiser(self.engine) if self.engine else None
 
     @property
     def convert(self) -> Convert:
         """What makes each freshly loaded module ready to run here."""
-        return Convert(self._convert, self.precision, self.device)
+        return Convert(self._converter, self.precision, self.device)
 
-    def _convert(self, module: nn.Module) -> nn.Module:
-        if self._quantiser and self.precision == "int8":
-            return self._quantiser.int8(module)
-        if self._quantiser and self.precision == "float32":
-            return self._quantiser.float32(module)
-        return module.to(self.device, getattr(torch, self.precision))
+    def _converter(self, config: Config) -> Callable[[nn.Module, str], nn.Module]:
+        if not self.engine or self.precision == "bfloat16":
+            return lambda module, path: module.to(self.device, getattr(torch, self.precision))
+        quantiser = Quantiser(self.engine, outliers=config.positions == "rotary")
+        return quantiser.int8 if self.precision == "int8" else quantiser.float32
 
     @contextmanager
     def lock(self) -> Iterator[None]:

@@ -94,9 +94,9 @@ class EncoderBatcher(Batcher):
 
 
 class GenerationBatcher(Batcher):
-    task: GenerationTask
+    task: GenerationTask[Any]
 
-    def __init__(self, task: GenerationTask) -> None:
+    def __init__(self, task: GenerationTask[Any]) -> None:
         super().__init__(task)
         self._search: Decoding | None = None
         self._running: dict[Request, BatchItem] = {}

@@ -1,6 +1,7 @@
 """Request bodies, built from a task's declaration, and the message for one that is wrong."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -10,6 +11,7 @@ from ..data.column_names import TaskInputs
 from ..options import Option, options_of
 from .limits import MAX_OPTION_CHARACTERS, Limits, RequestError
 
+DECISIVE = ("extra_forbidden", "too_long", "too_short")  # faults in a value of the right type
 Item = TypeVar("Item")
 # Or a megabyte of wrong items would make an error for each, in gigabytes.
 Many = Annotated[list[Item], Field(fail_fast=True)]
@@ -50,7 +52,7 @@ class Body(Strict):
 def explain(error: ValidationError) -> str:
     # Of the forms that a field may take, the one that got furthest is the one that was meant.
     faults = error.errors(include_input=False)
-    fault = max(faults, key=lambda one: (len(one["loc"]), one["type"] == "extra_forbidden"))
+    fault = max(faults, key=lambda one: (len(one["loc"]), one["type"] in DECISIVE))
     field = ""
     for part in fault["loc"]:
         if isinstance(part, int):
@@ -72,9 +74,15 @@ class Question(Strict):
     context: str
 
 
+class Turn(Strict):
+    role: str
+    content: str
+
+
 def inputs_type(inputs: TaskInputs) -> Any:
     """One of the task's inputs, or a list of them."""
     one: Any = Question if inputs.context else str | Pair if inputs.pairs else str
+    one = one | Many[Turn] if inputs.messages else one
     return one | Many[one]
 
 
@@ -87,6 +95,10 @@ def http_options(declared: type, limits: Limits) -> dict[str, Option]:
         if option.limits and name in most:
             option = replace(option, limits=(option.limits[0], min(option.limits[1], most[name])))
         if "http" not in option.absent:
+            if os.PathLike in option.types:
+                raise TypeError(
+                    f"{name} would let a request name a file. Declare it absent from http."
+                )
             served[name] = replace(option, **option.http)
     return served
 
@@ -98,6 +110,8 @@ def field_of(option: Option) -> tuple[Any, Any]:
         kind = Literal[option.choices]
     elif kind in (int, float):
         kind = Annotated[kind, Field(ge=least, le=most)]
+    elif kind is Mapping:
+        kind = dict[str, Any]
     elif kind is str:
         shortest, longest = option.characters or (0, MAX_OPTION_CHARACTERS)
         kind = Annotated[str, Field(min_length=shortest, max_length=longest)]

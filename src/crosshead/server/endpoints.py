@@ -87,7 +87,8 @@ class Endpoint:
 
     def _page(self, exchange: Exchange) -> str:
         (text,), options = exchange.inputs, exchange.options
-        if "labels" in options:  # an entailment model reads the text beside one claim
+        # An entailment model reads the text beside one claim.
+        if "labels" in options and getattr(self.task, "entailment_outputs", None):
             text = text, options.get("template", TEMPLATE).replace("{}", options["labels"][0])
         options = options if isinstance(self.task, GenerationTask) else {}
         longest = min(VIEW_NEW_TOKENS, self.limits.new_tokens)

@@ -30,18 +30,22 @@ class Exchange:
         model, options = self.schema(task.declaration, limits)
         self.task, self.limits, self.body = task, limits, model.read(content)
         self.parameters = self.body.parameters
-        self.many = isinstance(self.body.inputs, list)
-        given = self.body.inputs if self.many else [self.body.inputs]
+        given = self.body.inputs
+        self.many = isinstance(given, list) and not (given and isinstance(given[0], bodies.Turn))
+        given = given if self.many else [given]
         require(given, "inputs", "the list is empty.")
         too_many = f"the limit is {limits.inputs} a request."
         require(len(given) <= limits.inputs, "inputs", too_many, 413)
-        self.inputs = [one if isinstance(one, str) else tuple(vars(one).values()) for one in given]
+        self.inputs = list(map(as_input, given))
         nested = self.parameters.generate_parameters if self.nests_search else None
         fields = {**vars(self.body), **vars(self.parameters)}
         fields |= nested.model_dump(exclude_unset=True) if nested else {}
+        parts = filter(None, (self.body, self.parameters, nested))
+        stated = {name for part in parts for name in part.model_fields_set}
         self.options: dict[str, Any] = {}
         for name, option in options.items():
-            if (value := fields[option.name]) != task.defaults.get(name):
+            is_given = option.name in stated or "default" in option.http
+            if is_given and (value := fields[option.name]) is not None:
                 value = option.check(value)  # so that one string is a list, within its limits
                 if Pattern in option.types:
                     value = BoundedPatterns(value, f"parameters.{option.name}")
@@ -69,7 +73,8 @@ class Exchange:
     def example(cls, task: Task[Any]) -> dict[str, Any]:
         """A minimal request that works, from which "Try it out" at /docs starts."""
         question = {"question": "Where did she live?", "context": cls.example_input}
-        return {"inputs": question if task.declaration.inputs.context else cls.example_input}
+        body = {"inputs": question if task.declaration.inputs.context else cls.example_input}
+        return body | ({"parameters": {"fields": "name,city"}} if "fields" in task.options else {})
 
     def reply(self, results: list[Any]) -> Any:
         """The reply's JSON."""
@@ -86,3 +91,10 @@ class Exchange:
         most = REPEATS * self.limits.body_bytes
         problem = f"the text times {what} is past {most:,} characters."
         require(characters <= most, field, problem, 413)
+
+
+def as_input(given: Any) -> Any:
+    """One of a request's inputs as the library takes it: a text, a pair, or a list of messages."""
+    if isinstance(given, list):
+        return [vars(turn) for turn in given]
+    return given if isinstance(given, str) else tuple(vars(given).values())

@@ -13,7 +13,7 @@ from ..search import Output, Request
 from ..search.strategies import Hypothesis
 from ..tasks.generate import Generator
 from ..tasks.plans import Plan, before_each_plan, together
-from ..tasks.task import Task, numbered
+from ..tasks.task import Task, characters_in, numbered
 from .limits import SENTENCE_BYTES, Limits, RequestError, client_left, require
 
 LONG_CHARACTERS = 8192  # from here, preparing a job's text would hold the models up
@@ -45,8 +45,8 @@ class Job:
         notify: Notify,
     ) -> None:
         self.task, self.inputs, self.options, self.notify = task, inputs, options, notify
-        lengths = (len("".join(one)) if isinstance(one, tuple) else len(one) for one in inputs)
-        self.long = sum(lengths) * len(options.get("labels", "1")) > LONG_CHARACTERS
+        size = sum(map(characters_in, inputs)) * len(options.get("labels", "1"))
+        self.long = size > LONG_CHARACTERS or "schema" in options  # which may be slow to compile
         self.done = False
         self.waiting: deque[tuple[int, Any]] = deque()  # units, with the indices of their outputs
         self.pending = 0  # outputs that have not arrived
@@ -115,7 +115,7 @@ class StreamingJob(Job):
 
     task: Generator
     last: NewToken
-    read = 0  # tokens of the prompt
+    prompt_tokens = 0
     count = sent = 0  # tokens, and characters
     _total = 0.0
 
@@ -126,7 +126,9 @@ class StreamingJob(Job):
             self.last = NewToken(tokens[-1] if tokens else 0, total - self._total, "")
             self.count = len(tokens)
         elif tokens:
-            text = self.task.settled_text(tokens, self.options.get("stop", ()))[self.sent :]
+            text = self.task.settled_text(request, tokens, self.options.get("stop", ()))[
+                self.sent :
+            ]
             self.notify(NewToken(tokens[-1], so_far.log_probability - self._total, text))
             self.sent, self._total = self.sent + len(text), so_far.log_probability
 

@@ -84,5 +84,5 @@ def load_served(alias: str, name: str, runtime: Runtime) -> ServedModel:
     checkpoint = SharedCheckpoint(name)
     tasks = {task.name: task(checkpoint, runtime, {}) for task in tasks_of(checkpoint)}
     classifier = tasks.get(Classifier.name)
-    zero_shot = isinstance(classifier, Classifier) and bool(classifier.entailment_outputs)
+    zero_shot = isinstance(classifier, Classifier) and classifier.takes_labels
     return ServedModel(alias, tasks, zero_shot)

@@ -1,5 +1,7 @@
 """The pages for people: one to try the models, and Swagger UI for the OpenAPI description."""
 
+import base64
+import hashlib
 from importlib.resources import files
 
 from fastapi import FastAPI, Response
@@ -27,6 +29,10 @@ def add(app: FastAPI) -> list[str]:
         f"default-src 'none'; script-src 'self' 'sha256-{script_hash()}'; connect-src 'self'; "
         "style-src 'unsafe-inline'; img-src data:"
     )
+    starter = docs.body.decode().rpartition("<script>")[2].partition("</script>")[0]  # type: ignore[union-attr]
+    digest = base64.b64encode(hashlib.sha256(starter.encode()).digest()).decode()
+    own_files = policy.replace(script_hash(), digest).replace("style-src", "style-src 'self'")
+    docs.headers["Content-Security-Policy"] = own_files
     html = (own / "try.html").read_bytes()
     pages = {
         "/": HTMLResponse(html, headers={"Content-Security-Policy": policy}),

@@ -35,6 +35,7 @@ class TextClassification(Exchange):
     def _complete(self) -> None:
         function, labels = self.parameters.function_to_apply, self.options.get("labels")
         if labels is None:
+            require(hasattr(self.task.model, "labels"), "parameters.candidate_labels", "give some.")
             supported = function in self._functions()
             require(supported, "parameters.function_to_apply", "this model does not support that.")
             several = self.options.get("multi_label") or function == "sigmoid"
@@ -47,6 +48,15 @@ class TextClassification(Exchange):
         claims = sum(len(label) + len(template) for label in labels)
         size = sum(len(text) * len(labels) + claims for text in texts)
         self._check_repeats(size, field, "the number of labels")
+
+    @classmethod
+    def example(cls, task: Task[Any]) -> dict[str, Any]:
+        own = (
+            {}
+            if hasattr(task.model, "labels")
+            else {"parameters": {"candidate_labels": "people,sport"}}
+        )
+        return super().example(task) | own
 
     def _functions(self) -> tuple[str | None, ...]:
         model: Any = self.task.model
@@ -61,7 +71,8 @@ class TextClassification(Exchange):
 
     def _reply(self, given: Any, result: Classification) -> Any:
         function = self.parameters.function_to_apply
-        raw = function == "none" or (not function and self.task.model.problem == "regression")
+        is_number = getattr(self.task.model, "problem", None) == "regression"
+        raw = function == "none" or (not function and is_number)
         scores = {result.label: result.value} if raw and result.value is not None else result.scores
         ranked = [{"label": label, "score": score} for label, score in scores.items()]
         return ranked[: self.parameters.top_k]

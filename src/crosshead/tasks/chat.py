@@ -30,7 +30,7 @@ class Chat(Generator):
 
     declaration = CHAT
 
-    def stream(self, prompt: str | Messages, **options: Unpack[ChatOptions]) -> Stream:  # type: ignore[override]
+    def stream(self, prompt: str | Messages, **options: Unpack[ChatOptions]) -> Stream:
         """Yield the answer as it is written. Any reasoning is in the result."""
         return self._stream(prompt, options, Decoding(self.model, self.runtime))
 
@@ -47,7 +47,7 @@ class Chat(Generator):
         self._end_tokens = self._template.end_tokens()
         return super()._load()
 
-    def _planner(self, **options: Unpack[ChatOptions]) -> Callable[[str | Messages], Plan[Reply]]:  # type: ignore[override]
+    def _planner(self, **options: Unpack[ChatOptions]) -> Callable[[str | Messages], Plan[Reply]]:
         if options.get("think") and "schema" in options:
             raise OptionError("{schema} holds from the reply's first token. Leave out {think}.")
         plan: Any = partial(self._plan, self._call(options, self._end_tokens))

@@ -9,10 +9,13 @@ from ..errors import CrossheadError, Message, OptionError, some_of
 from ..text.languages import ENGLISH, KNOWN, Language, language
 from ..text.tokenizer import Tokenizer
 
+LANGUAGE_TOKEN = re.compile(r"__([a-z]{2,3})__|([a-z]{3}_[A-Z][a-z]{3})")  # __de__, or deu_Latn
+
 
 class Direction(NamedTuple):
     prefix: str = ""  # goes before every text
     settings: Mapping[str, Any] = {}  # the checkpoint's own, for this direction
+    languages: tuple[int, int] | None = None  # the tokens that name the source's and the target's
 
 
 class Directions:
@@ -32,9 +35,14 @@ class Directions:
         self.own = [tokenizer.settings.get(f"{side}_lang") for side in ("source", "target")]
         tokens = tokenizer.vocabulary() if checkpoint.family.target_tokens else ()
         self.targets = [token[2:-2] for token in tokens if re.fullmatch(r">>.+<<", token)]
+        vocabulary = tokenizer.vocabulary() if checkpoint.family.language_tokens else {}
+        found = ((LANGUAGE_TOKEN.fullmatch(token), index) for token, index in vocabulary.items())
+        self.languages = {(one[1] or one[2]).lower(): index for one, index in found if one}
 
     def find(self, source: str | None, target: str | None) -> Direction:
         start, end = (None if one is None else language(one) for one in (source, target))
+        if self.languages:
+            return self._between(start, end)
         by_prompt = self.instructed and end and (start or ENGLISH, end) not in self.declared
         if self.declared and not by_prompt:
             return self._declared(start, end)
@@ -45,6 +53,24 @@ class Directions:
             return self.default._replace(prefix=f">>{self._target_token(target, end)}<< ")
         self._check("into", end, self.own[1])
         return self.default
+
+    def _between(self, start: Language | None, end: Language | None) -> Direction:
+        """For a model of many languages. One that was fine-tuned defaults to its own pair."""
+        (own_start, own_end), found = next(
+            iter(self.declared.items()), ((ENGLISH, None), self.default)
+        )
+        if not (end := end or own_end):
+            raise OptionError("{} writes many languages. Say which with {target}.", self.name)
+        tokens = self._language_token(start or own_start), self._language_token(end)
+        return Direction("", {**found.settings, "forced_bos_token_id": tokens[1]}, tokens)
+
+    def _language_token(self, wanted: Language) -> int:
+        for code in map(str.lower, (wanted.code, *wanted.long_codes)):
+            fitting = sorted(one for one in self.languages if code in (one, one.partition("_")[0]))
+            if fitting:  # of several scripts, the usual ones come first: Arab, Cyrl, Hans
+                return self.languages[fitting[0]]
+        offered = some_of(sorted(self.languages), 30)
+        raise CrossheadError(f"{self.name} does not know {wanted}. It has {offered}.")
 
     def default_source(self) -> str:
         """The language whose rules divide a text into sentences when the caller names none."""

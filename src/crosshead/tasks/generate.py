@@ -125,7 +125,8 @@ class Generator(GenerationTask[Generation]):
         notes = Notes()
         request = self._request(call, given, notes)
         stop = partial(self._reaches, request, call.stops) if call.stops else None
-        request = replace(request, stop=stop, constraint=call.grammar and call.grammar.constraint())
+        constraint = call.grammar.constraint() if call.grammar else None
+        request = replace(request, stop=stop, constraint=constraint)
         (output,) = yield [request]
         result = self._result(request, output, notes)
         ends = (result.text.find(stop) for stop in call.stops if stop in result.text)

@@ -101,7 +101,7 @@ class InstructedClassifier(Classifier):
         )
 
     def run(self, units: Sequence[Any]) -> Iterator[tuple[int, Numbers]]:
-        """Each question's log-probability for each answer. All its answers share its prompt's cache."""
+        """Each answer's log-probability. A question's answers share its prompt's cache."""
         model: Any = self.model
         for batch in batches([len(one.tokens.ids) for one in units], token_budget(self.device)):
             chosen, cache = [units[index] for index in batch], Cache()

@@ -30,7 +30,7 @@ class Summarizer(GenerationTask[Generation]):
         return super()._load()
 
     def _planner(self, **options: Unpack[SummarizeOptions]) -> Callable[[str], Plan[Generation]]:
-        prefix, specific = summary_direction(self.checkpoint)
+        prefix, specific, _ = summary_direction(self.checkpoint)
         prefix = checked(options.get("prefix", prefix))
         settings = GenerationSettings(self.checkpoint, specific, options)
         most = options.get("max_new_tokens") or self.max_tokens

@@ -16,7 +16,7 @@ from ..text import placeholders
 from ..text.languages import language
 from ..text.placeholders import Protected, has_letters, interleave, kept_spans, respaced
 from ..text.sentences import Span, sentence_spans, short_spans
-from ..text.tokenizer import checked
+from ..text.tokenizer import Tokenizer, checked
 from ..text.words import UNSPACED
 from . import directions
 from .generation_settings import GenerationSettings
@@ -32,6 +32,7 @@ Translated = tuple[str, list[Output]]
 @dataclass(frozen=True)
 class Call:
     prefix: str
+    tokenizer: Tokenizer
     settings: GenerationSettings
     language: str  # of the source
     keep: Sequence[re.Pattern[str]]
@@ -55,13 +56,15 @@ class Translator(GenerationTask[Generation]):
 
     def _planner(self, **options: Unpack[TranslateOptions]) -> Callable[[str], Plan[Generation]]:
         source = options.get("source")
-        if "prefix" in options:
-            prefix, specific = checked(options["prefix"]), self._directions.default.settings
+        if "prefix" in options and not (self._directions.languages and "target" in options):
+            direction = self._directions.default._replace(prefix=checked(options["prefix"]))
         else:
-            prefix, specific = self._directions.find(source, options.get("target"))
+            direction = self._directions.find(source, options.get("target"))
+        languages = direction.languages
         call = Call(
-            prefix,
-            GenerationSettings(self.checkpoint, specific, options),
+            direction.prefix,
+            self.tokenizer.in_language(languages[0]) if languages else self.tokenizer,
+            GenerationSettings(self.checkpoint, direction.settings, options),
             language(source).code if source else self._directions.default_source(),
             placeholders.patterns(options.get("keep", [])),
             bool(options["split_sentences"]),
@@ -113,7 +116,7 @@ class Translator(GenerationTask[Generation]):
         return sentence.before + interleave(words, sentence.kept) + sentence.after, outputs
 
     def _request(self, call: Call, text: str, notes: Notes) -> Request:
-        source = self._source(call.prefix + text, notes)
+        source = self._source(call.prefix + text, notes, call.tokenizer)
         return call.settings.request(source, call.settings.start(), 3 * len(source) + 64)
 
     def _text(self, output: Output, notes: Notes) -> str:

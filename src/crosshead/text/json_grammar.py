@@ -1,6 +1,5 @@
 """Holds generated text to a JSON Schema, token by token, with llguidance."""
 
-import json
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -11,26 +10,8 @@ from llguidance import LLMatcher, LLTokenizer
 from torch import Tensor
 
 from ..errors import OptionError
+from .json_schema import grammar_of
 from .tokenizer import Tokenizer
-
-MAX_SCHEMA_CHARACTERS = 100_000
-# With one way to write the spaces, a model cannot spend its tokens on them.
-LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-LAYOUT |= {"whitespace_pattern": None, "lenient": False, "coerce_one_of": False}
-
-
-def grammar_of(schema: Mapping[str, Any]) -> str:
-    """The schema's grammar. Raises if the schema is invalid or has a keyword that is unsupported."""
-    try:
-        written = json.dumps(schema, allow_nan=False)
-        if len(written) > MAX_SCHEMA_CHARACTERS:
-            raise ValueError(f"it has over {MAX_SCHEMA_CHARACTERS:,} characters")
-        grammar = LLMatcher.grammar_from_json_schema(written, overrides=LAYOUT)
-        if problem := LLMatcher.validate_grammar(grammar):
-            raise ValueError(problem.splitlines()[0][:300])
-    except (RecursionError, TypeError, ValueError) as error:
-        raise OptionError("{schema} is invalid or unsupported: {}.", error) from error
-    return grammar
 
 
 @lru_cache(maxsize=4)

@@ -18,15 +18,15 @@ class Language(NamedTuple):
 
 
 TABLE = """
-af Afrikaans afr; ar Arabic ara; bg Bulgarian bul; bn Bengali ben; ca Catalan cat; cs Czech ces;
+af Afrikaans afr; ar Arabic ara arb; bg Bulgarian bul; bn Bengali ben; ca Catalan cat; cs Czech ces;
 cy Welsh cym; da Danish dan; de German deu; el Greek ell; en English eng; eo Esperanto epo;
 es Spanish spa; et Estonian est; eu Basque eus; fa Persian pes fas; fi Finnish fin; fr French fra;
 ga Irish gle; gl Galician glg; he Hebrew heb; hi Hindi hin; hr Croatian hrv; hu Hungarian hun;
 hy Armenian hye; id Indonesian ind; is Icelandic isl; it Italian ita; ja Japanese jpn;
-ko Korean kor; lt Lithuanian lit; lv Latvian lav; mk Macedonian mkd; ml Malayalam mal;
+ko Korean kor; lt Lithuanian lit; lv Latvian lav lvs; mk Macedonian mkd; ml Malayalam mal;
 mr Marathi mar; mt Maltese mlt; nl Dutch nld; no Norwegian nob nor; pl Polish pol;
 pt Portuguese por; ro Romanian ron; ru Russian rus; sk Slovak slk; sl Slovenian slv;
-sq Albanian sqi; sr Serbian srp_Cyrl srp; sv Swedish swe; sw Swahili swh swa; th Thai tha;
+sq Albanian sqi als; sr Serbian srp_Cyrl srp; sv Swedish swe; sw Swahili swh swa; th Thai tha;
 tl Tagalog tgl; tr Turkish tur; uk Ukrainian ukr; ur Urdu urd; vi Vietnamese vie;
 zh Chinese cmn_Hans zho
 """

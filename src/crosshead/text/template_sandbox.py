@@ -20,6 +20,8 @@ OWN_CHARACTERS = 200_000  # that a template may add to twice its input
 class Sandbox:
     """Starts its process on first use, and again after it has killed one."""
 
+    _worker: Any
+
     def __init__(self) -> None:
         self._forget()
         atexit.register(self._stop)
@@ -70,7 +72,7 @@ class Sandbox:
 
     def _forget(self) -> None:
         self._lock = threading.Lock()
-        self._worker: Any = None
+        self._worker = None
 
 
 render = Sandbox().render

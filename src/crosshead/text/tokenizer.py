@@ -90,9 +90,8 @@ class Tokenizer(ABC):
     def in_language(self, token: int) -> Self:
         """A copy that puts this language's token before each text, and the end token after."""
         first, text, end = (FramePart(one) for one in (token, None, self.special_id("eos")))
-        single = [text, end, first] if self.settings.get("legacy_behaviour") else [first, text, end]
         twin = copy.copy(self)
-        twin._frames = {**self._frames, 1: single}
+        twin._frames = {**self._frames, 1: [first, text, end]}
         return twin
 
     def encode(self, text: str, pair: str | None = None, *, limit: int | None = None) -> Tokens:

@@ -7,6 +7,7 @@ from ..checkpoints.checkpoint import Checkpoint
 from ..errors import CrossheadError, OptionError
 from ..nn import EncoderDecoder, LanguageModel
 from ..tasks.embed import Embedder
+from ..tasks.extract import Extractor
 from ..tasks.fill import MASK
 from ..tasks.generate import Generator
 from ..tasks.generation_task import GenerationTask
@@ -80,7 +81,7 @@ def of_task(
 
 def add_output(
     subject: Subject,
-    task: GenerationTask,
+    task: GenerationTask[Any],
     parts: list[str],
     written: str | None,
     options: dict[str, Any],
@@ -95,7 +96,7 @@ def add_output(
         chosen["split_sentences"] = False
     if isinstance(task, Generator) and not chosen.keys() & {"top_k", "top_p", "seed", "beams"}:
         chosen.setdefault("temperature", 0)  # so that the same text gives the same page
-    if not seq2seq:
+    if not seq2seq and not isinstance(task, Extractor):
         chosen.setdefault("max_new_tokens", CONTINUATION)
     requests = next(task.planner(chosen)(parts[0]), [])
     if not requests:

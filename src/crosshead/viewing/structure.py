@@ -39,6 +39,8 @@ def describe(model: nn.Module, name: str) -> dict[str, Any]:
         "layers": len(stack.layers) if stack else None,
         "width": attention.output.out_features,
         "heads": attention.attend.heads,
+        "keyValueHeads": attention.widths[1] // attention.head_width,
+        "outputNorm": bool(residual and residual.output_norm),
         "residual": residual and ("pre" if residual.pre_norm else "post"),
         "finalNorm": bool(stack and not isinstance(stack.norm, nn.Identity)),
         "norm": config.norm if config else "layer",

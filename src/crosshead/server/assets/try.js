@@ -55,6 +55,13 @@ const TASKS = {
     body: (inputs, most) => ({ inputs, parameters: { max_new_tokens: most.trim() ? Number(most) || most : null } }),
     show: prose("generated_text"),
   },
+  chat: { text: "What is the capital of France?", show: (reply) => element("p", reply.text) },
+  extract: {
+    text: "Ada paid 12.50 in Paris.",
+    second: ["Fields, with commas between", "name, amount:number, city"],
+    body: (inputs, fields) => ({ inputs, parameters: { fields } }),
+    show: (reply) => element("pre", JSON.stringify(reply.fields, null, 2)),
+  },
   embed: {
     text: "A warm, funny film.",
     show: (reply) => element("p", `${reply.length} numbers: ${reply.slice(0, 8).map((x) => x.toFixed(4)).join(", ")}, …`),

@@ -57,6 +57,8 @@ def new_head(body: Body, objective: Objective, mean: bool) -> Head:
     if mean and objective.head is SequenceClassifier:
         options = {"pooling": "mean"}
     model: Any = objective.head(body, **options | objective.head_options())
-    if model.output.bias is not None:
-        nn.init.zeros_(model.output.bias)
+    transform = None if objective.head is LanguageModel else model.transform
+    for layer in (model.output, transform):
+        if getattr(layer, "bias", None) is not None:
+            nn.init.zeros_(layer.bias)  # type: ignore[union-attr]
     return model

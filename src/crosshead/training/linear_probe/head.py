@@ -18,6 +18,8 @@ from ..optimisation.state import point_at
 from ..optimisation.trainer import Validation
 from .linear_fit import LinearFit
 
+TRANSFORM_SPREAD = 0.1
+
 
 class Rows(NamedTuple):
     features: Tensor
@@ -47,6 +49,11 @@ def fit_head(
     """
     if not features.isfinite().all():
         raise CrossheadError("The model's output is not finite. Download or train it again.")
+    if isinstance(model.transform, Linear):
+        # Small inputs pass through the activation nearly linearly, and the norm scales them back.
+        gain = TRANSFORM_SPREAD / features.std().clamp(min=1e-6)
+        model.transform.weight = nn.Parameter(gain * torch.eye(features.shape[1]))
+        features = model.norm(model.transform(features)).detach()
     if isinstance(model, SequenceClassifier) and isinstance(model.pooler, Linear):
         pass_through(model.pooler, features)
         features = model.pooler(features).detach()

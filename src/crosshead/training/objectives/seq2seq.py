@@ -39,11 +39,12 @@ class Seq2Seq(Objective):
             raise self.unsuitable("is not an encoder-decoder", "a T5, BART or Marian checkpoint")
         (self._start,) = GenerationSettings(checkpoint, {}, {}).start()
         self._end = self.end_token()
+        self._sides = tokenizer, tokenizer  # for the source and for the target
 
     def units(self, example: Example) -> Iterator[Unit]:
-        tokenizer = self.tokenizer
+        tokenizer, other = self._sides
         source = self.tokenize(self.prefix + example.input).ids
-        target = tokenizer.frame(tokenizer.target_ids(checked(example.expected))).ids
+        target = other.frame(other.target_ids(checked(example.expected))).ids
         target += [self._end] * (target[-1:] != [self._end])
         room = self.limit - tokenizer.frame_size(1)
         if len(source) > room or len(target) > self.limit:
@@ -94,9 +95,14 @@ class Translating(Seq2Seq):
             start = ENGLISH
         self._key = f"translation_{start.code}_to_{end.code}" if start and end else "translation"
         try:
-            self.prefix, self._search_settings = offered.find(self._source, self._target)
+            self.prefix, self._search_settings, languages = offered.find(self._source, self._target)
+            if languages:
+                self._sides = (
+                    tokenizer.in_language(languages[0]),
+                    tokenizer.in_language(languages[1]),
+                )
         except CrossheadError:  # a direction that is new to the model
-            if offered.targets and self.settings["prefix"] is None:
+            if offered.languages or (offered.targets and self.settings["prefix"] is None):
                 raise
             self._search_settings = next(iter(offered.declared.values()), offered.default).settings
         if offered.prompted and not self.prefix:

@@ -9,7 +9,6 @@ from typing import Any
 
 from ...checkpoints.manifest import MANIFEST
 from ...declarations import TASKS
-from ...declarations.generation import Generation
 from ...errors import CrossheadError, Message, logger
 from ...evaluation import measures
 from ...evaluation.examples import READERS, unlabelled
@@ -40,7 +39,7 @@ def predicted_scores(
     def score() -> Report:
         loaded = load(folder, task, device=runtime.device, threads=runtime.threads)
         examples = valid.examples
-        if deadline < math.inf and TASKS[task].result is Generation:
+        if deadline < math.inf and TASKS[task].writes_text:
             began, trial = time.monotonic(), examples[:TRIAL_EXAMPLES]
             loaded([example.input for example in trial])
             each = (time.monotonic() - began) / len(trial)

@@ -13,7 +13,6 @@ from typing import Any
 from ...checkpoints.checkpoint import Checkpoint
 from ...checkpoints.saving import save
 from ...declarations import TASKS
-from ...declarations.generation import Generation
 from ...declarations.training import Settings
 from ...nn.heads import Head
 from ...runtime import kernels
@@ -89,7 +88,7 @@ class Job:
     def predicted_scores(self, subset: Sequence[Unit], loss: float) -> dict[str, Any]:
         tokens, chosen, name = 0, {}, self.objective.name
         for one in subset:
-            if TASKS[name].result is not Generation or tokens < GENERATED_TOKENS:
+            if not TASKS[name].writes_text or tokens < GENERATED_TOKENS:
                 tokens += one.size
                 chosen[one.example] = self.corpus.valid.examples[one.example]
         valid = replace(self.corpus.valid, examples=list(chosen.values()))

@@ -39,6 +39,9 @@ function embeddingsPart(side, stack, stream) {
   const order = {
     learned: "A learned vector for its position is added, since attention by itself is blind to order.",
     sinusoidal: "Waves that encode its position are added, since attention by itself is blind to order.",
+    sinusoidal_inclusive: "Waves that encode its position are added, since attention by itself is blind to order.",
+    learned_and_relative: "A learned vector for its position is added, and attention is also told how far apart two tokens are.",
+    rotary: "No position is added here: attention turns each query and key by an angle that grows with its position.",
     relative: "No position is added here: this model tells attention how far apart two tokens are.",
   };
   const more = (segments ? " Another vector says which text of a pair it is in." : "") + (norm ? " The sum is normalised." : "");
@@ -77,8 +80,8 @@ function describe(id) {
     return { title: "Memory", says, facts: { Memory: stream }, attention };
   }
   if (role === "norm") {
-    const how = stack.norm === "rms" ? "Each token's vector is scaled to a root mean square of 1, and then by learned gains." : "Each token's vector is shifted to mean 0 and scaled to variance 1, and then given learned gains and biases.";
-    const where = sublayer === "final" ? "This last one follows the whole stack." : stack.residual === "pre" ? "It comes before the sublayer, so the residual path passes it by." : "It comes after the sum, as in the original paper.";
+    const how = stack.norm === "rms" ? "Each token's vector is scaled to a root mean square of 1, and then by learned gains." : "Each token's vector is shifted to mean 0 and scaled to variance 1, and then given learned gains" + (stack.norm === "layer" ? " and biases." : ".");
+    const where = sublayer === "final" ? "This last one follows the whole stack." : stack.outputNorm ? "This model has one before the sublayer, and another on its output, before the sum." : stack.residual === "pre" ? "It comes before the sublayer, so the residual path passes it by." : "It comes after the sum, as in the original paper.";
     return { title: "Norm", says: `${how} That keeps the numbers in range however deep the model is. ${where}`, ...through };
   }
   if (role === "add") {
@@ -86,7 +89,11 @@ function describe(id) {
     return { title: "Residual connection", says, ...through };
   }
   if (sublayer === "embeddings") return embeddingsPart(side, stack, stream);
-  if (sublayer !== "feed") return attentionPart(attention);
+  if (sublayer !== "feed") {
+    const part = attentionPart(attention);
+    const grouped = stack.keyValueHeads < stack.heads ? ` Its ${stack.heads} heads share ${stack.keyValueHeads} set${stack.keyValueHeads > 1 ? "s" : ""} of keys and values, which keeps the cache small.` : "";
+    return { ...part, says: part.says + grouped };
+  }
   const { width, activation, gated } = stack.feedForward;
   return {
     title: "Feed-forward",

@@ -1,0 +1,35 @@
+"""Makes a task's input of each row from a prompt that names its columns, as in "Rate: {review}"."""
+
+import re
+
+from ..errors import OptionError, logger
+from .columns import find
+from .table import Row, Table
+
+# Braces round anything but a name, as in an example of JSON, are text. So are doubled ones.
+PART = re.compile(r"\{\{([^{}\n]*)\}\}|\{([^{}\"':\n]{1,100})\}")
+
+
+class PromptInputs:
+    """Fills the prompt in from a row. A row whose named cells are all empty gives an empty text."""
+
+    def __init__(self, table: Table, prompt: str) -> None:
+        self.table, self._prompt = table, prompt
+        self._columns = {name: find(table, name.strip(), "prompt") for name in columns_in(prompt)}
+        if not self._columns:
+            raise OptionError(
+                "{prompt} must name a column in braces, as in {{{}}}.", table.columns[0]
+            )
+
+    def __call__(self, row: Row) -> str:
+        if absent := [column for column in self._columns.values() if column not in row.cells]:
+            logger.warning("%s has no %s; taken as empty.", self.table.place(row.number), absent[0])
+        cells = {name: self.table.text(row, column) for name, column in self._columns.items()}
+        if not "".join(cells.values()).strip():
+            return ""
+        return PART.sub(lambda part: cells[part[2]] if part[2] else f"{{{part[1]}}}", self._prompt)
+
+
+def columns_in(prompt: str) -> list[str]:
+    """The names that a prompt has in braces."""
+    return [part[2] for part in PART.finditer(prompt) if part[2]]
