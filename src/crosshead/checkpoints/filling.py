@@ -65,27 +65,18 @@ class Filler:
         aliases: Sequence[tuple[str, ...]],
     ) -> None:
         self.family, self.config = family, config
-        self.stored = stored
-        self.standing_for: dict[str, str] = {}
-        for group in aliases:
-            held = [found for name in group if (found := self._find(name))]
-            for name in group if held else ():
-                # Whatever the config says of tying, tensors that differ are not one tensor.
-                own = self._find(name) or held[0]
-                self.standing_for[name] = held[0] if self._equal(own, held[0]) else own
-                differs = self.standing_for[name] != held[0]
-                if differs and "lm_head" in own and not family.always_claims_tying:
-                    logger.warning(
-                        "config.json ties %s to %s, but they differ; using both.", own, held[0]
-                    )
+        self.stored, self.aliases = stored, aliases
 
     def fill(
         self, model: nn.Module, names: Callable[[str], Source], convert: Convert | None
     ) -> None:
         """`names` gives the stored names for one of ours. All is checked before any is read."""
         blanks = all_tensors(model)
-        sources = self._sources(blanks, names)
-        check_memory({sources[ours]: blank.numel() for ours, blank in blanks.items()}, convert)
+        # Comparing tied tensors reads them, so all is first checked as though they were equal.
+        for standing_for in self._ties():
+            sources = self._sources(blanks, names, standing_for)
+            check_memory({sources[ours]: blank.numel() for ours, blank in blanks.items()}, convert)
+        self._mention_unused(sources)
         replace = convert.for_model(self.config) if convert else None
         finished: dict[nn.Module, nn.Module] = {}
         users = Counter(source for source in sources.values() if source)
@@ -116,13 +107,35 @@ class Filler:
             visit(model.get_submodule(path), f"{path}.".lstrip("."))
         visit(model, "")
 
+    def _ties(self) -> Iterator[Mapping[str, str]]:
+        """The stored tensor for each alias: as the config claims, then as it is if not so."""
+        claimed: dict[str, str] = {}
+        for group in self.aliases:
+            if held := [found for name in group if (found := self._find(name))]:
+                claimed |= dict.fromkeys(group, held[0])
+        yield claimed
+        apart = {}
+        for name, first in claimed.items():
+            own = self._find(name) or first
+            if not self._equal(own, first):
+                apart[name] = own
+                if "lm_head" in own and not self.family.always_claims_tying:
+                    logger.warning(
+                        "config.json ties %s to %s, but they differ; using both.", own, first
+                    )
+        if apart:
+            yield claimed | apart
+
     def _sources(
-        self, blanks: Mapping[str, Tensor], names: Callable[[str], Source]
+        self,
+        blanks: Mapping[str, Tensor],
+        names: Callable[[str], Source],
+        standing_for: Mapping[str, str],
     ) -> dict[str, Source]:
         sources: dict[str, Source] = {}
         missing: list[str] = []
         for ours, blank in blanks.items():
-            found = {name: self.standing_for.get(name) or self._find(name) for name in names(ours)}
+            found = {name: standing_for.get(name) or self._find(name) for name in names(ours)}
             sources[ours] = tuple(held for held in found.values() if held)
             optional = not blank.is_meta or self.family.frozen_bias in found
             missing += [name for name, held in found.items() if not held and not optional]
@@ -136,7 +149,6 @@ class Filler:
                 f"the weights lack {some_of(missing)}. They do not match config.json, or were "
                 "saved from another kind of model; download or save the checkpoint again."
             )
-        self._mention_unused(sources)
         return sources
 
     def _check_shape(self, name: str, expected: tuple[int, ...]) -> None:

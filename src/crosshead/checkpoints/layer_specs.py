@@ -27,7 +27,9 @@ def layer_spec(
     """`base` and the key rope_scaling, if `scaled`, are the older spelling of rope_parameters."""
     rope = settings.get("rope_parameters") or {}
     rope = (rope.get(kind) or {}) if rope.keys() & set(KINDS) else rope
-    rope = {"rope_theta": base, **rope, **((scaled and settings.get("rope_scaling")) or {})}
+    if scaled and (older := settings.get("rope_scaling")):
+        rope = {**rope, "rope_type": older.get("type"), **older}  # it outranks the newer spelling
+    rope = {"rope_theta": base, **rope}
     return LayerSpec(
         key_value_heads=settings.get("num_key_value_heads"),
         window=window if kind == LOCAL else None,

@@ -69,12 +69,17 @@ def listed_modules(folder: Path) -> list[tuple[str, str]]:
 def read_sentence_modules(folder: Path) -> SentenceModules:
     own, shared = (read_settings(folder / name, optional=True) for name in SENTENCE_FILES[1:])
     prompts = {name: prompt or "" for name, prompt in (shared.get("prompts") or {}).items()}
+    default, dimensions = shared.get("default_prompt_name"), shared.get("truncate_dim")
+    if default is not None and default not in prompts:
+        raise ValueError(f"default_prompt_name is {default!r}, which is not among the prompts")
+    if dimensions is not None and (not isinstance(dimensions, int) or dimensions < 1):
+        raise ValueError(f"truncate_dim must be a whole number above 0, not {dimensions!r}")
     modules = SentenceModules(
         limit=own.get("max_seq_length"),
         lower_case=own.get("do_lower_case", False),
         prompts=prompts,
-        prompt=prompts.get(shared.get("default_prompt_name"), ""),
-        dimensions=shared.get("truncate_dim"),
+        prompt=prompts.get(default, ""),
+        dimensions=dimensions,
     )
     for kind, path in listed_modules(folder):
         if kind == "Pooling":

@@ -37,7 +37,20 @@ class Directions:
         self.targets = [token[2:-2] for token in tokens if re.fullmatch(r">>.+<<", token)]
         vocabulary = tokenizer.vocabulary() if checkpoint.family.language_tokens else {}
         found = ((LANGUAGE_TOKEN.fullmatch(token), index) for token, index in vocabulary.items())
-        self.languages = {(one[1] or one[2]).lower(): index for one, index in found if one}
+        self.languages = {one[1] or one[2]: index for one, index in found if one}
+        if self.languages:
+            self.own = self._stated_languages(checkpoint, tokenizer)
+
+    def _stated_languages(self, checkpoint: Checkpoint, tokenizer: Tokenizer) -> list[Any]:
+        """The pair that a model of many languages was last set to, wherever transformers put it."""
+        if tokenizer.settings.get("legacy_behaviour"):
+            raise CrossheadError(
+                f"{self.name} sets legacy_behaviour in tokenizer_config.json, which puts the "
+                "language after the text. Crosshead does not implement that. Choose another model."
+            )
+        first = {**checkpoint.settings, **checkpoint.generation}.get("forced_bos_token_id")
+        forced = next((code for code, index in self.languages.items() if index == first), None)
+        return [tokenizer.settings.get("src_lang"), forced or tokenizer.settings.get("tgt_lang")]
 
     def find(self, source: str | None, target: str | None) -> Direction:
         start, end = (None if one is None else language(one) for one in (source, target))
@@ -54,19 +67,25 @@ class Directions:
         self._check("into", end, self.own[1])
         return self.default
 
+    def default_pair(self) -> tuple[Language, Language | None]:
+        """What a model of many languages reads and writes when the caller does not say."""
+        start, end = (language(code) if code else None for code in self.own)
+        return next(iter(self.declared), (start or ENGLISH, end))
+
     def _between(self, start: Language | None, end: Language | None) -> Direction:
         """For a model of many languages. One that was fine-tuned defaults to its own pair."""
-        (own_start, own_end), found = next(
-            iter(self.declared.items()), ((ENGLISH, None), self.default)
-        )
+        own_start, own_end = self.default_pair()
+        found = next(iter(self.declared.values()), self.default)
         if not (end := end or own_end):
             raise OptionError("{} writes many languages. Say which with {target}.", self.name)
         tokens = self._language_token(start or own_start), self._language_token(end)
-        return Direction("", {**found.settings, "forced_bos_token_id": tokens[1]}, tokens)
+        return Direction(found.prefix, {**found.settings, "forced_bos_token_id": tokens[1]}, tokens)
 
     def _language_token(self, wanted: Language) -> int:
         for code in map(str.lower, (wanted.code, *wanted.long_codes)):
-            fitting = sorted(one for one in self.languages if code in (one, one.partition("_")[0]))
+            fitting = sorted(
+                one for one in self.languages if code in (one.lower(), one.partition("_")[0])
+            )
             if fitting:  # of several scripts, the usual ones come first: Arab, Cyrl, Hans
                 return self.languages[fitting[0]]
         offered = some_of(sorted(self.languages), 30)

@@ -83,13 +83,13 @@ class Embedder(EncoderTask[Embedding]):
         text: str,
     ) -> Plan[Embedding]:
         notes = Notes()
-        ids = self._ids(prompt + checked(text), notes)
+        ids = self._ids((prompt + checked(text)).strip(), notes)
         room = self.max_tokens - self.tokenizer.frame_size(1)
         notes.cut(len(ids), room, "the text")
         tokens = filled(self.tokenizer, self.tokenizer.frame(ids[:room]))
         skipped = 0
         if prompt and not self._modules.pools_prompt:
-            skipped = self.tokenizer.opening_size() + len(self._ids(prompt, None))
+            skipped = self.tokenizer.opening_size() + len(self._ids(prompt.lstrip(), None))
         (vector,) = yield [EncoderInput(tokens, detail=min(skipped, len(tokens.ids) - 1))]
         for dense in steps:
             vector = unit_length(vector) if dense is None else through(dense, vector)
@@ -97,7 +97,6 @@ class Embedder(EncoderTask[Embedding]):
         return Embedding(vector=vector.astype(numpy.float32).tolist(), **notes.fields())
 
     def _ids(self, text: str, notes: Notes | None) -> list[int]:
-        text = text.strip()
         return self.tokenize(text.lower() if self._modules.lower_case else text, notes).ids
 
     def _forward(

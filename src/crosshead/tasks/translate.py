@@ -52,14 +52,18 @@ class Translator(GenerationTask[Generation]):
         return super()._load()
 
     def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
+        if known := self._directions.languages:
+            return {"source": min(known), "target": min(known), **defaults}
         return defaults if "target" in defaults else {"prefix": "", **defaults}
 
     def _planner(self, **options: Unpack[TranslateOptions]) -> Callable[[str], Plan[Generation]]:
         source = options.get("source")
-        if "prefix" in options and not (self._directions.languages and "target" in options):
-            direction = self._directions.default._replace(prefix=checked(options["prefix"]))
-        else:
+        direction = self._directions.default
+        # A prefix takes the place of a direction, but not of a language's token.
+        if "prefix" not in options or self._directions.languages:
             direction = self._directions.find(source, options.get("target"))
+        if "prefix" in options:
+            direction = direction._replace(prefix=checked(options["prefix"]))
         languages = direction.languages
         call = Call(
             direction.prefix,

@@ -89,7 +89,9 @@ class Translating(Seq2Seq):
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
         offered = directions.Directions(checkpoint, tokenizer)
-        stated = (KNOWN.get(str(own).lower()) for own in offered.own)
+        stated = [KNOWN.get(str(own).lower()) for own in offered.own]
+        if offered.languages:
+            stated = list(offered.default_pair())
         start, end = (given or own for given, own in zip(self._pair, stated, strict=True))
         if end and not start and end != ENGLISH:
             start = ENGLISH
