@@ -100,3 +100,10 @@ def tiny_classifier(tmp_path_factory):
     labels = {"id2label": {0: "ham", 1: "spam"}}
     tiny.write(folder, "bert", crosshead.nn.SequenceClassifier, **labels)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_chat(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chat")
+    tiny.write_chat_model(folder, max_position_embeddings=1024)
+    return folder

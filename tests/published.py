@@ -14,6 +14,11 @@ XLM_ROBERTA = "FacebookAI/xlm-roberta-base"
 BART = "facebook/bart-base"
 BART_CNN = "facebook/bart-large-cnn"
 BART_MNLI = "facebook/bart-large-mnli"
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOL_360M = "HuggingFaceTB/SmolLM2-360M-Instruct"
+MODERNBERT = "answerdotai/ModernBERT-base"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
+E5 = "intfloat/e5-small-v2"
 
 SENTENCES = [
     "The house is small.",

@@ -12,11 +12,17 @@ PAGES = {
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in PAGES[page]], ids=lambda page: page.name
+    ("page", "fence"),
+    [
+        pytest.param(page, fence, marks=marks, id=f"{page.name} {fence}")
+        for fence, marks in [("python", ()), ("python large", pytest.mark.large)]
+        for page in PAGES
+        if f"```{fence}\n" in PAGES[page]
+    ],
 )
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, fence, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL))
+    code = "\n".join(re.findall(rf"```{fence}\n(.*?)```", PAGES[page], re.DOTALL))
     assert "assert " in code
     exec(compile(code, page.name, "exec"), {})
 

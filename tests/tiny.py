@@ -229,3 +229,23 @@ def both_logits(ours, theirs, kind):
 
 def assert_parity(ours, theirs, kind):
     torch.testing.assert_close(*both_logits(ours, theirs, kind), atol=1e-4, rtol=0)
+
+
+CHAT_TEMPLATE = (
+    "{% for message in messages %}<1>{{ message.role }}:{{ message.content }}<2>{% endfor %}"
+    "{% if add_generation_prompt %}<1>assistant:{% endif %}"
+)
+
+
+def write_chat_model(folder, kind="llama", template=CHAT_TEMPLATE, **settings):
+    """A language model whose turns lie between the control tokens <1> and <2>."""
+    torch.manual_seed(0)
+    model = write(folder, kind, **settings)
+    tokenizer = letters()  # with Llama 2's decoder, as a schema needs to know each token's bytes
+    tokenizer.decoder = tokenizers.decoders.Sequence(
+        [tokenizers.decoders.ByteFallback(), tokenizer.decoder]
+    )
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "chat_template.jinja").write_text(template)
+    edit(folder / "tokenizer_config.json", eos_token="<2>")
+    return model
