@@ -129,7 +129,7 @@ def test_a_cut_off_file(tmp_path, kept):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"model_type": "llama"}, "'llama' model"),
+        ({"model_type": "mamba"}, "'mamba' model"),
         ({"model_type": ...}, "names no model_type"),
         ({"position_embedding_type": "relative_key"}, "position_embedding_type"),
         ({"add_cross_attention": True}, "add_cross_attention"),

@@ -62,8 +62,8 @@ def hub(tmp_path):
     tiny.write(tmp_path / "hub/tiny", "bert", SequenceClassifier)
     for name in ("pytorch_model.bin", "tf_model.h5", "vocab.txt", "README.md"):
         (tmp_path / "hub/tiny" / name).write_text("not needed")
-    tiny.write(tmp_path / "hub/llama", "bert")
-    tiny.edit(tmp_path / "hub/llama/config.json", model_type="llama")
+    tiny.write(tmp_path / "hub/mamba", "bert")
+    tiny.edit(tmp_path / "hub/mamba/config.json", model_type="mamba")
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     server.root, server.paths = tmp_path / "hub", []
     threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -82,13 +82,13 @@ def hub(tmp_path):
 
 def test_only_what_is_needed_is_downloaded_and_only_once(hub):
     needed = "config.json model.safetensors tokenizer.json"
-    names = "me/tiny", "me/tiny@v1", "me/tiny@v9", "me/absent", "me/llama", "not a name"
-    found, tagged, revision, absent, llama, nonsense = hub.locate(*names)
+    names = "me/tiny", "me/tiny@v1", "me/tiny@v9", "me/absent", "me/mamba", "not a name"
+    found, tagged, revision, absent, mamba, nonsense = hub.locate(*names)
     assert found == tagged == needed
     assert "does not have the revision" in revision
     assert "no such model" in absent
-    assert "'llama' model" in llama
-    assert not [path for path in hub.paths if "llama" in path and "safetensors" in path]
+    assert "'mamba' model" in mamba
+    assert not [path for path in hub.paths if "mamba" in path and "safetensors" in path]
     assert "neither a folder nor a hub name" in nonsense
 
     hub.paths.clear()

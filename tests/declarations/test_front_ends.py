@@ -4,8 +4,9 @@ import inspect
 import json
 import pydoc
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +38,8 @@ def sample(option):
     kind = option.types[0]
     if option.choices:
         return option.choices[-1]
+    if kind is Mapping:
+        return {"type": "object", "properties": {"name": {"type": "string"}}}
     if kind is bool:
         return not option.default
     if kind in (int, float):
@@ -46,6 +49,9 @@ def sample(option):
 
 def as_flags(option, value):
     on, _, off = flag_of(option).partition("/")
+    if isinstance(value, Mapping):
+        Path("schema.json").write_text(json.dumps(value))
+        return [on, "schema.json"]
     if isinstance(value, bool):
         return [on if value else off]
     return [on, value[0] if isinstance(value, list) else value]
@@ -60,7 +66,7 @@ def test_python_shows_and_explains_it(task, option):
     for method in ("__call__", "iterate", *["stream"] * task.streams):
         function = getattr(task.task_class, method)
         assert inspect.signature(function).parameters[option.name].default == option.default
-        assert f"{option.name}: {option.meaning}" in flat(function.__doc__)
+        assert flat(f"{option.name}: {option.meaning}") in flat(function.__doc__)
     assert option.name in options_of(TaskOptions)  # or an editor would not offer it for `load`
 
 
@@ -71,13 +77,15 @@ def test_its_flag_reaches_the_library(task, option, command, monkeypatch):
         assert option.absent["command"]
         assert flag_of(option).partition("/")[0] not in shown
         return
-    assert "".join(option.meaning.split()) in "".join(shown.split())
+    assert "".join(flat(option.meaning).split()) in "".join(shown.split())
     stop_at(monkeypatch, "load")
     context = ["--context", "Text."] if task.inputs.context else []
+    needed = {"fields"} if task.name == "extract" and option.name == "max_new_tokens" else set()
+    context += [part for name in needed for part in (f"--{name}", "name")]
     with pytest.raises(CalledError) as called:
         command(task.name, "Text.", *context, *as_flags(option, sample(option)))
     (given,) = called.value.args
-    assert given.keys() == {"task", option.name}
+    assert given.keys() == {"task", option.name, *needed}
     assert option.check(given[option.name]) == sample(option)
 
 

@@ -76,12 +76,14 @@ def test_the_decoder_layer_equals_pytorchs(pre_norm):
 def test_a_default_model_learns_to_copy():
     model = LanguageModel(EncoderDecoder(Config(10, 32, 2, 1, dropout=0.0)))
     optimiser = torch.optim.Adam(model.parameters(), 5e-3)
+    schedule = torch.optim.lr_scheduler.MultiStepLR(optimiser, [170])  # so that it ends settled
     for _ in range(200):
         source = torch.randint(1, 10, (32, 5))
         logits = model(source, torch.nn.functional.pad(source[:, :-1], (1, 0)))
         optimiser.zero_grad()
         torch.nn.functional.cross_entropy(logits.mT, source).backward()
         optimiser.step()
+        schedule.step()
     assert (logits.argmax(-1) == source).float().mean() > 0.95
 
 

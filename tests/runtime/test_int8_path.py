@@ -1,6 +1,7 @@
 """Whole models in int8."""
 
 import gc
+from dataclasses import replace
 
 import pytest
 import torch
@@ -32,8 +33,9 @@ def test_every_family_stays_near_float32(tmp_path, kind, instruction_set):
     times = 2 if kind in tiny.END else 1
     expected = plain(*[ids] * times, *[mask] * times)[mask]
     packed = quantised(*[ids[mask]] * times, *[Packed(mask.sum(1).tolist())] * times)
+    limit = 0.04 if kind == "gemma3" else 0.03  # its norms after each sublayer scale errors up
     for actual in (packed, quantised(*[ids] * times, *[mask] * times)[mask]):
-        assert (actual - expected).std() < 0.03 * expected.std()
+        assert (actual - expected).std() < limit * expected.std()
 
 
 def test_scores_are_bit_identical_alone_in_any_batch_and_on_any_threads(instruction_set):
@@ -100,16 +102,16 @@ def test_an_int8_model_refuses_to_train_or_save_and_still_predicts(tmp_path, ins
 
 def test_float32_weights_do_not_pile_up_while_loading(tmp_path, instruction_set):
     tiny.write(tmp_path, "bert", SequenceClassifier, intermediate_size=41, num_hidden_layers=4)
-    runtime, counts = Runtime("int8"), []
+    runtime, checkpoint, counts = Runtime("int8"), Checkpoint(tmp_path), []
 
-    def convert(module):
+    def convert(module, path):
         if getattr(module, "out_features", 0) == 41:
             parameters = [one for one in gc.get_objects() if type(one) is torch.nn.Parameter]
             counts.append(sum(one.shape == (41, 24) and not one.is_meta for one in parameters))
-        return runtime.convert(module)
+        return runtime.convert.for_model(checkpoint.config)(module, path)
 
     gc.collect()
-    Checkpoint(tmp_path).model(SequenceClassifier, convert)
+    checkpoint.model(SequenceClassifier, replace(runtime.convert, for_model=lambda _: convert))
     assert counts == [1, 1, 1, 1]
 
 

@@ -88,10 +88,10 @@ def test_attention_over_a_growing_cache(engine, steps, head_width, causal, posit
     quantised, exact, cache = quantise(plain, engine), Quantiser(engine).float32(plain), Cache()
     for counts in steps:
         grown = cache.extend(counts)
-        inputs = torch.randn(sum(counts), 9 * head_width).chunk(3, dim=-1)
+        inputs = torch.randn(sum(counts), 9, head_width).chunk(3, dim=1)
         cached = Packed(counts, causal=causal, seen=grown.seen, cells=grown.cells)
         for layout in (cached, Packed(counts, causal=causal)):
-            expected = plain(*inputs, layout)
+            expected = plain(inputs[0], *plain.cache(*inputs[1:], layout), layout)
             torch.testing.assert_close(exact(*inputs, layout), expected)
             torch.testing.assert_close(quantised(*inputs, layout), expected, atol=5e-3, rtol=0)
 
@@ -116,7 +116,7 @@ def test_tensors_that_a_kernel_would_misread_never_reach_it(engine, x):
 def test_a_layout_that_does_not_fit_the_tensors_is_refused(engine, lengths):
     attend = quantise(MultiHeadAttention(Config(1, 8, 2)).attend, engine)
     with pytest.raises(ValueError, match=r"layout|negative"):
-        attend(*torch.ones(3, 5, 8), Packed(lengths))
+        attend(*torch.ones(3, 5, 2, 4), Packed(lengths))
 
 
 def test_a_quantised_primitive_is_not_copied(engine):

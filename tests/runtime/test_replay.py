@@ -13,7 +13,8 @@ import torch
 import crosshead
 from crosshead.checkpoints.checkpoint import Checkpoint
 from crosshead.nn import Cache, DotProductAttention, LanguageModel, Packed, SequenceClassifier
-from crosshead.nn.layouts import Attend
+from crosshead.nn.attention import Attend
+from crosshead.nn.layers import FeedForward
 from crosshead.runtime.decoding import generate
 from crosshead.runtime.int8_primitives import QuantisedLinear
 from crosshead.runtime.settings import Runtime
@@ -206,3 +207,25 @@ def test_a_copy_of_a_float32_model_needs_no_kernels(tmp_path, instruction_set):
     for twin in (copy.deepcopy(model), torch.load(file, weights_only=False)):
         assert type(twin.body.layers[0].self_attention.attend) is Attend
         assert torch.equal(packed(twin, "bert"), packed(model, "bert"))
+
+
+REWRITES = {
+    "split": lambda self, x: self.contract(self.expand(x).split(40, dim=-1)[0]),
+    "cat": lambda self, x: self.contract(torch.cat(self.expand(x).chunk(2, -1)[::-1], -1)),
+    "arithmetic": lambda self, x: self.contract(self.expand(x) * 0.5 - 1),
+    "shape": lambda self, x: self.contract(self.expand(x)) / x.shape[0],
+    "branch": lambda self, x: self.contract(self.expand(x)) if x.sum() > 0 else x,
+    "type": lambda self, x: self.contract(self.expand(x)) if isinstance(x, torch.Tensor) else x,
+}
+
+
+@pytest.mark.parametrize("rewrite", REWRITES.values(), ids=REWRITES)
+@torch.no_grad()
+def test_any_python_in_a_layer_gives_its_own_result(
+    tmp_path, rewrite, instruction_set, monkeypatch
+):
+    monkeypatch.setattr(FeedForward, "forward", rewrite)
+    model, _ = load(tmp_path, "bert")
+    results = [packed(model, "bert") for _ in range(3)]
+    with as_python():
+        assert all(torch.equal(one, packed(model, "bert")) for one in results)

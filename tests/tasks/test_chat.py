@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 import crosshead
 from crosshead import CrossheadError
+from crosshead.cli.streaming import converse
+from crosshead.data.prompts import columns_in
 from crosshead.text import template_sandbox
 from crosshead.text.chat_template import ChatTemplate
 
@@ -81,7 +83,9 @@ def test_a_conversation_reads_each_turn_once(kind, precision, tmp_path):
 def test_reasoning_comes_apart_from_the_answer(prompt, reply, parts, special, tmp_path):
     tiny.write_chat_model(tmp_path)
     letters = tiny.letters()
-    letters.add_tokens([tokenizers.AddedToken(f"<{end}think>", special=special) for end in ("", "/")])
+    letters.add_tokens(
+        [tokenizers.AddedToken(f"<{end}think>", special=special) for end in ("", "/")]
+    )
     letters.save(str(tmp_path / "tokenizer.json"))
     template = ChatTemplate(tiny.CHAT_TEMPLATE, crosshead.load_body(tmp_path)[1])
     assert template.split(letters.encode(prompt).ids, letters.encode(reply).ids) == parts
@@ -132,7 +136,11 @@ def test_a_prompt_over_a_table(chat, tiny_chat, command, tmp_path):
     flags = ["--model", tiny_chat, "--precision", "float32", "--max-new-tokens", 8]
     flags += ["--temperature", 0, "--input", "in.csv", "--output", "out.jsonl"]
     status, _, errors = command("chat", *flags, "--prompt", "{stars}")
-    assert status and "stars" in errors and not (tmp_path / "out.jsonl").exists()
+    assert (bool(status), "stars" in errors, (tmp_path / "out.jsonl").exists()) == (
+        True,
+        True,
+        False,
+    )
     assert not command("chat", *flags, "--prompt", '{name}: {review} {"a": 1}')[0]
     rows = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     asked = ['Ada: Good {name} {"a": 1}', 'Bo: Bad {"a": 1}']
@@ -140,11 +148,34 @@ def test_a_prompt_over_a_table(chat, tiny_chat, command, tmp_path):
 
 
 def test_a_conversation_on_a_terminal(chat, capsys, monkeypatch):
-    from crosshead.cli.streaming import converse
-
     lines = iter(["Hi.", "long " * 300, "Why?", "/new", "Why?", "/exit"])
     monkeypatch.setattr("builtins.input", lambda _: next(lines))
     converse(chat)
     talk = chat.conversation()
     expected = [talk("Hi.").text, talk("Why?").text, chat("Why?").text]
     assert capsys.readouterr().out.splitlines() == expected
+
+
+@pytest.mark.parametrize(
+    ("template", "texts"),
+    [
+        ("<1>{{ messages[0].content.replace('/x', '') }}<1>", ["a</x2>b"]),
+        ("<1>{{ messages[0].content + messages[1].content }}<1>", ["a<", "2>b"]),
+    ],
+)
+def test_a_template_cannot_piece_a_control_token_together(chat, template, texts):
+    messages = [{"role": "user", "content": text} for text in texts]
+    ids = ChatTemplate(template, chat.tokenizer).prompt(messages)
+    assert ([one for one in ids if one < 5], chat.tokenizer.decode(ids)) == ([1, 1], "a<2>b")
+
+
+def test_a_template_that_insists_on_a_system_message(tmp_path):
+    insists = "{% if messages[0].role != 'system' %}{{ raise_exception('No.') }}{% endif %}"
+    tiny.write_chat_model(tmp_path, template=insists + tiny.CHAT_TEMPLATE)
+    chat = crosshead.load(tmp_path, "chat", **SHORT)
+    assert chat(TURNS[1:], system="Be brief.") == chat(TURNS)
+
+
+def test_any_name_in_braces_is_a_column():
+    prompt = """{review} {customer's note} {Q1: why} { "a": 1} {} {{kept}}"""
+    assert columns_in(prompt) == ["review", "customer's note", "Q1: why"]

@@ -20,7 +20,7 @@ PROPERTIES = [
     {"mood": {"enum": ["happy", "sad", None]}, "paid": {"type": "boolean"}},
     {"items": {"type": "array", "items": WORD, "minItems": 1, "maxItems": 3}},
     {"day": {"type": "string", "format": "date"}, "code": {**WORD, "pattern": "^[A-Z]{2}[0-9]$"}},
-    {"either": {"anyOf": [WORD, COUNT]}, 'odd "name"': {"const": 1}},
+    {"either": {"anyOf": [WORD, COUNT]}, 'odd "name"': {"const": "a<2>b <1> .c"}},
 ]
 
 
@@ -65,7 +65,7 @@ def test_a_long_text_is_cut_and_says_so(extract):
     [
         ({}, "either"),
         ({"fields": ["age:years"]}, "years"),
-        ({"fields": ["a", "a"]}, "name of its own"),
+        ({"fields": ["a", "a:integer"]}, "name of its own"),
         ({"schema": {"type": "array"}}, "object"),
         ({"schema": closed({"a": {"type": "word"}})}, "invalid or unsupported"),
         ({"schema": closed({"a": {"type": "array", "uniqueItems": True}})}, "uniqueItems"),
@@ -109,7 +109,8 @@ def test_labels_are_scored_as_transformers_scores_them(kind, tmp_path, monkeypat
     assert [sum(one.scores.values()) for one in results] == pytest.approx([1, 1])
     assert len(seen) >= 2
     for question, scores in seen:
-        for answer, score in zip(question.answers, scores, strict=True):
-            logits = theirs(torch.tensor([[*question.tokens.ids, *answer[:-1]]])).logits
-            own = logits[0, -len(answer) :].log_softmax(-1)[range(len(answer)), answer]
-            assert score == pytest.approx(own.sum().item(), abs=1e-3)
+        for prompt, row in zip((question.tokens.ids, question.neutral), scores, strict=True):
+            for answer, score in zip(question.answers, row, strict=True):
+                logits = theirs(torch.tensor([[*prompt, *answer[:-1]]])).logits
+                own = logits[0, -len(answer) :].log_softmax(-1)[range(len(answer)), list(answer)]
+                assert score == pytest.approx(own.sum().item(), abs=1e-3)

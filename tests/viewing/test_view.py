@@ -84,9 +84,9 @@ def test_alignments_pair_words_with_their_translations(t5):
 )
 def test_every_family_under_every_head_has_a_page(tmp_path, kind, head):
     tiny.write(tmp_path, kind, head)
-    writes = head is nn.LanguageModel and (kind in tiny.END or "gpt2" in kind)
+    writes = head is nn.LanguageModel and (kind in tiny.END or kind in tiny.DECODERS)
     seen = crosshead.view(tmp_path, "Good day.", **({"max_new_tokens": 4} if writes else {}))
-    one_stack = ["decoder" if "gpt2" in kind else "encoder"]
+    one_stack = ["decoder" if kind in tiny.DECODERS else "encoder"]
     assert seen.attentions == (["encoder", "decoder", "cross"] if kind in tiny.END else one_stack)
     for attention in seen.attentions:
         assert seen.weights(attention).shape[2:] == (

@@ -6,8 +6,8 @@ from ..errors import OptionError, logger
 from .columns import find
 from .table import Row, Table
 
-# Braces round anything but a name, as in an example of JSON, are text. So are doubled ones.
-PART = re.compile(r"\{\{([^{}\n]*)\}\}|\{([^{}\"':\n]{1,100})\}")
+# Braces that open with a quotation mark, as in an example of JSON, are text. So are doubled ones.
+PART = re.compile(r"\{\{([^{}\n]*)\}\}|\{(?!\s*[\"'}])([^{}\n]+)\}")
 
 
 class PromptInputs:
@@ -18,7 +18,7 @@ class PromptInputs:
         self._columns = {name: find(table, name.strip(), "prompt") for name in columns_in(prompt)}
         if not self._columns:
             raise OptionError(
-                "{prompt} must name a column in braces, as in {{{}}}.", table.columns[0]
+                "{prompt} must name a column in braces, as in {}.", f"{{{table.columns[0]}}}"
             )
 
     def __call__(self, row: Row) -> str:

@@ -1,8 +1,8 @@
 """The Transformer, on PyTorch alone.
 
 A good reading order: config, attention, embeddings, layers, stacks, heads. They use the small parts
-in masks, positions, primitives and pooling. The rest (layouts, packed, cache, checks, trace)
-changes how tokens are laid out, checked or watched, and none of the arithmetic.
+in masks, positions, primitives and pooling. The rest (layouts, packed, cache, checks, hooks,
+trace) changes how tokens are laid out, checked or watched, and none of the arithmetic.
 """
 
 from .attention import DotProductAttention, MultiHeadAttention, attention

@@ -31,6 +31,7 @@ class Cache:
         self._free: list[int] = []
         self._tensors: dict[object, tuple[Tensor, Tensor]] = {}
         self._counts: Sequence[int] = ()  # of the latest `extend`
+        self._fresh: Tensor | None = None
         # Layers with a window need only the latest keys, so each window has a cache of its own.
         self._local: dict[int, Cache] = {}
         self._local_layouts: dict[int, Packed] = {}
@@ -62,11 +63,13 @@ class Cache:
             places = [row * width + key for row, span in spans for key in range(*span)]
             table.put_(torch.tensor(places), fresh)
         self._lengths, self._table, self._counts = lengths, table, counts
-        self._local_layouts = {}
+        self._fresh, self._local_layouts = fresh, {}
         return Packed(counts, seen=lengths, cells=Slots(self, table, fresh))
 
-    def within(self, window: int) -> Packed:
+    def within(self, window: int, fresh: Tensor) -> Packed:
         """The latest layout again, over the cache that layers with this window share."""
+        if fresh is not self._fresh:
+            raise ValueError("with a window, run each layout before the next call of extend")
         if window not in self._local_layouts:
             local = self._local.setdefault(window, Cache())
             if max(local._lengths, default=0) >= window + SPARE_KEYS:
@@ -78,6 +81,8 @@ class Cache:
 
     def rewind(self, count: int) -> bool:
         """Forget every sequence's last tokens. False if a window would need keys that are gone."""
+        if count > min(self._lengths, default=0):
+            return False
         for window, local in self._local.items():
             for held, length in zip(local._lengths, self._lengths, strict=True):
                 if held - count < min(window - 1, length - count):

@@ -71,6 +71,7 @@ class DecoderLayer(nn.Module):
     def __init__(self, config: Config, *, cross_attention: bool = True, depth: int = 1) -> None:
         super().__init__()
         spec = config.layer(depth)
+        self.local = bool(spec.window)
         self.self_attention = MultiHeadAttention(config, causal=True, depth=depth)
         self.self_residual = Residual(config, norm=spec.first_norm, output_norm=spec.output_norms)
         if cross_attention:
@@ -82,7 +83,7 @@ class DecoderLayer(nn.Module):
     def forward(
         self, x: Tensor, memory: Tensor | None = None, src_mask: Mask = None, tgt_mask: Mask = None
     ) -> Tensor:
-        tgt_mask = decoder_mask(tgt_mask, x.shape[-2], x.device)
+        tgt_mask = decoder_mask(tgt_mask, x.shape[-2], x.device, self.local)
         x = self.self_residual(x, lambda x: self.self_attention(x, x, x, tgt_mask))
         if memory is not None:
             if not hasattr(self, "cross_attention"):

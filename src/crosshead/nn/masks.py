@@ -23,13 +23,23 @@ def causal_mask(size: int, device: torch.device | str | None = None) -> Tensor:
     return torch.ones(1, size, size, dtype=torch.bool, device=device).tril()
 
 
-def decoder_mask(mask: Mask, size: int, device: torch.device) -> Mask:
-    """Hide the future, unless the mask already says what each query sees."""
-    if mask is None:
-        return causal_mask(size, device)
+def both(mask: Tensor | None, other: Tensor) -> Tensor:
+    """What both masks allow."""
+    return other if mask is None else mask & other
+
+
+def decoder_mask(mask: Mask, size: int, device: torch.device, local: bool = False) -> Mask:
+    """Hide the future, unless the mask already says what each query sees.
+
+    A `local` attention hides it a window at a time, which spares the square of the length.
+    """
     if isinstance(mask, Packed):
         return mask if mask.causal else replace(mask, causal=True)
-    return mask[:, None] * causal_mask(size, device) if mask.dim() == 2 else mask
+    if mask is not None and mask.dim() != 2:
+        return mask.expand(-1, size, -1) if mask.dim() == 3 and mask.shape[1] == 1 else mask
+    if local:
+        return mask
+    return causal_mask(size, device) if mask is None else mask[:, None] * causal_mask(size, device)
 
 
 def real_tokens(ids: Tensor, mask: Mask) -> Tensor:

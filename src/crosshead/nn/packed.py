@@ -14,7 +14,7 @@ LOCAL_QUERIES = 256  # that attend together under a window
 
 class Store(Protocol):
     def tensors(self, owner: object, like: Tensor) -> tuple[Tensor, Tensor]: ...
-    def within(self, window: int) -> "Packed": ...
+    def within(self, window: int, fresh: Tensor) -> "Packed": ...
 
 
 class Slots(NamedTuple):
@@ -77,7 +77,7 @@ class Packed:
 
     def within(self, window: int | None) -> "Packed":
         """The layout for a layer with a window, whose cache holds only the latest keys."""
-        return self.cells.store.within(window) if window and self.cells else self
+        return self.cells.store.within(window, self.cells.fresh) if window and self.cells else self
 
     def blocks(self, window: int | None) -> list[Block]:
         """The sequences in groups within which the longest is at most twice the shortest.

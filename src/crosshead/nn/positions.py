@@ -61,9 +61,11 @@ class RotaryPositions(nn.Module):
             speeds = torch.lerp(speeds / factor, speeds, kept.clamp(0, 1))
         self.speeds = speeds  # not a buffer, which would be rounded with the model to bfloat16
 
-    def forward(self, x: Tensor, mask: Mask) -> Tensor:
+    def forward(self, x: Tensor, mask: Mask, start: int = 0) -> Tensor:
         """`x` is (..., tokens, heads, head_width). The two halves of a head make the pairs."""
-        positions = mask.positions if isinstance(mask, Packed) else torch.arange(x.shape[-3])
+        positions = (
+            mask.positions if isinstance(mask, Packed) else torch.arange(x.shape[-3]) + start
+        )
         angles = (positions[:, None, None] * self.speeds).to(x.device)
         cos, sin, (first, second) = angles.cos(), angles.sin(), x.chunk(2, dim=-1)
         return torch.cat([first * cos - second * sin, second * cos + first * sin], dim=-1).to(

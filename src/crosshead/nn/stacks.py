@@ -58,6 +58,7 @@ class Decoder(Stack):
             for n in range(config.depth)
         ]
         super().__init__(config, layers)
+        self.local = any(layer.local for layer in layers)
 
     def forward(
         self,
@@ -67,7 +68,7 @@ class Decoder(Stack):
         tgt_mask: Mask = None,  # causal, unless it is (batch, queries, keys) and so says otherwise
     ) -> Tensor:
         check_layout(ids, tgt_mask)
-        tgt_mask = decoder_mask(tgt_mask, ids.shape[-1], ids.device)
+        tgt_mask = decoder_mask(tgt_mask, ids.shape[-1], ids.device, self.local)
         if isinstance(src_mask, Packed) and isinstance(tgt_mask, Packed):
             src_mask = src_mask.seen_by(tgt_mask)
         elif memory is not None and Packed in (type(src_mask), type(tgt_mask)):

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 from torch import Tensor
 
-from ..nn.layouts import Attend, is_hooked
+from ..nn.attention import Attend
+from ..nn.hooks import is_hooked
 from ..nn.masks import Mask
 from ..nn.packed import Packed
 from .int8_primitives import address, checked_heads

@@ -168,9 +168,9 @@ class FusedRotary(Quantised):
     def settings(self, heads: int) -> "Rotary":
         return heads, self.width, self._speeds.data_ptr()
 
-    def forward(self, x: Tensor, mask: Mask) -> Tensor:
+    def forward(self, x: Tensor, mask: Mask, start: int = 0) -> Tensor:
         if not isinstance(mask, Packed):
-            return self._plain(x, mask)
+            return self._plain(x, mask, start)
         (rows, heads, _), x = x.shape, checked_heads(x, self.width)
         output, positions = x.new_empty(x.shape), positions_address(mask, rows)
         strided = x.data_ptr(), x.stride(0)

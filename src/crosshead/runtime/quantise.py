@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..nn import DecoderLayer, EncoderLayer
-from ..nn.layouts import Attend
+from ..nn.attention import Attend
 from ..nn.positions import RotaryPositions
 from ..nn.primitives import Embedding, Linear, Norm, Projection
 from .attention import Float32FusedAttend, FusedAttend

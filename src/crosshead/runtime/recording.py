@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from torch import Tensor, nn
 
 from ..nn import FeedForward, MultiHeadAttention, Packed, Residual
-from ..nn.layouts import is_hooked
+from ..nn.hooks import is_hooked
 from . import kernels
 from .attention import FusedAttend
 from .int8_primitives import FusedNorm, FusedRotary, QuantisedLinear
@@ -57,7 +57,7 @@ class Recorder:
         require(x.sizes[-1] == primitive.width and (update is None or fits(update, x)))
         return self._note(primitive, [x] if update is None else [x, update], *x.sizes)
 
-    def rotate(self, primitive: FusedRotary, x: Proxy, mask: LayoutProxy) -> Proxy:
+    def rotate(self, primitive: FusedRotary, x: Proxy, mask: LayoutProxy, start: int = 0) -> Proxy:
         require(x.sizes[1:] == (primitive.width,) and x.source == 0)
         require(self.positions in (None, mask.argument))
         self.positions = mask.argument

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ..nn import DecoderLayer, EncoderLayer, Packed
-from ..nn.layouts import all_are_hooked
+from ..nn.hooks import all_are_hooked
 from . import kernels
 from .int8_primitives import positions_address
 from .recording import Recording, record

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 
-from ..nn.layouts import Attend
+from ..nn.attention import Attend
 from ..nn.masks import Mask
 from ..nn.packed import Packed
 from ..nn.primitives import ACTIVATIONS, Linear, Projection

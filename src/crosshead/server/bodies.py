@@ -1,6 +1,7 @@
 """Request bodies, built from a task's declaration, and the message for one that is wrong."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -123,4 +124,6 @@ def field_of(option: Option) -> tuple[Any, Any]:
 def extended(name: str, base: type[Strict], options: Iterable[Option], **fields: Any) -> Any:
     """A model with the base's fields, a field for each option, and any others."""
     fields |= {option.name: field_of(option) for option in options}
-    return create_model(name, __base__=base, **fields)
+    with warnings.catch_warnings():  # pydantic's own `schema` is a deprecated method
+        warnings.filterwarnings("ignore", 'Field name "schema"')
+        return create_model(name, __base__=base, **fields)

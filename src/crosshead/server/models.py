@@ -11,7 +11,7 @@ from typing import Any
 from ..checkpoints.checkpoint import Checkpoint, HeadType
 from ..checkpoints.filling import Convert
 from ..declarations.classify import ZERO_SHOT_NAMES
-from ..errors import CrossheadError
+from ..errors import CrossheadError, logger
 from ..nn.stacks import Body
 from ..runtime.settings import Runtime
 from ..tasks.classify import Classifier
@@ -82,7 +82,14 @@ def load_all(names: Mapping[str, str], runtime: Runtime) -> list[ServedModel]:
 
 def load_served(alias: str, name: str, runtime: Runtime) -> ServedModel:
     checkpoint = SharedCheckpoint(name)
-    tasks = {task.name: task(checkpoint, runtime, {}) for task in tasks_of(checkpoint)}
+    tasks: dict[str, Task[Any]] = {}
+    for task in tasks_of(checkpoint):
+        try:
+            tasks[task.name] = task(checkpoint, runtime, {})
+        except CrossheadError as error:
+            if not tasks:  # the task that the model is meant for
+                raise
+            logger.warning("%s is served without %s: %s", alias, task.name, error)
     classifier = tasks.get(Classifier.name)
     zero_shot = isinstance(classifier, Classifier) and classifier.takes_labels
     return ServedModel(alias, tasks, zero_shot)

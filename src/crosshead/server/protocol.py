@@ -146,7 +146,9 @@ class Translation(Summarization):
     @classmethod
     def example(cls, task: Task[Any]) -> dict[str, Any]:
         known = Directions(task.checkpoint, task.tokenizer)
-        targets = [target.code for _, target in known.declared] or known.targets
+        targets = (
+            [target.code for _, target in known.declared] or known.targets or [*known.languages]
+        )
         return super().example(task) | ({"parameters": {"tgt_lang": targets[0]}} if targets else {})
 
 

@@ -63,6 +63,7 @@ class Extractor(GenerationTask[Extraction]):
         settings = GenerationSettings(self.checkpoint, {}, own, end_tokens=self._end_tokens)
         # Left free, a model goes on to add fields of its own.
         listed = set(map(str, schema.get("required") or ())) <= schema["properties"].keys()
+        listed &= not schema.keys() & {"allOf", "anyOf", "oneOf", "$ref", "minProperties"}
         closed = {"additionalProperties": not listed, **schema}
         return partial(self._plan, schema, settings, self._grammar(closed, settings))
 

@@ -100,7 +100,7 @@ class Generator(GenerationTask[Generation]):
     def settled_text(self, request: Request, tokens: Ids, stops: Sequence[str]) -> str:
         """The part of these tokens' text that no later token can change."""
         text = self._text(request, tokens).rstrip("\ufffd")  # the first bytes of a character
-        if not self.tokenizer.keeps_spaces:  # the last word may yet be joined to the one before
+        if not self.tokenizer.only_appends:  # the last word may yet be joined to the one before
             text = text.rstrip().rpartition(" ")[0].rstrip()
         begun = (size for stop in stops for size in range(len(stop)) if text.endswith(stop[:size]))
         return text[: len(text) - max(begun, default=0)]

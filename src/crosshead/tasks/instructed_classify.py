@@ -1,7 +1,7 @@
 """Classifies with a chat model, by how likely it is to answer with each label."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Unpack
 
 import numpy
@@ -21,16 +21,19 @@ from .likelihood import PROJECTED_ROWS
 from .notes import Notes
 from .plans import Plan
 
-WHICH = "Classify the text with one of these labels: {labels}.\n\nText: {text}"
+WHICH = '"{text}"\n\nClassify this text as one of: {labels}.'
 WHETHER = "Text: {text}\n\n{claim} Is that true? Answer yes or no."
 CLAIM = "The text is about {}."
 # A small model that is left to itself begins with a sentence, and not with the label.
-BEGUN, ENDED = 'The label is "', '"'
+BEGUN, ENDED = 'This text is best classified as "', '"'
+# A model favours some labels whatever the text. What it says of this one is taken off each score.
+NEUTRAL = "N/A"
 
 
 class Question(NamedTuple):
     tokens: Tokens  # the prompt
-    answers: Sequence[Sequence[int]]
+    answers: tuple[tuple[int, ...], ...]
+    neutral: tuple[int, ...] = ()  # the prompt for `NEUTRAL`, if its scores are wanted too
 
 
 class InstructedClassifier(Classifier):
@@ -41,6 +44,7 @@ class InstructedClassifier(Classifier):
 
     def _load(self) -> nn.Module:
         self._template = chat_template(self)
+        self._neutral_scores = lru_cache(maxsize=64)(self._scores_of)
         return self.checkpoint.model(LanguageModel, self.runtime.convert)
 
     def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
@@ -56,18 +60,17 @@ class InstructedClassifier(Classifier):
         if "template" in options:
             raise OptionError("A chat model takes a {template} only with {multi_label:True}.")
         answers = [self._spellings(label, ENDED) for label in labels]
-        return partial(self._one_label, labels, answers)
+        asked = partial(WHICH.format, labels=", ".join(labels))
+        neutral = tuple(self._question(asked, BEGUN, answers, NEUTRAL, Notes()).tokens.ids)
 
-    def _one_label(
-        self, labels: Sequence[str], answers: list[list[list[int]]], text: Any
-    ) -> Plan[Classification]:
-        notes = Notes()
-        (scores,) = yield [
-            self._question(
-                partial(WHICH.format, labels=", ".join(labels)), BEGUN, answers, text, notes
-            )
-        ]
-        return ranked(labels, softmax(summed(scores, answers)), False, notes)
+        def plan(text: Any) -> Plan[Classification]:
+            notes = Notes()
+            question = self._question(asked, BEGUN, answers, text, notes)
+            (scores,) = yield [question._replace(neutral=neutral)]
+            own, usual = (summed(one, answers) for one in scores)
+            return ranked(labels, softmax(own - usual), False, notes)
+
+        return plan
 
     def _each_label(self, labels: Sequence[str], claim: str, text: Any) -> Plan[Classification]:
         notes, answers = Notes(), [self._spellings(word) for word in ("yes", "no")]
@@ -95,13 +98,23 @@ class InstructedClassifier(Classifier):
         def prompt(text: str) -> list[int]:
             return self._template.prompt(from_user(instruction(text=text)), False, begun)
 
-        every = [spelling for label in answers for spelling in label]
+        every = tuple(tuple(spelling) for label in answers for spelling in label)
         return Question(
             Tokens(fitted_prompt(self, prompt, text, max(map(len, every)), notes), []), every
         )
 
     def run(self, units: Sequence[Any]) -> Iterator[tuple[int, Numbers]]:
-        """Each answer's log-probability. A question's answers share its prompt's cache."""
+        """Each answer's log-probability and, in a second row, that after any neutral prompt."""
+        for index, scores in self._scored(units):
+            if neutral := units[index].neutral:
+                scores = numpy.stack([scores, self._neutral_scores(neutral, units[index].answers)])
+            yield index, scores
+
+    def _scores_of(self, prompt: tuple[int, ...], answers: tuple[tuple[int, ...], ...]) -> Numbers:
+        return next(self._scored([Question(Tokens(list(prompt), []), answers)]))[1]
+
+    def _scored(self, units: Sequence[Question]) -> Iterator[tuple[int, Numbers]]:
+        """A question's answers share its prompt's cache."""
         model: Any = self.model
         for batch in batches([len(one.tokens.ids) for one in units], token_budget(self.device)):
             chosen, cache = [units[index] for index in batch], Cache()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -46,6 +47,11 @@ def checked_messages(messages: object) -> list[dict[str, str]]:
     return [{"role": one["role"], "content": checked(one["content"])} for one in listed]
 
 
+def cut_at_brackets(content: str, role: str) -> str:
+    """The content with `CUT` after each opening bracket, but for an assistant's marks."""
+    return re.sub(r"(?<=[<\[])" + "(?!/?think>)" * (role == "assistant"), CUT, content)
+
+
 class ChatTemplate:
     """A checkpoint's own way to lay a conversation out."""
 
@@ -58,7 +64,7 @@ class ChatTemplate:
         self._controls = {
             index
             for index, (token, special) in tokenizer.added_tokens().items()
-            if special or (token in source and re.fullmatch(r"<.+>|\[.+\]", token))
+            if special or re.fullmatch(r"<.+>|\[.+\]" if token in source else r"<\|.+\|>", token)
         }
         marks = ((tokenizer.token_id(mark), mark) for mark in (OPEN, CLOSE))
         self._marks = {index: mark for index, mark in marks if index is not None}
@@ -67,17 +73,37 @@ class ChatTemplate:
     def prompt(self, messages: Messages, think: bool | None = None, begun: str = "") -> list[int]:
         """The tokens after which the assistant writes. `begun` is the start of its answer."""
         safe = [{**one, "content": self._as_plain_text(**one)} for one in messages]
-        text = self._render(safe, True, **({} if think is None else {"enable_thinking": think}))
+        ids = self._prompt(safe, think, begun)
+        # A template that edits or joins contents can piece a control token together. With a cut
+        # after every bracket it cannot, but the tokens are then not those that the model expects.
+        cut = [{**one, "content": cut_at_brackets(**one)} for one in safe]
+        if cut == safe:
+            return ids
+        safest = self._prompt(cut, think, begun)
+        controls = [[token for token in one if token in self._controls] for one in (ids, safest)]
+        return ids if controls[0] == controls[1] else safest
+
+    def plain_ids(self, text: str) -> list[int]:
+        """A user's text as tokens that go on from others. None is a control token."""
+        return self._ids(CUT + self._as_plain_text(text))
+
+    def _prompt(self, messages: Messages, think: bool | None, begun: str) -> list[int]:
+        text = self._render(messages, True, **({} if think is None else {"enable_thinking": think}))
         if think is False and text.rstrip().endswith(OPEN):  # a template that has no such switch
             text += f"\n{CLOSE}\n\n"
         return self._ids(text + begun)
 
-    def plain_ids(self, text: str) -> list[int]:
-        """A user's text as tokens, none of which is a control token."""
-        return self._ids(self._as_plain_text(text))
-
     def _ids(self, text: str) -> list[int]:
-        return [token for piece in text.split(CUT) for token in self._tokenizer.split(piece).ids]
+        first, *pieces = text.split(CUT)
+        ids, line = list(self._tokenizer.split(first).ids), self._tokenizer.split("\n").ids
+        for piece in pieces:  # after a line break, where no tokenizer adds a space of its own
+            after = self._tokenizer.split(f"\n{piece}").ids
+            ids += (
+                after[len(line) :]
+                if after[: len(line)] == line
+                else self._tokenizer.split(piece).ids
+            )
+        return ids
 
     def _as_plain_text(self, content: str, role: str = "user") -> str:
         """The content, with `CUT` within whatever would be read as a control token."""
@@ -102,7 +128,9 @@ class ChatTemplate:
     def end_tokens(self) -> list[int]:
         """The tokenizer's end token, and the one with which the template ends a reply."""
         turns = [{"role": "user", "content": "a"}, {"role": "assistant", "content": CUT}]
-        ending = self._render(turns, False).partition(CUT)[2]
+        ending = ""
+        with suppress(CrossheadError):  # it may insist on a system message
+            ending = self._render(turns, False).partition(CUT)[2]
         own = [token for token in self._tokenizer.split(ending).ids if token in self._controls][:1]
         return own + [one for one in [self._tokenizer.special_id("eos")] if one is not None]
 

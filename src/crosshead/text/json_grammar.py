@@ -1,5 +1,6 @@
 """Holds generated text to a JSON Schema, token by token, with llguidance."""
 
+import json
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -19,9 +20,26 @@ def token_trie(tokenizer: Tokenizer, size: int, end_tokens: tuple[int, ...]) -> 
     try:
         if (written := tokenizer.to_json()) is None or not end_tokens:
             raise ValueError("it has no tokenizer.json, or no end token")
+        written = without_special_spellings(written)
         return LLTokenizer(written, max(size, len(tokenizer.vocabulary())), list(end_tokens))
     except ValueError as error:
         raise OptionError("This model cannot follow a {schema} ({}).", error) from error
+
+
+def without_special_spellings(written: str) -> str:
+    """Rename a tokenizer's special tokens, or a schema's text that spelt one would become it."""
+    parts = json.loads(written)
+    vocabulary = parts["model"].get("vocab")
+    for token in parts["added_tokens"]:
+        if token["special"]:
+            old, token["content"] = token["content"], f"\ufdd0{token['id']}\ufdd0"
+            if isinstance(vocabulary, dict) and old in vocabulary:
+                vocabulary[token["content"]] = vocabulary.pop(old)
+                if parts["model"].get("unk_token") == old:
+                    parts["model"]["unk_token"] = token["content"]
+            elif isinstance(vocabulary, list) and token["id"] < len(vocabulary):
+                vocabulary[token["id"]][0] = token["content"]
+    return json.dumps(parts)
 
 
 class JsonGrammar:

@@ -28,6 +28,7 @@ class PipelineTokenizer(Tokenizer):
         pipeline.no_truncation()
         self._pipeline = pipeline
         self.keeps_spaces = isinstance(pipeline.decoder, decoders.ByteLevel)
+        self.only_appends = self.keeps_spaces or "ByteFallback" in str(pipeline.decoder)
         super().__init__(files, settings, frame_of(pipeline, 1), frame_of(pipeline, 2))
 
     def split(self, text: str) -> Pieces:
@@ -39,7 +40,7 @@ class PipelineTokenizer(Tokenizer):
 
     def decode(self, ids: Sequence[int] | Tensor) -> str:
         text = self._pipeline.decode(id_list(ids))
-        if self.settings.get("clean_up_tokenization_spaces") and not self.keeps_spaces:
+        if self.settings.get("clean_up_tokenization_spaces") and not self.only_appends:
             text = text.replace(" ' ", "'")
             for ending in CLINGING:
                 text = text.replace(f" {ending}", ending)

@@ -53,7 +53,12 @@ class Sandbox:
 
     def _start(self) -> Any:
         worker: Any = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("template_worker.py")],
+            [
+                sys.executable,
+                "-P",
+                Path(__file__).with_name("template_worker.py"),
+                str(SECONDS + 1),
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,  # so that Ctrl-C is ours to handle

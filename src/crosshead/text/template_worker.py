@@ -7,6 +7,7 @@ It runs as a script, so it imports nothing from Crosshead.
 
 import json
 import re
+import signal
 import sys
 from contextlib import suppress
 from datetime import datetime
@@ -64,6 +65,9 @@ if __name__ == "__main__":
         import resource
 
         resource.setrlimit(resource.RLIMIT_AS, (MAX_BYTES, MAX_BYTES))
+    alarm = getattr(signal, "alarm", int)  # Windows has none
     print("ready", flush=True)
     for line in sys.stdin:
+        alarm(int(sys.argv[1]))  # ends a runaway template even if the parent has been killed
         print(json.dumps(reply(*json.loads(line))), flush=True)
+        alarm(0)

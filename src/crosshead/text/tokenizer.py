@@ -49,7 +49,8 @@ class FramePart(NamedTuple):
 class Tokenizer(ABC):
     """Holds no state between calls, so threads may share it."""
 
-    keeps_spaces = False  # whether decoding more tokens only ever adds to the end of the text
+    keeps_spaces = False  # whether tokens are spelt in bytes, spaces included
+    only_appends = False  # whether decoding more tokens only ever adds to the end of the text
 
     def __init__(
         self,

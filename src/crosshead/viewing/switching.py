@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ..errors import CrossheadError
 from ..nn import MultiHeadAttention
-from ..nn.layouts import Attend
+from ..nn.attention import Attend
 from ..tasks.task import Task
 
 KINDS = ("encoder", "decoder", "cross")

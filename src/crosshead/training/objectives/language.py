@@ -75,7 +75,7 @@ class Generating(Seq2Seq):
         build = checkpoint.family.build
         self._two_stacks = build is EncoderDecoder
         if build is Encoder or (self._two_stacks and not self._prompted):
-            raise self.unsuitable("is not a decoder alone", "a GPT-2 checkpoint")
+            raise self.unsuitable("is not a decoder alone", "a GPT-2 or Llama checkpoint")
         if self._two_stacks:
             super().attach(checkpoint, tokenizer, device)
         elif not self._prompted:
