@@ -16,10 +16,11 @@ browser:
 	command -v chromium || { apt-get update -qq && \
 		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium; }
 
+# Two processes, whose idle threads sleep so as not to take each other's cores.
 test: .venv/installed-test
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile
 
-# Parity on the larger checkpoints: about 6 GB more to download.
+# Parity on the larger checkpoints: about 12 GB more to download.
 test-large: .venv/installed-test
 	$(BIN)/pytest -q -m large
 

@@ -89,8 +89,8 @@ def save(
         manifest = {"head": OWN_HEAD, "head_file": HEAD_FILE}
         if isinstance(model, Head):
             logger.warning("The head was altered, so only your own code can load %s.", HEAD_FILE)
-    stored = body.state_dict().keys()  # which leaves out tables that are computed
-    own = [(name, one) for name, one in all_tensors(body).items() if name in stored]
+    kept = body.state_dict().keys()  # which leaves out tables that are computed
+    own = [(name, one) for name, one in all_tensors(body).items() if name in kept]
     tensors = {family.body_names(ours, body.config, prefix): one for ours, one in own} | tensors
     manifest |= {"format_version": FORMAT_VERSION, "architectures": settings["architectures"]}
 

@@ -24,12 +24,22 @@ if TYPE_CHECKING:
 OUTPUT_TOKENS, TOKENS_A_FIELD = 256, 64  # the default limit is the larger
 # Values are copied from the text, so nothing may discourage repeats.
 GREEDY = {"beams": 1, "repetition_penalty": 1, "no_repeat_ngram_size": 0, "min_new_tokens": 0}
-INSTRUCTION = """Text:
-{text}
-
-Extract these fields from the text above, as JSON. Copy values from the text. Use null for a field \
-that the text does not mention.
-{fields}"""
+QUESTION = "Text: {text}\n\nFields:\n{fields}"
+# A small model never writes null until it has seen that done.
+EXAMPLE = [
+    *from_user(
+        "Extract the fields from each text as JSON. Copy values from the text, and use null for a "
+        "field that it does not give.\n\n"
+        + QUESTION.format(
+            text="The Blue Door cafe opened in 2019.",
+            fields="- owner (string)\n- business (string)\n- staff (integer)\n- year (integer)",
+        )
+    ),
+    {
+        "role": "assistant",
+        "content": '{"owner": null, "business": "Blue Door", "staff": null, "year": 2019}',
+    },
+]
 
 
 class Extractor(GenerationTask[Extraction]):
@@ -80,7 +90,7 @@ class Extractor(GenerationTask[Extraction]):
             return Extraction(fields=None, **notes.fields())
 
         def prompt(text: str) -> list[int]:
-            asked = from_user(INSTRUCTION.format(text=text, fields=lines))
+            asked = [*EXAMPLE, *from_user(QUESTION.format(text=text, fields=lines))]
             return self._template.prompt(asked, think=False)
 
         spare = min(settings.values["max_new_tokens"], self.max_tokens // 4)
