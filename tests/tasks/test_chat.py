@@ -131,8 +131,8 @@ def test_a_model_without_a_template(task, tmp_path):
         crosshead.load(tmp_path, task)
 
 
-def test_a_prompt_over_a_table(chat, tiny_chat, command, tmp_path):
-    (tmp_path / "in.csv").write_text("Name;Review\nAda;Good {name}\nBo;Bad\n")
+def test_a_prompt_over_a_table(chat, tiny_chat, command, tmp_path, caplog):
+    (tmp_path / "in.csv").write_text("Name;Review\nAda;Good {name}\nBo;Bad\nCy;\n")
     flags = ["--model", tiny_chat, "--precision", "float32", "--max-new-tokens", 8]
     flags += ["--temperature", 0, "--input", "in.csv", "--output", "out.jsonl"]
     status, _, errors = command("chat", *flags, "--prompt", "{stars}")
@@ -141,9 +141,10 @@ def test_a_prompt_over_a_table(chat, tiny_chat, command, tmp_path):
         True,
         False,
     )
-    assert not command("chat", *flags, "--prompt", '{name}: {review} {"a": 1}')[0]
+    status, _, errors = command("chat", *flags, "--prompt", '{name}: {review} {"a": 1}')
+    assert (bool(status), "has no Review" in errors + caplog.text) == (False, True)
     rows = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
-    asked = ['Ada: Good {name} {"a": 1}', 'Bo: Bad {"a": 1}']
+    asked = ['Ada: Good {name} {"a": 1}', 'Bo: Bad {"a": 1}', 'Cy:  {"a": 1}']
     assert [row["predicted_text"] for row in rows] == [one.text for one in chat(asked)]
 
 

@@ -82,6 +82,15 @@ def test_values_that_the_text_lacks_are_named():
     assert list(not_in_text(schema, fields, "Ada King, 36, owes 1,200.50.")) == ["city", "age"]
 
 
+@pytest.mark.parametrize(
+    ("text", "right", "wrong"),
+    [("12,50 euros", 12.5, 1250), ("1.200,50", 1200.5, 120050), ("1 200 or -3", -3, 12)],
+)
+def test_a_number_of_the_wrong_size_is_not_in_the_text(text, right, wrong):
+    fields = {"right": right, "wrong": wrong}
+    assert list(not_in_text({"properties": {}}, fields, text)) == ["wrong"]
+
+
 def test_a_column_for_each_field(extract, tiny_chat, command, tmp_path):
     (tmp_path / "in.csv").write_text("text\nAda paid.\nBo is sad.\n")
     flags = ["--model", tiny_chat, "--input", "in.csv", "--output", "out.csv"]

@@ -22,11 +22,12 @@ class PromptInputs:
             )
 
     def __call__(self, row: Row) -> str:
-        if absent := [column for column in self._columns.values() if column not in row.cells]:
-            logger.warning("%s has no %s; taken as empty.", self.table.place(row.number), absent[0])
         cells = {name: self.table.text(row, column) for name, column in self._columns.items()}
-        if not "".join(cells.values()).strip():
+        empty = [self._columns[name] for name, cell in cells.items() if not cell.strip()]
+        if len(empty) == len(cells):
             return ""
+        if empty:
+            logger.warning("%s has no %s for the prompt.", self.table.place(row.number), empty[0])
         return PART.sub(lambda part: cells[part[2]] if part[2] else f"{{{part[1]}}}", self._prompt)
 
 

@@ -105,7 +105,7 @@ def field_columns(result: Fields, options: Mapping[str, Any]) -> Fields:
 
 CHAT = Declaration(
     name="chat",
-    summary="Reply as an assistant. With no text, on a terminal, hold a conversation.",
+    summary="Reply as an assistant, to a text or in a conversation.",
     implementation="crosshead.tasks.chat:Chat",
     options=ChatOptions,
     inputs=TaskInputs(messages=True),

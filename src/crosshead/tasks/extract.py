@@ -1,6 +1,7 @@
 """Pulls typed fields out of a text, by holding a chat model's reply to a JSON Schema."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -98,7 +99,9 @@ class Extractor(GenerationTask[Extraction]):
         (output,) = yield [replace(request, constraint=grammar.constraint())]
         whole = generation("", [output], notes).finish_reason == "stop"
         fields = json.loads(self.tokenizer.decode(output.tokens[:-1])) if whole else None
-        if whole and (absent := list(not_in_text(schema, fields or {}, text))):
+        if fields is None:
+            notes.warn("The output was cut off, so no fields were extracted.")
+        elif absent := list(not_in_text(schema, fields, text)):
             notes.warn(f"The text does not have these values as written: {some_of(absent)}.")
         return Extraction(fields=fields, finish_reason=output.finish_reason, **notes.fields())
 
@@ -117,9 +120,21 @@ def described(schema: Mapping[str, Any]) -> Iterator[str]:
         yield f"- {name}{f' ({kind})' if kind else ''}{meaning}"
 
 
+def numbers_in(text: str) -> set[float]:
+    """Each way to read the text's numbers, with a decimal point or with a decimal comma."""
+    found: set[float] = set()
+    for thousands, point in (",.", ".,"):
+        whole = rf"\d{{1,3}}(?:[{thousands}'\s]\d{{3}})+(?!\d)"
+        for pattern in (whole, r"\d{1,300}"):
+            for digits, fraction in re.findall(rf"(?<!\d)({pattern})(?:[{point}](\d+))?", text):
+                integer = int("".join(filter(str.isdecimal, digits))[:300])
+                found.add(float(f"{integer}.{fraction}") if fraction else integer)
+    return found
+
+
 def not_in_text(schema: Mapping[str, Any], fields: Mapping[str, Any], text: str) -> Iterator[str]:
     """The fields whose strings or numbers the model may have made up."""
-    words, digits = " ".join(text.casefold().split()), "".join(filter(str.isdigit, text))
+    words, numbers = " ".join(text.casefold().split()), numbers_in(text)
     for name, value in fields.items():
         field = schema["properties"].get(name)
         if isinstance(field, Mapping) and field.keys() & {"enum", "const"}:
@@ -127,7 +142,7 @@ def not_in_text(schema: Mapping[str, Any], fields: Mapping[str, Any], text: str)
         for one in value if isinstance(value, list) else [value]:
             is_number = isinstance(one, int | float) and not isinstance(one, bool)
             if (isinstance(one, str) and " ".join(one.casefold().split()) not in words) or (
-                is_number and "".join(filter(str.isdigit, str(one))).strip("0") not in digits
+                is_number and abs(one) not in numbers
             ):
                 yield name
                 break

@@ -88,6 +88,13 @@ def from_json(folder: Path, settings: Mapping[str, Any]) -> tokenizers.Tokenizer
         normalizer.strip_accents = settings.get("strip_accents", normalizer.strip_accents)
         chinese = settings.get("tokenize_chinese_chars", normalizer.handle_chinese_chars)
         normalizer.handle_chinese_chars = chinese
+    # transformers gives SmolLM2 GPT-2's splitter, without the file's step for digits. The two
+    # differ only in a run of spaces before a digit.
+    is_chat = "chat_template" in settings or (folder / "chat_template.jinja").exists()
+    if is_chat and str(settings.get("tokenizer_class")).startswith("GPT2Tokenizer"):
+        steps = pipeline.pre_tokenizer
+        if str(steps).startswith("Sequence(pretokenizers=[Digits(individual_digits=True), Byte"):
+            pipeline.pre_tokenizer = steps[1]
     if isinstance(pipeline.pre_tokenizer, pre_tokenizers.ByteLevel):
         splitter = pipeline.pre_tokenizer
         splitter.add_prefix_space = settings.get("add_prefix_space", splitter.add_prefix_space)

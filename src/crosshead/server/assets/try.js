@@ -140,6 +140,8 @@ async function showView({ path, body }) {
 async function start() {
   const models = await (await ask("/models")).json();
   routes = models.flatMap(({ alias, tasks }) => Object.entries(tasks).map(([task, path]) => ({ alias, task, path })));
+  // A chat model classifies only with labels, which is the zero-shot choice.
+  routes = routes.filter(({ alias, task }) => task !== "classify" || !models.find((one) => one.alias === alias).tasks.chat);
   if (location.hash.length > 1) return showView(JSON.parse(decodeURIComponent(location.hash.slice(1))));
   byId("route").replaceChildren(...routes.map(({ alias, task }) => element("option", `${alias}: ${task}`)));
   byId("try").hidden = false;
