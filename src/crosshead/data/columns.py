@@ -69,13 +69,18 @@ def with_sentences(table: Table, columns: Sequence[str]) -> list[str]:
 
 def text_column(table: Table, taken: Collection[str], certain: Collection[str]) -> str:
     """Choose the text's column. `certain` names decide it; others, such as "source", are hints."""
+    return choose(table, "text", "column", text_candidates(table, taken, certain))
+
+
+def text_candidates(table: Table, taken: Collection[str], certain: Collection[str]) -> list[str]:
+    """The columns that are likeliest to hold the text."""
     free = with_letters(table, taken)
     by_name = [column for column in named(table, column_names.TEXT) if column in free]
     # Where the name points to one column and the sentences to another, only the user knows.
     either = list(dict.fromkeys([*by_name, *with_sentences(table, free)]))
     others = [column for column in table.columns if column not in taken]
     guesses = named(table, certain, taken), with_sentences(table, by_name), either, free, others
-    return choose(table, "text", "column", *guesses)
+    return next(filter(None, guesses), [])
 
 
 def label_column(table: Table, wanted: str | None, taken: Collection[str]) -> str:
@@ -143,6 +148,22 @@ class Inputs:
         text = (self.table.delimiter or "").join([text, *spilled])
         second = cell(self.pair) if self.pair else self.context
         return text if second is None else (text, second)
+
+
+class QuestionInputs:
+    """Asks one question of every row, whose text is the context."""
+
+    def __init__(
+        self, table: Table, question: str, names: Collection[str], columns: Sequence[str]
+    ) -> None:
+        if not question.strip():
+            raise CrossheadError("The question is empty. Give it some text.")
+        certain = [name for name in ("context", "text") if named(table, {name})][:1] or names
+        self.table, self._question = table, question
+        self._contexts = Inputs(table, TaskInputs(text=certain), columns)
+
+    def __call__(self, row: Row) -> tuple[str, str]:
+        return self._question, str(self._contexts(row))
 
 
 def spill_columns(table: Table, column: str) -> list[str]:

@@ -48,3 +48,10 @@ class Draft:
     def discard(self) -> None:
         if not self.direct:
             self.path.unlink(missing_ok=True)
+
+
+def refuse_to_overwrite(read: Path | None, output: Path | None) -> None:
+    """Raise if the output is the file that is read."""
+    exist = read and output and os.path.isfile(read) and os.path.exists(output)
+    if exist and os.path.samefile(str(read), str(output)):
+        raise CrossheadError(f"{output} is also the input. Write to another file.")

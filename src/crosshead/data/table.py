@@ -36,6 +36,7 @@ class Table:
     delimiter: str | None = None
     sheet: str | None = None
     count: int | None = None  # of rows, where that is known without reading them
+    unwritten: tuple[str, ...] = ()  # columns that are read, but left out of the output
     sample: list[Row] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -48,6 +49,11 @@ class Table:
     @property
     def name(self) -> str:
         return name_of(self.path)
+
+    @property
+    def written(self) -> list[str]:
+        """The columns that go to the output."""
+        return [column for column in self.columns if column not in self.unwritten]
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"

@@ -1,0 +1,1 @@
+"""Documents: their prose for any task, and the same document back with that prose translated."""
