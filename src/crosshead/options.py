@@ -39,6 +39,7 @@ class Option:
     characters: tuple[int, int] | None = None  # of each string
     choices: tuple[Any, ...] = ()
     separator: str | None = None  # at which one string divides into a list
+    escapes: bool = False  # whether the command reads \n, \t, \r and \\ in it
     flag: str | None = None  # if it is not the name with hyphens
     http: Mapping[str, Any] = field(default_factory=dict)  # those of these fields that differ there
     absent: Mapping[Literal["command", "http"], str] = field(default_factory=dict)  # and why

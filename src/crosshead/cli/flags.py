@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +14,8 @@ from ..declarations import TASKS
 from ..declarations.training import TrainOptions
 from ..errors import CrossheadError, OptionName
 from ..options import Function, Option, keyword, options_of, with_parameters
+
+ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\"}
 
 
 def flag_of(option: Option) -> str:
@@ -43,6 +46,11 @@ def read_object(given: str) -> Any:
         raise CrossheadError(f"{given[:80]} is not valid JSON: {error}.") from error
 
 
+def read_escapes(given: str) -> str:
+    """Shells make a line break hard to type. Any backslash that begins no escape stays."""
+    return re.sub(r"\\([ntr\\])", lambda found: ESCAPES[found[1]], given)
+
+
 def typer_annotation(option: Option) -> Any:
     """Typer only parses the value. The library checks it, as it does for Python's callers."""
     many = Sequence in option.types and not option.separator
@@ -52,6 +60,9 @@ def typer_annotation(option: Option) -> Any:
     metavar = "PATH" if {os.PathLike, Mapping} & set(option.types) else metavar
     meaning = f"{option.help} May be repeated." if many else option.help
     parser = read_object if option.types[0] is Mapping else None
+    if option.escapes:
+        parser, metavar = read_escapes, "TEXT"
+        meaning += r" \n is a line break, \t a tab, \r a carriage return and \\ a backslash."
     flag = typer.Option(flag_of(option), help=meaning, metavar=metavar, parser=parser)
     return Annotated[kind | None, flag]
 
