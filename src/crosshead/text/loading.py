@@ -73,6 +73,10 @@ def build(folder: Path, files: Mapping[str, bytes], settings: Mapping[str, Any])
         return sentence_pieces.marian(folder, files, settings)
     if "spiece.model" in files and kind == "T5":
         return sentence_pieces.t5(folder, files, settings)
+    if "spiece.model" in files and kind == "Pegasus":
+        return sentence_pieces.pegasus(folder, files, settings)
+    if "tokenizer.json" in files and kind == "Pegasus":
+        return pipelines.LinedPipeline(pipelines.from_json(folder, settings), files, settings)
     if "sentencepiece.bpe.model" in files and kind == "XLMRoberta":
         return sentence_pieces.xlm_roberta(folder, files, settings)
     if "sentencepiece.bpe.model" in files and kind == "M2M100":

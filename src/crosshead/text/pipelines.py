@@ -1,5 +1,6 @@
 """Tokenizers that run on the `tokenizers` library: tokenizer.json, WordPiece and byte-level BPE."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,17 @@ class PipelineTokenizer(Tokenizer):
 
     def to_json(self) -> str:
         return self._pipeline.to_str()
+
+
+class LinedPipeline(PipelineTokenizer):
+    """Pegasus's, which has a token for a line break."""
+
+    def decode(self, ids: Sequence[int] | Tensor) -> str:
+        return with_line_breaks(super().decode(ids))
+
+
+def with_line_breaks(text: str) -> str:
+    return re.sub(" ?<n> ?", "\n", text)
 
 
 def frame_of(pipeline: tokenizers.Tokenizer, texts: int) -> list[FramePart]:

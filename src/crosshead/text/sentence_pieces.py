@@ -1,4 +1,4 @@
-"""Tokenizers that are SentencePiece models alone: Marian's, M2M100's, some of T5's and XLM-R's."""
+"""Tokenizers that are SentencePiece models alone: Marian's, M2M100's, and some of others'."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -10,6 +10,7 @@ from sentencepiece import SentencePieceProcessor
 from torch import Tensor
 
 from .json_file import read_json
+from .pipelines import spelled, with_line_breaks
 from .tokenizer import FramePart, Pieces, Tokenizer, id_list
 
 Files = Mapping[str, bytes]
@@ -113,6 +114,26 @@ def t5(folder: Path, files: Files, settings: Settings) -> Tokenizer:
     special = ["<pad>", "</s>", "<unk>", *sentinels]
     single = [FramePart(None), FramePart(ids["</s>"])]
     return SentencePieceTokenizer(files, settings, processor, ids, special, single, single * 2)
+
+
+class LinedPieces(SentencePieceTokenizer):
+    """Pegasus's, which has a token for a line break."""
+
+    def decode(self, ids: Sequence[int] | Tensor) -> str:
+        return with_line_breaks(super().decode(ids))
+
+
+def pegasus(folder: Path, files: Files, settings: Settings) -> Tokenizer:
+    """After the padding and end tokens come two masks and some spare ids, and then the pieces."""
+    processor = SentencePieceProcessor(model_proto=files["spiece.model"])
+    offset = settings.get("offset", 103)
+    masks = [settings.get("mask_token_sent") or "<mask_1>", spelled(settings, "mask", "<mask_2>")]
+    masks = [one["content"] if isinstance(one, dict) else one for one in masks]
+    reserved = ["<pad>", "</s>", *masks, *(f"<unk_{n}>" for n in range(2, offset))][: offset + 2]
+    ids = own_ids(processor, offset) | {token: index for index, token in enumerate(reserved)}
+    text, end = FramePart(None), FramePart(ids["</s>"])
+    frames = [text, end], [text, text, end]
+    return LinedPieces(files, settings, processor, ids, [*reserved, "<unk>"], *frames)
 
 
 def xlm_roberta(folder: Path, files: Files, settings: Settings) -> Tokenizer:

@@ -31,7 +31,7 @@ PEGASUS = replace(
         "is_encoder_decoder": True,
     },
     names=names,
-    tokenizer_class=None,
+    tokenizer_class="PegasusTokenizer",
     body_is_language_model=False,
     heads={LanguageModel: vocabulary_head("PegasusForConditionalGeneration")},
 )
