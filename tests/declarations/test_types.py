@@ -23,7 +23,7 @@ assert_type(next(translate.iterate(iter(["Hi"]), total=1)), crosshead.Generation
 translate.iterate(["Hi"], beems=4)  # wrong
 
 classify = crosshead.load("name", "classify", threads=2, labels=["a"])
-assert_type(classify(("a", "b")).label, str)
+assert_type(classify(("a", "b")).label, str | None)
 assert_type(classify(["a", ("a", "b")])[0].scores, dict[str, float])
 answer = crosshead.load(task="answer")
 assert_type(answer(question="a", context="b", top_k=1), crosshead.Answer)

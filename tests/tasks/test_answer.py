@@ -1,3 +1,4 @@
+import unicodedata
 from itertools import combinations
 
 import numpy
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 import crosshead
 from crosshead import CrossheadError
 from crosshead.tasks.answer import best_spans
+from crosshead.text.answer_spans import whole_span
 from crosshead.text.words import Word
 
 from .. import published
@@ -19,7 +21,12 @@ FILLER = " ".join(published.SENTENCES) + " "
 
 @pytest.fixture(scope="module")
 def answer():
-    return crosshead.load("distilbert/distilbert-base-cased-distilled-squad")
+    return crosshead.load(published.SQUAD)
+
+
+@pytest.fixture(scope="module")
+def default():
+    return crosshead.load(task="answer")
 
 
 def test_the_ways_to_ask(answer):
@@ -88,3 +95,72 @@ def test_spans_are_the_best_that_are_still_free(count, longest, seed):
         assert (span.start, span.end) == (first, last + 1)
         free = [(a, b) for a, b in free if b < first or a > last]
     assert free == []
+
+
+@pytest.mark.parametrize(
+    ("marked", "expected"),
+    [
+        ("It was -<12.5 degrees>.", "-12.5 degrees"),
+        ("It was −12.<5 degrees>.", "−12.5 degrees"),
+        ("It is (-<3>) now", "-3"),
+        ("We owe -$<1>,200.50.", "-$1,200.50"),
+        ("It costs US$<5>.", "US$5"),
+        ("It costs <12>,50 € each", "12,50 €"),
+        ("Some <1> 200 000 came", "1 200 000"),
+        ("Up <4>%, they say", "4%"),
+        ("Up <4%,> they say", "4%"),
+        ("It ends at <10>:30.", "10:30"),
+        ("We expect 10-<20> guests", "20"),
+        ("We expect 10 -<20> guests", "20"),
+        ("From 5%-<7%>", "7%"),
+        ("COVID-<19>", "19"),
+        ("Buy:\n- <12 eggs>", "12 eggs"),
+        ("Buy:\n<- 12 eggs>", "12 eggs"),
+        ("Buy:\n-<12 eggs>\n-2 lemons", "12 eggs"),
+        ("Lows:\n-<12>\n-2", "-12"),
+        ("In <2020>, 300 came", "2020"),
+        ("The <Health Organization (WHO>) did", "Health Organization (WHO)"),
+        ("The body (<WHO).> Then", "WHO"),
+        ('She sang "<Help" twice>', '"Help" twice'),
+        ("She sang <“Help>” twice", "Help"),
+        ("It is <the boys' dog's 5\" bowl>", "the boys' dog's 5\" bowl"),
+        ("In <the '90s> it rained", "the '90s"),
+    ],
+)
+def test_a_span_cuts_nothing_in_half(marked, expected):
+    text = marked.replace("<", "").replace(">", "")
+    start, end = whole_span(text, marked.index("<"), marked.index(">") - 1)
+    assert text[start:end] == expected
+
+
+@given(st.lists(st.text("a1 -.,()\"'$%“”\n", max_size=6), min_size=4, max_size=4))
+def test_a_span_keeps_its_words(parts):
+    before, span = parts[0], f"{parts[1]}word{parts[2]}"
+    text = before + span + parts[3]
+    start, end = whole_span(text, len(before), len(before + span))
+    assert 0 <= start < end <= len(text)
+    assert any(map(str.isalnum, text[start:end]))
+
+
+def test_the_sign_of_a_number_is_kept(answer, default):
+    context = "Last night the temperature fell to -12.5 degrees in Oslo."
+    assert {one("How cold was it?", context).answer for one in (answer, default)} == {
+        "-12.5 degrees"
+    }
+
+
+@pytest.mark.parametrize("fillers", [0, 2])
+def test_the_default_model_says_when_the_text_does_not(default, fillers):
+    breakfast = "Breakfast is served from 7:00 to 10:30 in the garden room. It costs €12.50. "
+    context = FILLER * fillers + breakfast + FILLER * fillers
+    wifi, where = default(["What is the wifi password?", "Where is breakfast served?"], context)
+    assert wifi.answer is None
+    assert where.answer.endswith("garden room")
+
+
+def test_decomposed_text_gives_the_same_answer(answer):
+    pair = "Where did Zoë go?", "René stayed, and Zoë went to Besançon."
+    question, context = (unicodedata.normalize("NFD", one) for one in pair)
+    result = answer(question, context)
+    assert result.score == pytest.approx(answer(pair).score, abs=1e-4)
+    assert result.answer == context[result.start : result.end] == "Besanc\u0327on"

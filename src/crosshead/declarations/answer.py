@@ -5,7 +5,7 @@ from typing import Annotated
 
 from ..data.column_names import CONTEXT, QUESTION, TaskInputs
 from ..options import Option
-from .declaration import CallOptions, Declaration, Result, one_line
+from .declaration import CallOptions, Declaration, Fields, Result, one_line
 
 LONGEST_ANSWER = 128  # tokens. Windows of the context overlap by this much.
 
@@ -46,7 +46,7 @@ class Answer(Result):
     """The result of `answer`.
 
     answer: The passage at `[start:end]` in the context, or None if the context does not say.
-    score: The probability of the answer, or of there being none.
+    score: The probability of the answer, or of there being none. For a blank text it is 0.
     candidates: The best spans, none overlapping another.
     """
 
@@ -57,6 +57,11 @@ class Answer(Result):
     candidates: list[Span]
 
 
+def plain(fields: Fields) -> str:
+    """A blank text has no candidates, and is no verdict of the model's."""
+    return one_line(fields["answer"] or "(no answer)") if fields["candidates"] else ""
+
+
 ANSWER = Declaration(
     name="answer",
     summary="Answer each question with a passage of a context.",
@@ -64,8 +69,12 @@ ANSWER = Declaration(
     options=AnswerOptions,
     inputs=TaskInputs(text=QUESTION, context=CONTEXT),
     result=Answer,
-    plain=lambda fields: one_line(fields["answer"] or "(no answer)"),
+    plain=plain,
     hidden_columns=lambda fields: ["candidates"],
-    default_model="distilbert/distilbert-base-cased-distilled-squad",
+    # The first was trained to say that there is no answer, and the second was not.
+    default_model=(
+        "deepset/roberta-base-squad2",
+        "distilbert/distilbert-base-cased-distilled-squad",
+    ),
     hub_name="question-answering",
 )

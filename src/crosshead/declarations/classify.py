@@ -11,6 +11,7 @@ SENTIMENT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 ENTAILMENT_MODEL = "facebook/bart-large-mnli"
 ZERO_SHOT_NAMES = ("zero-shot", "zero-shot-classification")  # in an entailment model's URLs
 TEMPLATE = "This example is {}."
+NO_VALUE = "The text is empty, so it has no value."  # from a model with one output
 
 
 class ClassifyOptions(CallOptions, total=False):
@@ -39,14 +40,14 @@ class ClassifyOptions(CallOptions, total=False):
 class Classification(Result):
     """The result of `classify`.
 
-    label: The likeliest label.
-    score: Its probability.
+    label: The likeliest label, or None for a blank text, which has no scores.
+    score: Its probability, or 0 with no label.
     scores: Every label's probability, likeliest first.
     labels: Where several may apply, all that score above one half.
     value: For a model with one output, that output as it is.
     """
 
-    label: str
+    label: str | None
     score: float
     scores: dict[str, float]
     labels: list[str] | None = None
@@ -54,10 +55,18 @@ class Classification(Result):
 
 
 def plain(fields: Fields) -> str:
+    if fields["label"] is None:
+        return ""
     if fields["value"] is not None:
         return f"{fields['value']:.4f}"
     shown = [fields["label"]] if fields["labels"] is None else fields["labels"]
     return "\t".join(f"{label}\t{fields['scores'][label]:.4f}" for label in shown)
+
+
+def hidden_columns(fields: Fields) -> list[str]:
+    """The first row decides a table's columns, so a blank one must show those of any other."""
+    has_value = fields["value"] is not None or NO_VALUE in fields["warnings"]
+    return ["scores", *["labels"] * (fields["labels"] is None), *["value"] * (not has_value)]
 
 
 CLASSIFY = Declaration(
@@ -68,7 +77,7 @@ CLASSIFY = Declaration(
     inputs=TaskInputs(pairs=PAIRS),
     result=Classification,
     plain=plain,
-    hidden_columns=lambda fields: ["scores", *(one for one in fields if fields[one] is None)],
+    hidden_columns=hidden_columns,
     default_model=lambda options: ENTAILMENT_MODEL if "labels" in options else SENTIMENT_MODEL,
     hub_name="text-classification",
 )

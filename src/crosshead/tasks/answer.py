@@ -14,9 +14,20 @@ from torch import Tensor
 from ..declarations.answer import ANSWER, Answer, AnswerOptions, Span
 from ..errors import CrossheadError
 from ..nn import Packed, SpanExtractor
+from ..text.answer_spans import whole_span
+from ..text.characters import Composed, is_blank
 from ..text.tokenizer import parts_of
 from ..text.words import Word, words_of
-from .encoder_task import EncoderInput, EncoderTask, Numbers, by_unit, numbers, softmax, wanted_rows
+from .encoder_task import (
+    EMPTY,
+    EncoderInput,
+    EncoderTask,
+    Numbers,
+    by_unit,
+    numbers,
+    softmax,
+    wanted_rows,
+)
 from .framing import question_windows
 from .notes import Notes
 from .plans import Plan
@@ -77,12 +88,14 @@ class Answerer(EncoderTask[Answer]):
     def _plan(self, options: Mapping[str, Any], pair: Pair) -> Plan[Answer]:
         if not isinstance(pair, tuple) or None in pair:
             raise CrossheadError("A question needs a context. Pass both question= and context=.")
-        notes, context = Notes(), parts_of(pair)[-1]
-        question = self.tokenize(pair[0], notes).ids
+        if any(map(is_blank, parts_of(pair))):
+            return unanswered(score=0.0, candidates=[], warnings=[EMPTY])
+        notes, composed = Notes(), Composed(pair[1])
+        question, context = self.tokenize(Composed(pair[0]).text, notes).ids, composed.text
         ids, spans = self.tokenize(context, notes)
         words = words_of(context, spans)
         if not question or not words:
-            return unanswered(score=1.0, candidates=[], **notes.fields())
+            return unanswered(score=0.0, candidates=[], **notes.fields())
 
         placed = question_windows(self.tokenizer, self.max_tokens, question, ids, notes)
         # Models point at the first token to say that a window holds no answer.
@@ -95,7 +108,10 @@ class Answerer(EncoderTask[Answer]):
         logits = numpy.concatenate([nothing, *(output[1:] for output in outputs)])
         starts, ends = softmax(logits[:, 0].copy()), softmax(logits[:, 1].copy())
         ranked = best_spans(context, words, starts[1:], ends[1:], options["max_answer_tokens"])
-        found = list(islice(ranked, options["top_k"]))
+        found = []
+        for span in islice(ranked, options["top_k"]):
+            start, end = composed.given_offset(span.start), composed.given_offset(span.end)
+            found.append(Span(pair[1][start:end], start, end, span.score))
         best, no_answer = found[0], float(starts[0] * ends[0])
         if options["allow_no_answer"] and self.tokenizer.opening_size() and no_answer > best.score:
             return unanswered(score=no_answer, candidates=found, **notes.fields())
@@ -111,14 +127,14 @@ class Answerer(EncoderTask[Answer]):
 def best_spans(
     context: str, words: Sequence[Word], starts: Numbers, ends: Numbers, longest: int
 ) -> Iterator[Span]:
-    """Yield answer spans, best first, widened to whole words, without overlaps or repeats."""
+    """Yield answer spans, best first, of whole words and numbers, without overlaps or repeats."""
     firsts = [word.token for word in words]
     # Rows are first tokens and columns lengths; what cannot be chosen is negative.
     probs = starts[:, None] * sliding_window_view(numpy.pad(ends, (0, longest - 1)), longest)
     for length in range(1, longest):
         probs[-length:, length] = -1
     probs[: firsts[0]] = -1
-    seen: set[str] = set()
+    seen: dict[str, tuple[int, int]] = {}
     for _ in range(1000):  # a text that only repeats itself has no more to offer
         start, length = divmod(int(probs.argmax()), longest)
         score = float(probs[start, length])
@@ -129,7 +145,9 @@ def best_spans(
         probs[begin:stop] = -1
         for back in range(1, min(longest, begin + 1)):
             probs[begin - back, back:] = -1
-        text = context[words[first].start : words[last].end]
-        if not seen or (text not in seen and any(map(str.isalnum, text))):
-            seen.add(text)
-            yield Span(text, words[first].start, words[last].end, score)
+        begin, stop = whole_span(context, words[first].start, words[last].end)
+        text = context[begin:stop]
+        overlaps = any(left < stop and begin < right for left, right in seen.values())
+        if not seen or (text not in seen and not overlaps and any(map(str.isalnum, text))):
+            seen[text] = begin, stop
+            yield Span(text, begin, stop, score)

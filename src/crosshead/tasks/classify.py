@@ -11,14 +11,16 @@ from ..checkpoints.checkpoint import Checkpoint
 from ..declarations.classify import (
     CLASSIFY,
     ENTAILMENT_MODEL,
+    NO_VALUE,
     TEMPLATE,
     Classification,
     ClassifyOptions,
 )
 from ..errors import OptionError, some_of
 from ..nn import Packed, SequenceClassifier
-from ..text.tokenizer import Text, parts_of
-from .encoder_task import EncoderInput, EncoderTask, Numbers, numbers, sigmoid, softmax
+from ..text.characters import Composed, is_blank
+from ..text.tokenizer import Text, checked, parts_of
+from .encoder_task import EMPTY, EncoderInput, EncoderTask, Numbers, numbers, sigmoid, softmax
 from .framing import text_windows
 from .notes import Notes
 from .plans import Plan
@@ -74,14 +76,16 @@ class Classifier(EncoderTask[Classification]):
                 "{labels} need an entailment model, such as {}, or a chat model. {} knows only {}.",
                 *(ENTAILMENT_MODEL, self.checkpoint.name, some_of(self.model.labels)),
             )
-        claims = {label: self.tokenize(template.replace("{}", label)).ids for label in labels}
+        claims = {label: self._ids(template.replace("{}", label)) for label in labels}
         return partial(
             self._zero_shot, claims, self.entailment_outputs, several or len(labels) == 1
         )
 
     def _plan(self, several: bool, text: Text) -> Plan[Classification]:
-        notes = Notes()
-        texts = [self.tokenize(part, notes).ids for part in parts_of(text)]
+        notes, parts = Notes(), parts_of(text)
+        if is_blank(parts[0]):
+            return unlabelled(several, NO_VALUE if len(self.model.labels) == 1 else EMPTY)
+        texts = [self._ids(part, notes) for part in parts]
         logits = numpy.stack((yield self._windows(texts, notes)))
         single = logits.shape[1] == 1
         # A label, or a match with a query, holds if it holds anywhere in the text.
@@ -97,8 +101,10 @@ class Classifier(EncoderTask[Classification]):
         self, claims: dict[str, list[int]], yes_and_no: tuple[int, int], several: bool, text: str
     ) -> Plan[Classification]:
         """Ask how strongly the text entails a claim about each label."""
+        if is_blank(checked(text)):
+            return unlabelled(several)
         notes = Notes()
-        premise = self.tokenize(text, notes).ids
+        premise = self._ids(text, notes)
         each = [self._windows([premise, claim], notes) for claim in claims.values()]
         outputs = iter((yield [unit for units in each for unit in units]))
         logits = [numpy.stack([next(outputs) for _ in units]) for units in each]
@@ -109,6 +115,9 @@ class Classifier(EncoderTask[Classification]):
             chances = softmax(numpy.array([one[:, yes].mean() for one in logits]))
         return ranked(list(claims), chances, several, notes)
 
+    def _ids(self, text: str, notes: Notes | None = None) -> list[int]:
+        return self.tokenize(Composed(checked(text)).text, notes).ids
+
     def _windows(self, texts: list[list[int]], notes: Notes) -> list[EncoderInput]:
         return list(map(EncoderInput, text_windows(self.tokenizer, self.max_tokens, texts, notes)))
 
@@ -116,6 +125,12 @@ class Classifier(EncoderTask[Classification]):
         self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
     ) -> list[Numbers]:
         return list(numbers(self.model(ids, layout, segments)))
+
+
+def unlabelled(several: bool, warning: str = EMPTY) -> Classification:
+    """The result for a blank text, which a model would label as surely as any other."""
+    labels: list[str] | None = [] if several else None
+    return Classification(label=None, score=0.0, scores={}, labels=labels, warnings=[warning])
 
 
 def ranked(

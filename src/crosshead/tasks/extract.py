@@ -12,7 +12,9 @@ from torch import nn
 from ..checkpoints.checkpoint import Checkpoint
 from ..declarations.chat import EXTRACT, Extraction, ExtractOptions, extraction_schema
 from ..errors import some_of
+from ..text.characters import Composed, is_blank
 from ..text.tokenizer import checked
+from .encoder_task import EMPTY
 from .generation_settings import GenerationSettings
 from .generation_task import GenerationTask, generation
 from .instructions import chat_template, fitted_prompt, from_user
@@ -86,9 +88,8 @@ class Extractor(GenerationTask[Extraction]):
         text: str,
     ) -> Plan[Extraction]:
         notes, lines = Notes(), "\n".join(described(schema))
-        if not checked(text).strip():
-            self.tokenize(text, notes)
-            return Extraction(fields=None, **notes.fields())
+        if is_blank(text := Composed(checked(text)).text):
+            return Extraction(fields=None, warnings=[EMPTY])
 
         def prompt(text: str) -> list[int]:
             asked = [*EXAMPLE, *from_user(QUESTION.format(text=text, fields=lines))]

@@ -12,9 +12,10 @@ from torch import Tensor
 from ..declarations.fill import FILL, Candidate, Filling, FillOptions
 from ..errors import CrossheadError
 from ..nn import Decoder, LanguageModel, Packed
+from ..text.characters import Composed, is_blank
 from ..text.tokenizer import checked
 from ..text.windows import windows
-from .encoder_task import EncoderInput, EncoderTask, by_unit, numbers, wanted_rows
+from .encoder_task import EMPTY, EncoderInput, EncoderTask, by_unit, numbers, wanted_rows
 from .notes import Notes
 from .plans import Plan
 
@@ -43,10 +44,12 @@ class Filler(EncoderTask[Filling]):
         return partial(self._plan, options["top_k"])
 
     def _plan(self, count: int | None, text: str) -> Plan[Filling]:
+        if is_blank(text := Composed(checked(text)).text):
+            return Filling(masks=[], warnings=[EMPTY])
         notes, mask = Notes(), self.tokenizer.token_id(self._mask)
-        ids = self.tokenize(MASK.sub(lambda _: self._mask, checked(text)), notes).ids
+        ids = self.tokenize(MASK.sub(lambda _: self._mask, text), notes).ids
         places = [at for at, token in enumerate(ids) if token == mask]
-        if not places and text.strip():
+        if not places:
             notes.warn("The text has no mask. Write [MASK] where a word should go.")
         units, opening = [], self.tokenizer.opening_size()
         for read, owned in windows(len(ids), self.max_tokens - self.tokenizer.frame_size(1)):

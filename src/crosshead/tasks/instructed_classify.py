@@ -13,8 +13,9 @@ from ..errors import CrossheadError, OptionError
 from ..nn import Cache, LanguageModel
 from ..nn.pooling import packed_rows
 from ..runtime.batching import batches, end_to_end, token_budget
-from ..text.tokenizer import Text, Tokens
-from .classify import Classifier, ranked
+from ..text.characters import Composed, is_blank
+from ..text.tokenizer import Text, Tokens, checked
+from .classify import Classifier, ranked, unlabelled
 from .encoder_task import Numbers, numbers, sigmoid, softmax
 from .instructions import chat_template, fitted_prompt, from_user
 from .likelihood import PROJECTED_ROWS
@@ -64,6 +65,8 @@ class InstructedClassifier(Classifier):
         neutral = tuple(self._question(asked, BEGUN, answers, NEUTRAL, Notes()).tokens.ids)
 
         def plan(text: Any) -> Plan[Classification]:
+            if is_blank(text := one_text(text)):
+                return unlabelled(False)
             notes = Notes()
             question = self._question(asked, BEGUN, answers, text, notes)
             (scores,) = yield [question._replace(neutral=neutral)]
@@ -73,6 +76,8 @@ class InstructedClassifier(Classifier):
         return plan
 
     def _each_label(self, labels: Sequence[str], claim: str, text: Any) -> Plan[Classification]:
+        if is_blank(text := one_text(text)):
+            return unlabelled(True)
         notes, answers = Notes(), [self._spellings(word) for word in ("yes", "no")]
         asked = (partial(WHETHER.format, claim=claim.replace("{}", label)) for label in labels)
         outputs = yield [self._question(one, "", answers, text, notes) for one in asked]
@@ -89,12 +94,9 @@ class InstructedClassifier(Classifier):
         instruction: Callable[..., str],
         begun: str,
         answers: list[list[list[int]]],
-        text: Any,
+        text: str,
         notes: Notes,
     ) -> Question:
-        if isinstance(text, tuple):
-            raise CrossheadError("A chat model classifies single texts, and not pairs.")
-
         def prompt(text: str) -> list[int]:
             return self._template.prompt(from_user(instruction(text=text)), False, begun)
 
@@ -146,6 +148,12 @@ class InstructedClassifier(Classifier):
             normalisers = numpy.array(self.runtime.ranker.normalisers(logits))[places[own] - start]
             scores[own] = numbers(logits[places[own] - start, wanted[own]]) - normalisers
         return scores
+
+
+def one_text(given: object) -> str:
+    if isinstance(given, tuple):
+        raise CrossheadError("A chat model classifies single texts, and not pairs.")
+    return Composed(checked(given)).text
 
 
 def summed(scores: Numbers, answers: list[list[list[int]]]) -> Numbers:
