@@ -11,7 +11,7 @@ from .declaration import Declaration
 from .embed import EMBED, EmbedOptions
 from .fill import FILL, FillOptions
 from .generation import GENERATE, SUMMARIZE, TRANSLATE, TranslateOptions
-from .tag import TAG
+from .tag import TAG, TagOptions
 
 BUILT_IN = CLASSIFY, TAG, ANSWER, FILL, TRANSLATE, SUMMARIZE, GENERATE, CHAT, EXTRACT, EMBED
 TASKS = {task.name: task for task in BUILT_IN}
@@ -22,6 +22,7 @@ ANY_TASK_OPTION = (
 
 class TaskOptions(
     ClassifyOptions,
+    TagOptions,
     AnswerOptions,
     FillOptions,
     TranslateOptions,

@@ -66,6 +66,6 @@ def evaluate(
         usable = [example._replace(expected=example.expected or []) for example in every]
     run = measures.EvaluationRun(loaded, table, usable)
     scores = measure(run)
-    counts = {"examples": len(usable), "skipped": len(every) - len(usable)}
+    counts = {"examples": len(run.examples), "skipped": len(every) - len(run.examples)}
     counts["truncated"] = run.truncated
     return {"task": task, "model": os.fspath(model), **counts, **scores}

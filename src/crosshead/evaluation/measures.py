@@ -11,6 +11,7 @@ from ..data.table import Table
 from ..errors import CrossheadError, InputError, OptionError, logger, some_of
 from ..runtime.settings import Runtime
 from ..tasks.likelihood import Scorer
+from ..text.characters import is_blank
 from ..text.entities import group, marks_entities
 from ..text.languages import language
 from ..text.sentences import sentence_spans
@@ -26,7 +27,7 @@ class EvaluationRun:
     """Runs one task on one file's examples, naming the file's line in any error."""
 
     def __init__(self, task: Any, table: Table, examples: Sequence[Example]) -> None:
-        self.task, self.table, self.examples = task, table, examples
+        self.task, self.table, self.examples = task, table, with_text(task.name, examples)
         self.truncated = 0
 
     def expected(self, convert: Callable[[Any], Any] = lambda expected: expected) -> list[Any]:
@@ -52,6 +53,19 @@ class EvaluationRun:
             place = self.table.place(self.examples[error.index].number)
             raise error.problem.at(place) from error
         return kept
+
+
+def with_text(task: str, examples: Sequence[Example]) -> list[Example]:
+    """Without the blank examples, in the tasks that give them no result to score."""
+
+    def needed(given: Any) -> Sequence[str]:
+        parts = given if isinstance(given, tuple) else (given,)
+        return {"classify": parts[:1], "answer": parts}.get(task, ())
+
+    kept = [one for one in examples if not any(map(is_blank, needed(one.input)))]
+    if not kept:
+        raise OptionError("No row has both a text and a right answer. Check {column}.")
+    return kept
 
 
 def allows_several(task: Any) -> bool:
@@ -95,7 +109,8 @@ def tag(run: EvaluationRun) -> Report:
             some_of(sorted(offered), 12),
         )
     predicted = run.predict(
-        lambda result: [(one.label, (one.start, one.end)) for one in result.entities]
+        lambda result: [(one.label, (one.start, one.end)) for one in result.entities],
+        redact=False,
     )
     report = metrics.matches(expected, predicted)
     return report if entities else {"accuracy": report["recall"], **report}

@@ -73,7 +73,9 @@ class TextClassification(Exchange):
         function = self.parameters.function_to_apply
         is_number = getattr(self.task.model, "problem", None) == "regression"
         raw = function == "none" or (not function and is_number)
-        scores = {result.label: result.value} if raw and result.value is not None else result.scores
+        scores = result.scores
+        if raw and result.value is not None:
+            scores = dict.fromkeys(scores, result.value)
         ranked = [{"label": label, "score": score} for label, score in scores.items()]
         return ranked[: self.parameters.top_k]
 
@@ -83,9 +85,13 @@ class TokenClassification(Exchange):
         aggregation_strategy: Literal["first", "simple"] = compatible("first")
         ignore_labels: bodies.Many[str] = Field([], description="Entity labels to leave out.")
 
+    def _complete(self) -> None:
+        both = self.options.get("redact") and self.parameters.ignore_labels
+        require(not both, "parameters.ignore_labels", "redact masks every label. Leave one out.")
+
     def _reply(self, given: str, result: Tagging) -> Any:
         ignored = set(self.parameters.ignore_labels)
-        return [
+        entities = [
             {
                 "entity_group": one.label,
                 "word": one.text,
@@ -96,6 +102,9 @@ class TokenClassification(Exchange):
             for one in result.entities
             if one.label not in ignored
         ]
+        if result.redacted is None:
+            return entities
+        return {"redacted": result.redacted, "entities": entities}
 
 
 class QuestionAnswering(Exchange):
