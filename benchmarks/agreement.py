@@ -22,6 +22,8 @@ from crosshead.runtime import kernels
 Rows = Iterator[tuple[str, str]]
 T5 = "google-t5/t5-small"
 GPT2 = "distilbert/distilgpt2"
+SQUAD = "distilbert/distilbert-base-cased-distilled-squad"
+RAW = {"target": "de", "split_sentences": False, "check": False}
 
 
 def both(task: str, inputs: list[Any], model: str | None = None, **options: Any) -> list[Any]:
@@ -50,7 +52,7 @@ def parity(folder: Path) -> Rows:
     sentences = read_multi30k(folder, "val")[0][:200]
     tokenizer = transformers.AutoTokenizer.from_pretrained(T5)
     model = transformers.T5ForConditionalGeneration.from_pretrained(T5)
-    ours = crosshead.load(T5, "translate", precision="float32", target="de", split_sentences=False)
+    ours = crosshead.load(T5, "translate", precision="float32", **RAW)
     for beams in (1, 4):
         expected = []
         for start in range(0, len(sentences), 25):
@@ -87,7 +89,7 @@ def tag(folder: Path) -> Rows:
 
 
 def answer(folder: Path) -> Rows:
-    results = both("answer", read_questions(folder)[::53])
+    results = both("answer", read_questions(folder)[::53], SQUAD)
     yield "same answer", same(results, lambda result: result.answer)
 
 
@@ -99,7 +101,7 @@ def fill(folder: Path) -> Rows:
 
 def translate(folder: Path) -> Rows:
     english, german = (side[:500] for side in read_multi30k(folder, "val"))
-    results = both("translate", english, target="de", beams=1, split_sentences=False)
+    results = both("translate", english, T5, beams=1, **RAW)
     yield "same greedy sentence", same(results, lambda result: result.text)
     scores = (bleu([result.text for result in own], german) for own in results)
     yield "BLEU, int8 and float32", " and ".join(f"{score:.2f}" for score in scores)

@@ -209,6 +209,9 @@ void Engine::attend(const AttentionJob& job, const Sequences& sequences, const S
         require(all_within(slots->fresh, slots->fresh_count, slots->capacity), "a slot is outside the cache");
     }
     const auto tasks = plan(job, sequences, slots, threads_);
+    for (const AttentionTask& task : tasks) {
+        require(!slots || !slots->weights || (task.in_place && !job.window), "weights are kept only in a step with no window");
+    }
     const auto held = turn();
     const Stopwatch watch = {profile.attention_seconds};
     routines_->attend(team(), job, slots, tasks.data(), tasks.size());

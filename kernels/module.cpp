@@ -19,7 +19,7 @@ using Gradients = std::tuple<Address, Address, Address, Address>;
 using NormArguments = std::tuple<Address, Address, float, Size, bool>;
 using RotaryArguments = std::tuple<Size, Size, Address>;
 using AttentionArguments = std::tuple<Size, Size, float, Address, Size, Size, Size>;
-using SlotArguments = std::tuple<Address, Address, bool, Size, Address, Size, Address, Size>;
+using SlotArguments = std::tuple<Address, Address, bool, Size, Address, Size, Address, Size, Address>;
 using LayoutArguments = std::tuple<std::vector<Size>, std::vector<Size>, bool, std::optional<SlotArguments>>;
 
 float* floats(Address address) { return reinterpret_cast<float*>(address); }
@@ -72,9 +72,9 @@ Layout layout_of(LayoutArguments& given) {
     auto& [queries, keys, causal, cache] = given;
     Layout layout = {std::move(queries), std::move(keys), causal, {}};
     if (cache) {
-        const auto [cached_keys, cached_values, halved, capacity, table, longest, fresh, fresh_count] = *cache;
+        const auto [cached_keys, cached_values, halved, capacity, table, longest, fresh, fresh_count, weights] = *cache;
         layout.slots = {floats(cached_keys), floats(cached_values), halved, capacity,
-                        integers(table), longest, integers(fresh), fresh_count};
+                        integers(table), longest, integers(fresh), fresh_count, floats(weights)};
     }
     return layout;
 }

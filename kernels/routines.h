@@ -81,6 +81,7 @@ struct Slots {
     Size longest;
     const std::int64_t* fresh;
     Size fresh_count;
+    float* weights = nullptr;  // if not null, gets a decoding step's weights: (queries, heads, longest)
 };
 
 // Some heads of one sequence, or of several beams that see the same keys.

@@ -48,7 +48,8 @@ def _options(workload: Workload) -> dict[str, Any]:
     if workload.task in ANSWERS:
         return {}
     own = {
-        "translate": {"target": workload.target, "split_sentences": False},
+        "translate": {"target": workload.target, "split_sentences": False, "check": False},
+        "summarize": {"check": False},  # the peers' output is raw too
         "generate": {"temperature": 0},
     }
     return asdict(workload.search) | {"early_stopping": True} | own.get(workload.task, {})

@@ -314,6 +314,22 @@ void check_attention(Engine& engine, Size heads, Size head_width, bool causal, f
     }
     expect(together == alone, name + " for beams");
 
+    // The weights that a step keeps are those that gave its output.
+    if (!window) {
+        Numbers weights(beams * heads * longest, NAN), weighted(together.size());
+        Slots watched = slots;
+        watched.table = shared.data(), watched.fresh_count = 0, watched.weights = weights.data();
+        step.query.data = query.data(), step.output = together.data();
+        engine.attend(step, {std::vector<Size>(beams, 1), std::vector<Size>(beams, longest), beams, 0}, &watched);
+        for (Size at = 0; at < beams * width; ++at) {
+            const Size column = at % width / head_width / group * head_width + at % head_width;
+            for (Size place = 0; place < longest; ++place) {
+                weighted[at] += weights[at / head_width * longest + place] * values[shared[place] * width / group + column];
+            }
+        }
+        expect(close(together, std::vector<double>(weighted.begin(), weighted.end()), 1e-5), name + " keeps its weights");
+    }
+
     table[longest] = count;
     try {
         engine.attend(job, sequences, &slots);

@@ -128,6 +128,17 @@ void attend_in_place(const AttentionJob& job, const AttentionTask& task, Stored<
     }
 }
 
+// Normalises the weights that `attend_in_place` left in its scratch, for a caller who wants them.
+inline void keep_weights(const AttentionJob& job, const AttentionTask& task, const Slots& slots, const float* scratch) {
+    const Size padded = round_up(task.keys, LANES), rows = task.queries * task.heads;
+    for (Size row = 0; row < rows; ++row) {
+        const Size query = task.first_query + row / task.heads, head = task.first_head + row % task.heads;
+        const float *scores = scratch + row * padded, factor = scratch[rows * padded + row];
+        float* weights = slots.weights + (query * job.heads + head) * slots.longest;
+        by_vectors(task.keys, [=](Size at, Size left) { store(weights + at, load(scores + at, left) * factor, left); });
+    }
+}
+
 // Copies one head's rows together, as float32.
 template <typename Number>
 inline void gather(const AttentionJob& job, const AttentionTask& task, Stored<Number> stored, Size head, float* to) {
@@ -202,7 +213,9 @@ void attend_from(const Team& team, const AttentionJob& job, const Slots* slots, 
 #pragma omp for schedule(guided) nowait
         for (Size index = 0; index < count; ++index) {
             const auto way = tasks[index].in_place ? attend_in_place<Number> : attend_in_tiles<Number>;
-            way(job, tasks[index], keys, values, scratch + omp_get_thread_num() * share);
+            float* own = scratch + omp_get_thread_num() * share;
+            way(job, tasks[index], keys, values, own);
+            if (slots && slots->weights) keep_weights(job, tasks[index], *slots, own);
         }
     }
 }

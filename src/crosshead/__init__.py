@@ -11,7 +11,7 @@ from .declarations.chat import Extraction, Reply
 from .declarations.classify import Classification
 from .declarations.embed import Embedding
 from .declarations.fill import Candidate, Filling
-from .declarations.generation import Generation
+from .declarations.generation import CheckedGeneration, Generation
 from .declarations.tag import Entity, Tagging
 from .errors import CrossheadError
 
@@ -40,11 +40,11 @@ if TYPE_CHECKING:
     from .viewing.view import view
 
 __all__ = [
-    "Alignment", "Answer", "Answerer", "Candidate", "Chat", "Classification", "Classifier",
-    "Conversation", "CrossheadError", "Embedder", "Embedding", "Entity", "Extraction", "Extractor",
-    "Filler", "Filling", "Generation", "Generator", "Reply", "Span", "Stream", "Summarizer",
-    "Tagger", "Tagging", "Task", "Training", "Translator", "View", "evaluate", "heads_off", "load",
-    "load_body", "load_model", "nn", "save", "train", "view",
+    "Alignment", "Answer", "Answerer", "Candidate", "Chat", "CheckedGeneration", "Classification",
+    "Classifier", "Conversation", "CrossheadError", "Embedder", "Embedding", "Entity", "Extraction",
+    "Extractor", "Filler", "Filling", "Generation", "Generator", "Reply", "Span", "Stream",
+    "Summarizer", "Tagger", "Tagging", "Task", "Training", "Translator", "View", "evaluate",
+    "heads_off", "load", "load_body", "load_model", "nn", "save", "train", "view",
 ]  # fmt: skip
 
 # Imported on first use, so that `crosshead --help` does not wait for PyTorch.

@@ -8,8 +8,9 @@ Norm: TypeAlias = tuple[int, int, float, int, bool]  # weight, bias, epsilon, wi
 Rotary: TypeAlias = tuple[int, int, int]  # heads, head width, speeds
 # Heads, head width, scale, bias, reach, query heads for each key/value head, window.
 Attention: TypeAlias = tuple[int, int, float, int, int, int, int]
-# Keys, values, whether in float16, capacity, table, its width, the fresh slots, their count.
-Slots: TypeAlias = tuple[int, int, bool, int, int, int, int, int]
+# Keys, values, whether in float16, capacity, table, its width, the fresh slots, their count, and
+# where to leave the weights.
+Slots: TypeAlias = tuple[int, int, bool, int, int, int, int, int, int]
 Layout: TypeAlias = tuple[Sequence[int], Sequence[int], bool, Slots | None]  # queries, keys, causal
 
 def instruction_sets() -> list[str]: ...

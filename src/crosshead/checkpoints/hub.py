@@ -19,6 +19,14 @@ TIMEOUT_SECONDS = 20
 SETTINGS_FILES = ("generation_config.json", "crosshead.json", "head.safetensors", *SENTENCE_FILES)
 
 
+class Unavailable(CrossheadError):
+    """Neither the hub nor its cache can give a model."""
+
+
+class Unreachable(Unavailable):
+    """The reason is that the hub did not answer."""
+
+
 def locate(model: str | os.PathLike[str]) -> Path:
     """`model` is a folder, or a hub name with an optional `@revision`."""
     if not isinstance(model, str | os.PathLike) or model == "":
@@ -43,7 +51,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
     except Exception as error:  # the hub's client passes on errors of whatever HTTP library it has
         if cached and is_usable(cached):
             return cached
-        raise CrossheadError(explain(model, error)) from error
+        raise explain(model, error) from error
 
 
 def snapshot(name: str, revision: str | None) -> Path | None:
@@ -101,22 +109,26 @@ def is_usable(folder: Path) -> bool:
     return all(shard in present for shard in shard_names(folder / weights))
 
 
-def explain(model: str, error: BaseException) -> str:
+def explain(model: str, error: BaseException) -> CrossheadError:
     responses = (getattr(one, "response", None) for one in (error, error.__cause__))
     status = next((one.status_code for one in responses if one is not None), None)
     if isinstance(error, huggingface_hub.errors.HFValidationError):
-        return f"{model!r} is neither a folder nor a hub name such as google-t5/t5-small."
-    if isinstance(error, huggingface_hub.errors.RevisionNotFoundError):
-        return f"The hub does not have the revision in {model!r}. Check what follows the @."
-    if status in (401, 403, 404):
-        return (
+        problem = f"{model!r} is neither a folder nor a hub name such as google-t5/t5-small."
+    elif isinstance(error, huggingface_hub.errors.RevisionNotFoundError):
+        problem = f"The hub does not have the revision in {model!r}. Check what follows the @."
+    elif status in (401, 403, 404):
+        problem = (
             f"{model!r} is not a folder, and the hub has no such model or does not let you read it "
             f"(HTTP {status}). Check the spelling; for a private or gated model, set HF_TOKEN."
         )
-    if isinstance(error, OSError) and (error.filename or error.errno == errno.ENOSPC):
-        return f"{model!r} could not be stored ({error}). Free some space, or set HF_HOME."
-    reason = str(error).partition("\n")[0] or type(error).__name__
-    return (
-        f"{model!r} is not a folder, is not cached, and could not be downloaded ({reason}). "
-        "Connect to the network and unset HF_HUB_OFFLINE, or give a local folder."
-    )
+    elif isinstance(error, OSError) and (error.filename or error.errno == errno.ENOSPC):
+        return CrossheadError(
+            f"{model!r} could not be stored ({error}). Free some space, or set HF_HOME."
+        )
+    else:
+        reason = str(error).partition("\n")[0] or type(error).__name__
+        return Unreachable(
+            f"{model!r} is not a folder, is not cached, and could not be downloaded ({reason}). "
+            "Connect to the network and unset HF_HUB_OFFLINE, or give a local folder."
+        )
+    return Unavailable(problem)

@@ -1,11 +1,12 @@
 """The form of a task's declaration, and what every task's options and results include."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypedDict
 
 from ..data.column_names import TaskInputs
+from ..errors import CrossheadError
 from ..options import Option
 
 if TYPE_CHECKING:
@@ -38,6 +39,13 @@ class Result:
     warnings: list[str] = field(default_factory=list)
 
 
+class Defaults(NamedTuple):
+    """Default models, best first. The next serves where the hub cannot give one."""
+
+    names: Sequence[str]
+    purpose: str = ""  # what the user asked for, if errors should name that and not a model
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Declaration:
     """One task, as every front end sees it."""
@@ -55,8 +63,18 @@ class Declaration:
     hidden_columns: Callable[[Fields], Collection[str]] = lambda fields: ()
     check: Callable[[Mapping[str, Any]], object] = lambda options: None  # before a model is loaded
     streams: bool = False  # whether the class has `stream`
-    default_model: str | Callable[[Mapping[str, Any]], str] | None = None  # given the options
+    # A name; several, best first; or a function of the options.
+    default_model: str | tuple[str, ...] | Callable[[Fields], str | Defaults] | None = None
     hub_name: str | None = None  # in the Hugging Face protocol, whose replies the server then gives
+
+    def defaults(self, options: Mapping[str, Any]) -> Defaults:
+        """The models to try, for these options."""
+        if self.default_model is None:
+            raise CrossheadError(f"{self.name} has no default model. Name one.")
+        found = self.default_model(options) if callable(self.default_model) else self.default_model
+        if isinstance(found, Defaults):
+            return found
+        return Defaults([found] if isinstance(found, str) else found)
 
     @property
     def writes_text(self) -> bool:

@@ -6,14 +6,12 @@ from operator import itemgetter
 from typing import Annotated, Any, Literal, Protocol, TypedDict, runtime_checkable
 
 from ..data.column_names import TaskInputs
-from ..errors import OptionError
-from ..options import Option, Strings
-from ..text.languages import ENGLISH, language
+from ..options import File, Option, Strings
 from .declaration import CallOptions, Declaration, Result
+from .translation_models import default_translators
 
 MAX_NEW_TOKENS = 8192
 LENGTHS = 0, MAX_NEW_TOKENS
-T5_SMALL = "google-t5/t5-small"
 
 
 @runtime_checkable
@@ -87,13 +85,24 @@ class PrefixOptions(TypedDict, total=False):
     prefix: Annotated[str | None, Option("The prompt before every input, for a fine-tuned T5.")]
 
 
-class SummarizeOptions(PrefixOptions, SearchOptions, CallOptions): ...
+class SummarizeOptions(PrefixOptions, SearchOptions, CallOptions, total=False):
+    check: Annotated[
+        bool | None,
+        Option("Mend or flag what the model invents or loses. Off, its output is raw.", True),
+    ]
 
 
 class TranslateOptions(LanguageOptions, SummarizeOptions, total=False):
     keep: Annotated[
         str | Pattern | Sequence[str | Pattern] | None,
         Option("Regular expressions whose matches stay as they are.", http={"limits": (0, 16)}),
+    ]
+    glossary: Annotated[
+        File | Mapping[str, str] | None,
+        Option(
+            "Terms with their translations, as a table of two columns or a dictionary.",
+            http={"annotation": Mapping[str, str] | None},
+        ),
     ]
     split_sentences: Annotated[
         bool | None, Option("Translate sentence by sentence.", True, flag="--split/--no-split")
@@ -113,6 +122,7 @@ class GenerateOptions(SamplingOptions, SchemaOptions, SearchOptions, CallOptions
             "End before the first of these texts to appear.",
             limits=(0, 100),
             characters=(1, 1000),
+            escapes=True,
             http={"limits": (0, 16), "characters": (1, 100)},
         ),
     ]
@@ -120,7 +130,7 @@ class GenerateOptions(SamplingOptions, SchemaOptions, SearchOptions, CallOptions
 
 @dataclass(frozen=True, kw_only=True)
 class Generation(Result):
-    """The result of `translate`, `summarize` and `generate`.
+    """The result of `generate`.
 
     text: The new text only.
     score: Its log-probability, under the length penalty.
@@ -132,6 +142,30 @@ class Generation(Result):
     finish_reason: Literal["stop", "length"] = "stop"
 
 
+@dataclass(frozen=True, kw_only=True)
+class CheckedGeneration(Generation):
+    """The result of `translate` and `summarize`.
+
+    text: The translation or the summary.
+    score: Its log-probability, under the length penalty.
+    finish_reason: "length" if a limit cut the text off, and otherwise "stop".
+    grounding: From 0 to 1, the share of cross-attention that went to the source's own words. Of
+        several sentences or passages, the lowest.
+    needs_review: Whether a person should look at it. `warnings` says why.
+    """
+
+    grounding: float = 1.0
+    needs_review: bool = False
+
+
+def check_glossary(options: Mapping[str, Any]) -> None:
+    """Refuse a glossary that cannot be read."""
+    if "glossary" in options:
+        from ..data.glossary import glossary_of  # only callers with one wait for the readers
+
+        glossary_of(options["glossary"])
+
+
 def check_schema(options: Mapping[str, Any]) -> None:
     """Refuse a schema that cannot be followed."""
     if "schema" in options:
@@ -140,26 +174,16 @@ def check_schema(options: Mapping[str, Any]) -> None:
         grammar_of(options["schema"])
 
 
-def default_translator(options: Mapping[str, Any]) -> str:
-    start, end = (language(options.get(side) or "en") for side in ("source", "target"))
-    if start == ENGLISH and (options.get("target") is None or end.code in ("de", "fr", "ro")):
-        return T5_SMALL
-    if start == end:
-        raise OptionError(
-            "The text is taken to be in {} already. Name its language with {source}.", start
-        )
-    return f"Helsinki-NLP/opus-mt-{start.code}-{end.code}"
-
-
 TRANSLATE = Declaration(
     name="translate",
     summary="Translate, keeping lines, placeholders, tags, code and URLs.",
     implementation="crosshead.tasks.translate:Translator",
     options=TranslateOptions,
     inputs=TaskInputs(whole=(".md", ".markdown", ".html", ".htm", ".xml")),  # code spans lines
-    result=Generation,
+    result=CheckedGeneration,
+    check=check_glossary,
     plain=itemgetter("text"),
-    default_model=default_translator,
+    default_model=default_translators,
     hub_name="translation",
 )
 SUMMARIZE = Declaration(
@@ -168,7 +192,7 @@ SUMMARIZE = Declaration(
     implementation="crosshead.tasks.summarize:Summarizer",
     options=SummarizeOptions,
     inputs=TaskInputs(whole=("",)),
-    result=Generation,
+    result=CheckedGeneration,
     plain=itemgetter("text"),
     default_model="facebook/bart-large-cnn",
     hub_name="summarization",

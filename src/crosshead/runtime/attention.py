@@ -15,6 +15,7 @@ from ..nn.hooks import is_hooked
 from ..nn.masks import Mask
 from ..nn.packed import Packed
 from .int8_primitives import address, checked_heads
+from .source_attention import SourceCache
 
 if TYPE_CHECKING:
     from .._kernels import Attention, Engine, Layout
@@ -50,7 +51,7 @@ class FusedAttend(Attend):
         return key, value
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Mask) -> Tensor:
-        if not isinstance(mask, Packed) or not self._takes(query):
+        if not isinstance(mask, Packed) or not self.takes(query):
             return super().forward(query, *super().cache(key, value, mask), mask)
         if key.shape != value.shape or key.dim() != 3 or query.shape[1] != self.heads:
             raise ValueError(f"keys of {key.shape} and values of {value.shape} do not fit together")
@@ -100,10 +101,12 @@ class FusedAttend(Attend):
             longest,
             fresh.data_ptr(),
             fresh.numel(),
+            store.weights_address(self, mask, longest) if isinstance(store, SourceCache) else 0,
         )
         return lengths, mask.key_lengths, causal, slots
 
-    def _takes(self, query: Tensor) -> bool:
+    def takes(self, query: Tensor) -> bool:
+        """Whether the kernel runs for queries of this type, on this device."""
         return self.fits_kernel()
 
     def _bias_by_distance(self) -> Tensor | None:
@@ -123,7 +126,7 @@ class Float32FusedAttend(FusedAttend):
         super().__init__(plain, engine)
         self._bias_source: Tensor | None = None
 
-    def _takes(self, query: Tensor) -> bool:
+    def takes(self, query: Tensor) -> bool:
         learns = self.dot_product.training or torch.is_grad_enabled()
         if learns or query.dtype is not torch.float32 or not query.is_cpu or not self.fits_kernel():
             return False

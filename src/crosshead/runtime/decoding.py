@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import takewhile
 from operator import eq
 
@@ -14,6 +15,7 @@ from ..search import Output, Request, Search
 from ..search.options import Ids
 from .batching import end_to_end, token_budget
 from .settings import Runtime
+from .source_attention import SourceCache
 
 CPU_ROWS = 96  # hypotheses in flight
 ACCELERATOR_ROWS = 1024
@@ -28,7 +30,9 @@ class DecodingStep:
     def __init__(self, model: LanguageModel, device: torch.device) -> None:
         self.model = model
         self.device = device
-        self.sources, self.targets = Cache(), Cache()
+        self.targets, self._watches = Cache(), False
+        if isinstance(model.body, EncoderDecoder):
+            self.sources = SourceCache(model.body.decoder)
 
     def __call__(
         self, parents: Sequence[int], tokens: Sequence[int], admitted: Sequence[Request]
@@ -48,7 +52,9 @@ class DecodingStep:
                 self.memory = body.encode(end_to_end(sources, self.device), Packed(lengths))
             elif len(self.memory):
                 self.memory = self.memory[:0]
-            hidden = body.decode(self.memory, src_mask, tgt, tgt_mask)
+            self._watches |= any(request.reports_attention for request in admitted)
+            with self.sources.watching(parents, self.memory) if self._watches else nullcontext():
+                hidden = body.decode(self.memory, src_mask, tgt, tgt_mask)
         else:
             hidden = body(tgt, tgt_mask=tgt_mask)
         if len(hidden) > len(tgt_mask.lengths):  # of a prompt, only the last token predicts
@@ -97,7 +103,8 @@ class Decoding(Search):
     """A model's search, which knows how much it can hold."""
 
     def __init__(self, model: LanguageModel, runtime: Runtime) -> None:
-        super().__init__(DecodingStep(model, runtime.device), runtime.ranker)
+        self._decoding_step = DecodingStep(model, runtime.device)
+        super().__init__(self._decoding_step, runtime.ranker)
         self._most_rows = CPU_ROWS if runtime.device.type == "cpu" else ACCELERATOR_ROWS
         self._most_slots = CACHE_BYTES // bytes_per_slot(model)
         self._budget = token_budget(runtime.device)
@@ -118,6 +125,9 @@ class Decoding(Search):
         if request in self.requests:
             self._count(request, -1)
         super().cancel(request)
+
+    def source_attention(self, keys: int, row: int) -> tuple[float, ...]:
+        return self._decoding_step.sources.totals(row, keys)
 
     def step(self) -> list[tuple[Request, Output]]:
         completed, self._new_tokens = super().step(), 0

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Protocol
 
@@ -59,6 +60,10 @@ class Search:
             return Hypothesis((), 0.0, 0)
         return strategy.running[0]
 
+    def source_attention(self, keys: int, row: int) -> tuple[float, ...]:
+        """What a row of the last step has paid each token of its source, if the step can tell."""
+        return ()
+
     def step(self) -> list[tuple[Request, Output]]:
         """Give every request one more token, and return those that it completes."""
         going = [one for strategy in self._active.values() for one in strategy.running]
@@ -69,7 +74,9 @@ class Search:
         for request in admitted:
             options = request.options
             kind = Beam if options.beams > 1 else Sampler if options.temperature else Greedy
-            self._active[request] = kind(request)
+            strategy = self._active[request] = kind(request)
+            if request.reports_attention:
+                strategy.attention_of = partial(self.source_attention, len(request.source))
 
         completed = []
         for request, candidates in self._candidates(logits).items():

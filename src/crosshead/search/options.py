@@ -45,6 +45,7 @@ class Request:
     options: Options
     stop: Callable[[Ids], bool] | None = None  # given the new tokens, may end the output there
     constraint: Callable[[Ids], Tensor] | None = None  # given the same, marks the banned tokens
+    reports_attention: bool = False  # whether the output is to have `source_attention`
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,4 @@ class Output:
     tokens: Ids  # the new ones, with the end token if there was one
     score: float  # log-probability, under the length penalty
     finish_reason: FinishReason
+    source_attention: tuple[float, ...] = ()  # each source token's, summed over the new tokens

@@ -1,8 +1,9 @@
 """How one request chooses among the candidates for its next token."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from .options import Ids, Output, Request
+from .options import FinishReason, Ids, Output, Request
 
 
 class Hypothesis(NamedTuple):
@@ -27,6 +28,7 @@ class Greedy:
     def __init__(self, request: Request) -> None:
         self.options = request.options
         self.stop = request.stop
+        self.attention_of: Callable[[int], tuple[float, ...]] = lambda row: ()
         self.wanted = 1  # candidates from each row
         self.running = [Hypothesis((), 0.0, 0)]  # empty once the search is over
         self.finished: list[Output] = []  # best first
@@ -58,7 +60,8 @@ class Greedy:
         ended = candidate.token in options.end_tokens and not forced
         stopped = ended or self.is_stopped(candidate)
         score = self.penalised(candidate.log_probability, len(tokens))
-        return Output(tokens, score, "stop" if stopped else "length")
+        reason: FinishReason = "stop" if stopped else "length"
+        return Output(tokens, score, reason, self.attention_of(candidate.row))
 
     def penalised(self, log_probability: float, length: int) -> float:
         return log_probability / length**self.options.length_penalty

@@ -96,11 +96,11 @@ def http_options(declared: type, limits: Limits) -> dict[str, Option]:
         if option.limits and name in most:
             option = replace(option, limits=(option.limits[0], min(option.limits[1], most[name])))
         if "http" not in option.absent:
-            if os.PathLike in option.types:
+            served[name] = replace(option, **option.http)
+            if os.PathLike in served[name].types:
                 raise TypeError(
                     f"{name} would let a request name a file. Declare it absent from http."
                 )
-            served[name] = replace(option, **option.http)
     return served
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..checkpoints.checkpoint import Checkpoint
-from ..errors import CrossheadError, Message, OptionError, some_of
+from ..errors import CrossheadError, Message, OptionError, logger, some_of
 from ..text.languages import ENGLISH, KNOWN, Language, language
 from ..text.tokenizer import Tokenizer
 
@@ -82,12 +82,12 @@ class Directions:
         return Direction(found.prefix, {**found.settings, "forced_bos_token_id": tokens[1]}, tokens)
 
     def _language_token(self, wanted: Language) -> int:
-        for code in map(str.lower, (wanted.code, *wanted.long_codes)):
+        for code in wanted.spellings:
             fitting = sorted(
                 one for one in self.languages if code in (one.lower(), one.partition("_")[0])
             )
             if fitting:  # of several scripts, the usual ones come first: Arab, Cyrl, Hans
-                return self.languages[fitting[0]]
+                return self.languages[self._in_script(fitting[0], wanted)]
         offered = some_of(sorted(self.languages), 30)
         raise CrossheadError(f"{self.name} does not know {wanted}. It has {offered}.")
 
@@ -95,6 +95,12 @@ class Directions:
         """The language whose rules divide a text into sentences when the caller names none."""
         declared = next((pair[0] for pair in self.declared), ENGLISH)
         return KNOWN.get(str(self.own[0]).lower(), declared).code
+
+    def default_target(self) -> str | None:
+        """The language that the model writes when the caller names none, if it says."""
+        stated = self.own[1] or next(iter(self.targets), None)
+        end = next((pair[1] for pair in self.declared), KNOWN.get(str(stated).lower()))
+        return end.code if end else stated
 
     def _declared(self, start: Language | None, end: Language | None) -> Direction:
         fitting = [
@@ -125,11 +131,19 @@ class Directions:
             return self.targets[0]
         end = end or KNOWN.get(str(self.own[1]).lower())
         tokens = {token.lower(): token for token in self.targets}
-        for spelling in (spelled or "", end.code, *end.long_codes) if end else ():
-            if (key := spelling.lower().replace("-", "_")) in tokens:
-                return tokens[key]
+        for spelling in (spelled or "", *end.spellings) if end else ():
+            if end and (key := spelling.lower().replace("-", "_")) in tokens:
+                return self._in_script(tokens[key], end)
         offered = some_of(sorted(self.targets), 60)
         raise OptionError("{} translates into {}. Choose one with {target}.", self.name, offered)
+
+    def _in_script(self, token: str, wanted: Language) -> str:
+        """The same token, after a warning if it does not promise the script that was asked for."""
+        if wanted.script not in token and (wanted.code, wanted.script) != ("zh", "Hans"):
+            logger.warning(
+                "%s cannot be told to use the script %s for %s.", self.name, wanted.script, wanted
+            )
+        return token
 
 
 def direction(settings: Mapping[str, Any], checkpoint: Checkpoint) -> Direction:

@@ -1,16 +1,19 @@
 """The base of the tasks that generate text."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..declarations.generation import Generation
+from ..declarations.generation import CheckedGeneration, Generation
 from ..errors import CrossheadError, OptionError
 from ..nn import EncoderDecoder, LanguageModel
 from ..runtime.decoding import generate
 from ..search import Output, Request
-from ..search.options import FinishReason
+from ..search.options import FinishReason, Ids
 from ..text.tokenizer import Tokenizer
+from ..text.vocabulary_gaps import with_missing_letters
 from .generation_settings import GenerationSettings
+from .grounding import Place
 from .notes import Notes
 from .task import ResultType, Task
 
@@ -25,6 +28,11 @@ class GenerationTask(Task[ResultType]):
 
     head = LanguageModel
     model: LanguageModel
+
+    @cached_property
+    def _shares(self) -> dict[object, float]:
+        """The grounding that is usual in each direction that has been measured."""
+        return {}
 
     def _require_encoder(self) -> None:
         self.checkpoint.require(LanguageModel)
@@ -41,14 +49,28 @@ class GenerationTask(Task[ResultType]):
         notes.cut(len(ids), room, "the text")
         return tuple((tokenizer or self.tokenizer).frame(ids[:room]).ids)
 
+    def _framed(
+        self, before: str, text: str, after: str, notes: Notes, tokenizer: Tokenizer | None = None
+    ) -> tuple[Ids, Place]:
+        """The encoder's input for a text between two others, and the text's place in it."""
+        tokenizer = tokenizer or self.tokenizer
+        ids, spans = self.tokenize(before + text + after, notes)
+        room, start = self.max_tokens - tokenizer.frame_size(1), len(before)
+        notes.cut(len(ids), room, "the text")
+        first = sum(end <= start for _, end in spans[:room])
+        own = [
+            (begin - start, end - start)
+            for begin, end in spans[first:room]
+            if begin < start + len(text)
+        ]
+        return tuple(tokenizer.frame(ids[:room]).ids), (text, tokenizer.opening_size() + first, own)
+
     def _written(self, output: Output, notes: Notes) -> str:
         """Decode an output, warning of each unknown token, such as t5-small's for Ä or Ö."""
-        unknown, tokens = self.tokenizer.special_id("unk"), output.tokens
-        for at, token in enumerate(tokens[:-1]):
-            if token == unknown:
-                after = self.tokenizer.decode(tokens[at + 1 : at + 4]).strip()
-                notes.warn(f"A character that the model cannot write is missing before {after!r}.")
-        return self.tokenizer.decode(tokens)
+        text, gaps = with_missing_letters(self.tokenizer, output.tokens, None)
+        for warning in gaps:
+            notes.warn(warning)
+        return text
 
     def _grammar(self, schema: Mapping[str, Any], settings: GenerationSettings) -> "JsonGrammar":
         from ..text.json_grammar import (
@@ -73,3 +95,21 @@ def generation(text: str, outputs: Sequence[Output], notes: Notes) -> Generation
     score = sum((output.score * (len(output.tokens) / total) for output in outputs), 0.0)
     reason: FinishReason = "length" if cut else "stop"
     return Generation(text=text, score=score, finish_reason=reason, **notes.fields())
+
+
+def checked_generation(
+    text: str,
+    outputs: Sequence[Output],
+    notes: Notes,
+    grounding: float,
+    doubts: Sequence[str],
+    check: bool,
+) -> CheckedGeneration:
+    """The same, with the reasons why a person should look at it."""
+    for doubt in doubts:
+        notes.warn(doubt)
+    plain = generation(text, outputs, notes)
+    cut = plain.truncated or plain.finish_reason == "length"
+    return CheckedGeneration(
+        **vars(plain), grounding=grounding, needs_review=check and (cut or bool(doubts))
+    )

@@ -93,7 +93,9 @@ def load(model: Model = None, task: str | None = None, **options: Any) -> Task[A
             "{} does not say which task it is for: {}. Pass {task} with one of: {}.",
             *(checkpoint.name, checkpoint.describe_head(), ", ".join(TASKS)),
         )
-    return kind.class_for(checkpoint)(checkpoint, runtime, options)
+    loaded = kind.class_for(checkpoint)(checkpoint, runtime, options)
+    loaded._is_default = model is None
+    return loaded
 
 
 def task_of(checkpoint: Checkpoint, options: Mapping[str, Any]) -> type[Task[Any]] | None:

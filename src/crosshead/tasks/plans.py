@@ -6,7 +6,6 @@ yield again, when what to do next depends on those outputs.
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextvars import ContextVar
-from itertools import islice
 from typing import Any, TypeVar
 
 Outcome = TypeVar("Outcome")
@@ -17,7 +16,7 @@ before_each_plan: ContextVar[Callable[[], None]] = ContextVar("before", default=
 
 
 def together(plans: Iterable[Plan[Outcome]]) -> Plan[list[Outcome]]:
-    """Many plans as one, so that their units share batches."""
+    """Many plans as one, so that their units share batches. A unit that several yield runs once."""
     outcomes: dict[int, Outcome] = {}
     asking: list[tuple[int, Plan[Outcome], Sequence[Any]]] = []
 
@@ -32,8 +31,8 @@ def together(plans: Iterable[Plan[Outcome]]) -> Plan[list[Outcome]]:
         advance(index, plan, None)
     while asking:
         asked, asking = asking, []
-        units = [unit for *_, own in asked for unit in own]
-        outputs = iter((yield units) if units else ())
+        units = {id(unit): unit for *_, own in asked for unit in own}
+        outputs = dict(zip(units, (yield list(units.values())) if units else (), strict=True))
         for index, plan, own in asked:
-            advance(index, plan, list(islice(outputs, len(own))))
+            advance(index, plan, [outputs[id(unit)] for unit in own])
     return [outcomes[index] for index in range(len(outcomes))]

@@ -4,18 +4,20 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager, nullcontext
-from typing import Any, ClassVar, Generic, ParamSpec, Protocol, TypeVar, overload
+from typing import Any, ClassVar, Generic, ParamSpec, Protocol, TypeVar, cast, overload
 
 import torch
 from torch import nn
 
 from ..checkpoints.checkpoint import Checkpoint
+from ..checkpoints.defaults import first_available
 from ..declarations.declaration import CallOptions, Declaration, Result
 from ..errors import CrossheadError, InputError
 from ..nn.heads import Head
 from ..options import check_options, documented, options_of
 from ..progress import progress_bar
 from ..runtime.settings import Runtime, evaluating
+from ..text.characters import is_blank
 from ..text.tokenizer import Pieces, checked
 from .framing import reading_limit
 from .notes import Notes
@@ -49,6 +51,7 @@ class Task(ABC, Generic[ResultType]):
     head: ClassVar[type[Head]]
     name: ClassVar[str]
     options: ClassVar[tuple[str, ...]]
+    _is_default = False  # whether `load` chose the model, and not its caller
 
     def __init_subclass__(cls) -> None:
         if task := vars(cls).get("declaration"):
@@ -65,11 +68,12 @@ class Task(ABC, Generic[ResultType]):
 
     @classmethod
     def default_model(cls, **options: Any) -> str:
-        """The model that `load` takes for this task and these options."""
-        if (default := cls.declaration.default_model) is None:
-            raise CrossheadError(f"{cls.name} has no default model. Name one.")
+        """The model that `load` takes for these options: the best that the hub can give.
+
+        Where there is a choice, the model is downloaded to find that out.
+        """
         given = check_options(cls.name, cls.declaration.options, options)
-        return default if isinstance(default, str) else default(given)
+        return first_available(*cls.declaration.defaults(given))
 
     @classmethod
     def class_for(cls, checkpoint: Checkpoint) -> "type[Task[Any]]":
@@ -142,8 +146,8 @@ class Task(ABC, Generic[ResultType]):
             raise TypeError("options are given by keyword")
         if not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | dict | set):
             raise CrossheadError(f"Give a text or a list of texts, not {type(inputs).__name__}.")
-        task: Any = self
-        chosen = task.resolve(options)
+        chosen = cast(Task[Any], self).resolve(options)
+        task: Any = cast(Task[Any], self)._for_call(chosen)
         total = len(inputs) if isinstance(inputs, Sized) else chosen.get("total")
         return task._results(inputs, task._planner(**chosen), chosen.get("progress"), total)
 
@@ -162,6 +166,10 @@ class Task(ABC, Generic[ResultType]):
     @abstractmethod
     def _planner(self, *_: Any, **options: Any) -> Callable[[Any], Plan[ResultType]]:
         """Do what all inputs of a call share, and return the function that plans each."""
+
+    def _for_call(self, options: Mapping[str, Any]) -> "Task[ResultType]":
+        """The task that serves a call with these options."""
+        return self
 
     def _is_one(self, inputs: object) -> bool:
         return isinstance(inputs, str | tuple)
@@ -218,7 +226,7 @@ class Task(ABC, Generic[ResultType]):
         self._known(pieces.ids)
         if notes is not None:
             notes.unknown |= dict.fromkeys(self.tokenizer.unknown_characters(text, pieces))
-            if not text.strip():
+            if is_blank(text):
                 notes.warn("The text is empty.")
         return pieces
 

@@ -1,45 +1,50 @@
 """Translation, sentence by sentence, keeping the lines and whatever must not be translated."""
 
 import re
+import unicodedata
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
 
 from torch import nn
 
-from ..declarations.generation import TRANSLATE, Generation, TranslateOptions
-from ..errors import some_of
-from ..search import Output, Request
+from ..checkpoints.checkpoint import Checkpoint
+from ..checkpoints.defaults import first_available
+from ..data.glossary import glossary_of
+from ..declarations.generation import TRANSLATE, CheckedGeneration, TranslateOptions
 from ..text import placeholders
+from ..text.glossary import Glossary
 from ..text.languages import language
-from ..text.placeholders import Protected, has_letters, interleave, kept_spans, respaced
-from ..text.sentences import Span, sentence_spans, short_spans
-from ..text.tokenizer import Tokenizer, checked
+from ..text.placeholders import Protected, kept_spans, merged
+from ..text.sentences import Span, overlaps, sentence_spans, short_spans
+from ..text.tokenizer import checked
+from ..text.vocabulary_gaps import unreadable_spans
 from ..text.words import UNSPACED
 from . import directions
 from .generation_settings import GenerationSettings
-from .generation_task import GenerationTask, generation
+from .generation_task import GenerationTask, checked_generation
+from .grounding import Baseline, Source, watched
 from .notes import Notes
 from .plans import Plan, together
+from .sentence_translator import Languages, SentenceTranslator
 
 LONGEST_SENTENCE = 200  # tokens; models begin to skip clauses well before their own limit
-
-Translated = tuple[str, list[Output]]
 
 
 @dataclass(frozen=True)
 class Call:
     prefix: str
-    tokenizer: Tokenizer
-    settings: GenerationSettings
-    language: str  # of the source
+    sentences: SentenceTranslator
+    languages: Languages
     keep: Sequence[re.Pattern[str]]
+    glossary: Glossary
     split: bool
+    check: bool
 
 
-class Translator(GenerationTask[Generation]):
+class Translator(GenerationTask[CheckedGeneration]):
     """The `translate` task. An input is a text of any length."""
 
     declaration = TRANSLATE
@@ -47,85 +52,113 @@ class Translator(GenerationTask[Generation]):
     def _load(self) -> nn.Module:
         self._require_encoder()
         self._directions = directions.Directions(self.checkpoint, self.tokenizer)
+        self._others: dict[str, Translator] = {}  # by model
+        self._readable: dict[str, bool] = {}  # by character
         with self.checkpoint.named_errors():
             self._learned = frozenset(self.checkpoint.manifest.get("learned_markup", ()))
         return super()._load()
+
+    def _for_call(self, options: Mapping[str, Any]) -> "Translator":
+        """Whoever left the model to `load` may name any pair, which another default may serve."""
+        if not self._is_default:
+            return self
+        names, pair = self.declaration.defaults(options)
+        with self.runtime.lock():
+            loaded = {self.checkpoint.name: self, **self._others}
+            name = next(filter(loaded.__contains__, names), None) or first_available(names, pair)
+            if name not in loaded:
+                loaded[name] = self._others[name] = Translator(Checkpoint(name), self.runtime, {})
+            return loaded[name]
 
     def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
         if known := self._directions.languages:
             return {"source": min(known), "target": min(known), **defaults}
         return defaults if "target" in defaults else {"prefix": "", **defaults}
 
-    def _planner(self, **options: Unpack[TranslateOptions]) -> Callable[[str], Plan[Generation]]:
-        source = options.get("source")
+    def _planner(
+        self, **options: Unpack[TranslateOptions]
+    ) -> Callable[[str], Plan[CheckedGeneration]]:
+        source, target = options.get("source"), options.get("target")
         direction = self._directions.default
         # A prefix takes the place of a direction, but not of a language's token.
         if "prefix" not in options or self._directions.languages:
-            direction = self._directions.find(source, options.get("target"))
+            direction = self._directions.find(source, target)
         if "prefix" in options:
             direction = direction._replace(prefix=checked(options["prefix"]))
-        languages = direction.languages
+        elif not target:
+            target = self._directions.default_target()
+        languages = Languages(
+            language(source).code if source else self._directions.default_source(),
+            language(target).code if target else None,
+        )
+        tokens, check = direction.languages, bool(options["check"])
+        settings = GenerationSettings(self.checkpoint, direction.settings, options)
+        tokenizer = self.tokenizer.in_language(tokens[0]) if tokens else self.tokenizer
+
+        def source_of(text: str, notes: Notes, before: str = "", after: str = "") -> Source:
+            ids, place = self._framed(direction.prefix + before, text, after, notes, tokenizer)
+            return watched(settings.request(ids, settings.start(), 3 * len(ids) + 64), place)
+
+        baseline = Baseline(source_of, self._shares, (direction.prefix, tokens)) if check else None
         call = Call(
             direction.prefix,
-            self.tokenizer.in_language(languages[0]) if languages else self.tokenizer,
-            GenerationSettings(self.checkpoint, direction.settings, options),
-            language(source).code if source else self._directions.default_source(),
+            SentenceTranslator(source_of, self.tokenizer, languages, baseline),
+            languages,
             placeholders.patterns(options.get("keep", [])),
+            glossary_of(options.get("glossary")),
             bool(options["split_sentences"]),
+            check,
         )
         return partial(self._plan, call)
 
-    def _plan(self, call: Call, text: str) -> Plan[Generation]:
+    def _plan(self, call: Call, text: str) -> Plan[CheckedGeneration]:
         notes, kept = Notes(), kept_spans(checked(text), call.keep, self._learned)
+        text, kept, terms = call.glossary.applied(text, kept)
+        if call.check and call.languages.target and placeholders.has_letters(text):
+            kept = merged([*kept, *self._unreadable(text, kept, notes)])
         spans = self._sentences(call, text, kept) if call.split else [(0, len(text))]
-        sentences = (Protected(text[start:end], within(kept, start, end)) for start, end in spans)
-        plans = (self._sentence(call, sentence, notes) for sentence in sentences)
-        parts, outputs = [""], []
-        for part, own in (yield from together(plans)):
+        sentences = (
+            Protected(text[start:end], within(kept, start, end), terms) for start, end in spans
+        )
+        attempts = yield from together(call.sentences.translate(one, notes) for one in sentences)
+        parts = [""]
+        for attempt in attempts:
             # Chinese and Japanese put no space between sentences, and most other languages do.
-            joint = parts[-1][-1:] + part[:1]
+            joint = parts[-1][-1:] + attempt.text[:1]
             glued = re.fullmatch(r"[.!?,;]\w", joint) and not UNSPACED.search(joint)
-            parts.append(f" {part}" if glued else part)
-            outputs += own
-        return generation("".join(parts), outputs, notes)
+            parts.append(f" {attempt.text}" if glued else attempt.text)
+        return checked_generation(
+            "".join(parts),
+            [output for attempt in attempts for output in attempt.outputs],
+            notes,
+            min((attempt.grounding for attempt in attempts), default=1.0),
+            [doubt for attempt in attempts for doubt in attempt.doubts],
+            call.check,
+        )
+
+    def _unreadable(self, text: str, kept: Sequence[Span], notes: Notes) -> Iterator[Span]:
+        """What the tokenizer would lose or flatten, and must therefore go round the model."""
+        characters = set(unicodedata.normalize("NFC", text))
+        for one in characters - self._readable.keys():
+            unknown = self.tokenizer.special_id("unk")
+            self._readable[one] = unknown not in self.tokenizer.split(one).ids
+        lacking = {one for one in characters if not self._readable[one]}
+        # A model that was trained here has met the gaps in its own source language's letters.
+        if self.checkpoint.manifest.get("task"):
+            lacking = {one for one in lacking if not one.isalpha()}
+        for start, end in unreadable_spans(text, sorted(lacking)):
+            if not overlaps(kept, start, end):
+                notes.unknown |= dict.fromkeys(one for one in text[start:end] if one in lacking)
+            yield start, end
 
     def _sentences(self, call: Call, text: str, kept: Sequence[Span]) -> Iterator[Span]:
         # A margin, since stand-ins and the cut itself can change the count.
         room = self.max_tokens * 3 // 4 - len(self.tokenizer.encode(call.prefix).ids)
         most = max(min(LONGEST_SENTENCE, room), 2)
-        for start, end in sentence_spans(text, call.language, kept):
+        for start, end in sentence_spans(text, call.languages.source, kept):
             own = within(kept, start, end)
             for begin, stop in short_spans(text[start:end], self.tokenizer, most, own):
                 yield start + begin, start + stop
-
-    def _sentence(self, call: Call, sentence: Protected, notes: Notes) -> Plan[Translated]:
-        original = interleave(sentence.words, sentence.kept)
-        if not any(map(has_letters, sentence.words)):
-            return sentence.before + original + sentence.after, []
-        for stand_ins in sentence.stand_ins():
-            (output,) = yield [self._request(call, sentence.hide(stand_ins), notes)]
-            restored = sentence.restore(self._text(output, notes), stand_ins)
-            if restored is not None:
-                return sentence.before + respaced(original, restored) + sentence.after, [output]
-
-        notes.warn(
-            f"The model did not carry {some_of(sentence.kept)} through, so the words between were "
-            "translated piece by piece. Check the grammar."
-        )
-        words = list(sentence.words)
-        places = [at for at, piece in enumerate(words) if has_letters(piece)]
-        outputs = yield [self._request(call, words[at].strip(), notes) for at in places]
-        for at, output in zip(places, outputs, strict=True):
-            words[at] = respaced(words[at], self._text(output, notes))
-        return sentence.before + interleave(words, sentence.kept) + sentence.after, outputs
-
-    def _request(self, call: Call, text: str, notes: Notes) -> Request:
-        source = self._source(call.prefix + text, notes, call.tokenizer)
-        return call.settings.request(source, call.settings.start(), 3 * len(source) + 64)
-
-    def _text(self, output: Output, notes: Notes) -> str:
-        """Decode an output onto one line, so that the translation keeps the source's lines."""
-        return " ".join(self._written(output, notes).strip().splitlines())
 
 
 def within(spans: Sequence[Span], start: int, end: int) -> list[Span]:

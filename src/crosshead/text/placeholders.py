@@ -5,13 +5,14 @@ stand-ins that models tend to copy, and the parts are put back afterwards.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import count, islice, pairwise
-from string import ascii_uppercase
+from string import ascii_uppercase, whitespace
 from typing import Any
 
 from ..errors import OptionError
 from .sentences import Span
+from .vocabulary_gaps import is_picture
 
 # Every repetition is bounded, or else ends where the next match would begin: time stays linear.
 PLACEHOLDERS = re.compile(
@@ -63,13 +64,17 @@ def kept_spans(
 ) -> list[Span]:
     """The spans to protect, in order, merged where they touch. `learned` is markup that the model
     met often in training, and so handles better than it would a stand-in."""
-    spans: list[Span] = []
-    matches = (
+    return merged(
         found.span()
         for pattern in wanted
         for found in pattern.finditer(text)
         if found[0] and not (pattern is PLACEHOLDERS and found[0] in learned)
     )
+
+
+def merged(matches: Iterable[Span]) -> list[Span]:
+    """The spans in order, joined where they touch."""
+    spans: list[Span] = []
     for start, end in sorted(matches):
         if spans and start <= spans[-1][1]:
             spans[-1] = spans[-1][0], max(end, spans[-1][1])
@@ -86,18 +91,29 @@ def is_tag(kept: str) -> bool:
     return kept[0] + kept[-1] in ("<>", "[[", "![", "])")
 
 
+def has_tag(kept: str) -> bool:
+    return is_tag(kept) or bool(re.search(r"</?\w[^<>]*>|^!?\[|\]\(", kept))
+
+
+def is_ornament(kept: str) -> bool:
+    """Whether it has no part in a sentence's grammar."""
+    return is_tag(kept) or is_picture(kept)
+
+
 class Protected:
     """A sentence as `words[0], kept[0], words[1], ...`."""
 
-    def __init__(self, sentence: str, spans: Sequence[Span]) -> None:
+    def __init__(self, sentence: str, spans: Sequence[Span], terms: Collection[str] = ()) -> None:
+        """`terms` are kept parts that are words of the target language."""
+        self._terms = terms
         edges = [0, *(edge for span in spans for edge in span), len(sentence)]
         parts = [sentence[start:end] for start, end in pairwise(edges)]
         self.words, self.kept = parts[::2], parts[1::2]
-        # Tags round the whole sentence need not pass through the model at all.
+        # Tags and emoji round the whole sentence need not pass through the model at all.
         self.before = self.after = ""
-        while self.kept and is_tag(self.kept[0]) and not self.words[0].strip():
+        while self.kept and is_ornament(self.kept[0]) and not self.words[0].strip():
             self.before += self.words.pop(0) + self.kept.pop(0)
-        while self.kept and is_tag(self.kept[-1]) and not self.words[-1].strip():
+        while self.kept and is_ornament(self.kept[-1]) and not self.words[-1].strip():
             self.after = self.kept.pop() + self.words.pop() + self.after
 
     def stand_ins(self) -> Iterator[list[str]]:
@@ -105,7 +121,13 @@ class Protected:
         text = " ".join(self.words)
         for style in STYLES:
             free = (name for name in map(style, count()) if name not in text)
-            yield list(islice(free, len(self.kept)))
+            names = list(islice(free, len(self.kept)))
+            # A model that is shown a term itself can give it the right article and ending.
+            shown = [
+                kept if kept in self._terms and self.kept.count(kept) == 1 else name
+                for kept, name in zip(self.kept, names, strict=True)
+            ]
+            yield from [shown, names] if style is STYLES[0] and shown != names else [names]
 
     def hide(self, stand_ins: Sequence[str]) -> str:
         text = self.words[0]
@@ -113,13 +135,16 @@ class Protected:
             text += f"{' ' * text[-1:].isalnum()}{name}{' ' * words[:1].isalnum()}{words}"
         return text.strip()
 
-    def restore(self, translation: str, stand_ins: Sequence[str]) -> str | None:
+    def restore(
+        self, translation: str, stand_ins: Sequence[str], recase: Callable[[str], str] = str
+    ) -> str | None:
         """Put the kept parts back. None if a stand-in is lost, repeated or moved out of place."""
         if not stand_ins:
-            return translation
-        parts = re.split(f"({'|'.join(map(re.escape, stand_ins))})", translation)
-        words, order = parts[::2], [stand_ins.index(name) for name in parts[1::2]]
-        tags = [index for index in order if is_tag(self.kept[index])]
+            return recase(translation)
+        names = map(re.escape, sorted(stand_ins, key=len, reverse=True))
+        parts = re.split(f"({'|'.join(names)})", translation)
+        words, order = list(map(recase, parts[::2])), [stand_ins.index(one) for one in parts[1::2]]
+        tags = [index for index in order if has_tag(self.kept[index])]
         # Formats such as %s are filled in by position, so their order is their meaning.
         formats = [index for index in order if re.match(r"%(?!\(|\d+\$)|\{\}", self.kept[index])]
         reordered = tags != sorted(tags) or formats != sorted(formats)
@@ -129,11 +154,13 @@ class Protected:
             paired = second == first + 1 and first in tags and second in tags
             if paired and has_letters(self.words[second]) and not has_letters(words[at]):
                 return None
-        for at, index in enumerate(order):  # take back the spaces that `hide` put in
+        # Take back the spaces that `hide` put in, and a hyphen that ties a word to its own tag.
+        for at, index in enumerate(order):
+            joint = f"{whitespace}\xa0{'-–' if index in tags else ''}"
             if self.words[index][-1:].isalnum():
-                words[at] = words[at].rstrip()
+                words[at] = words[at].rstrip(joint)
             if self.words[index + 1][:1].isalnum():
-                words[at + 1] = words[at + 1].lstrip()
+                words[at + 1] = words[at + 1].lstrip(joint)
         return interleave(words, [self.kept[index] for index in order])
 
 

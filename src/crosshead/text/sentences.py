@@ -57,6 +57,12 @@ def outside(at: int, whole: Sequence[Span]) -> int:
     return max(at, whole[before - 1][1]) if before else at
 
 
+def overlaps(spans: Sequence[Span], start: int, end: int) -> bool:
+    """Whether a stretch shares a character with any of these spans, which are in order."""
+    before = bisect_right(spans, (end, 0))
+    return before > 0 and spans[before - 1][1] > start
+
+
 def passages(text: str, tokenizer: Tokenizer, most: int) -> list[str]:
     """Runs of whole sentences, of about equal length and at most `most` tokens."""
     parts = [

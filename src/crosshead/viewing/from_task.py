@@ -93,7 +93,7 @@ def add_output(
     if isinstance(task, Translator):
         if options.get("split_sentences"):
             raise CrossheadError("A view reads its text in one piece. Give it one sentence.")
-        chosen["split_sentences"] = False
+        chosen |= {"split_sentences": False, "check": False}
     if isinstance(task, Generator) and not chosen.keys() & {"top_k", "top_p", "seed", "beams"}:
         chosen.setdefault("temperature", 0)  # so that the same text gives the same page
     if not seq2seq and not isinstance(task, Extractor):

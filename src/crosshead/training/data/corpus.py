@@ -12,6 +12,7 @@ from ...declarations.training import Settings
 from ...errors import CrossheadError, Message, OptionError, OptionName, logger
 from ...evaluation.examples import Example, FileSpec, Read, open_examples, unlabelled
 from ...evaluation.trained_columns import Columns
+from ...text.characters import is_blank
 
 FEWEST_EXAMPLES = 8
 MAX_EXAMPLES = 5_000_000  # all are held in memory
@@ -84,7 +85,7 @@ def usable(table: Table, rows: Iterator[Example], task: str, columns: Columns) -
     for example in rows:
         if example.expected is None or (task == "answer" and example.detail is None):
             skipped.setdefault("no label", []).append(example.number)
-        elif not all(text.strip() for text in texts_of(example)):
+        elif any(map(is_blank, texts_of(example))):
             skipped.setdefault("no text", []).append(example.number)
         else:
             kept.append(example)
@@ -120,7 +121,7 @@ def running_text(whole: bool | None) -> Read:
         texts = [(row.number, str(inputs(row))) for row in table.rows]
         size = sum(len(text) for _, text in texts)
         if table.format == "text":
-            filled = [number for number, text in texts if text.strip()]
+            filled = [number for number, text in texts if not is_blank(text)]
             gaps = filled[-1] - filled[0] + 1 - len(filled) if filled else 0
             one = 50 * gaps > len(filled) if whole is None else whole
             if whole is None:

@@ -13,6 +13,7 @@ from ...errors import logger
 from ...evaluation.examples import Example
 from ...nn import SpanExtractor
 from ...tasks.framing import question_windows
+from ...text.characters import Composed
 from ..data.corpus import Split
 from .objective import Objective, Unit, unit
 
@@ -45,12 +46,16 @@ class Answering(Objective):
         return super().prepare(train, valid)
 
     def units(self, example: Example) -> Iterator[Unit]:
-        question = self.tokenize(example.input[0]).ids
-        ids, spans = self.tokenize(example.input[1])
+        question = self.tokenize(Composed(example.input[0]).text).ids
+        context = Composed(example.input[1])
+        ids, spans = self.tokenize(context.text)
         first = last = -1
         if example.detail:
-            first = bisect_right([end for _, end in spans], example.detail[0])
-            last = bisect_left([start for start, _ in spans], example.detail[1]) - 1
+            first = bisect_right([end for _, end in spans], context.own_offset(example.detail[0]))
+            last = (
+                bisect_left([start for start, _ in spans], context.own_offset(example.detail[1]))
+                - 1
+            )
         placed = question_windows(self.tokenizer, self.limit, question, ids, self.notes)
         for tokens, (read, _), shift in placed:
             # As in prediction, the choice is among the context and a first token that means "none".

@@ -16,6 +16,7 @@ from ...evaluation.examples import Example
 from ...evaluation.labels import as_number, is_list, parts
 from ...nn import SequenceClassifier
 from ...tasks.framing import text_windows
+from ...text.characters import Composed
 from ..data.corpus import Split, texts_of
 from ..data.labels import label_key, problem_of, spellings
 from .objective import Objective, Unit, unit
@@ -119,7 +120,7 @@ class Classifying(Objective):
             self._answers.append([(as_number(example.expected) - self._mean) / self._spread])
         else:
             self._answers.append([self._indices[label] for label in example.expected])
-        texts = [self.tokenize(text).ids for text in texts_of(example)]
+        texts = [self.tokenize(Composed(text).text).ids for text in texts_of(example)]
         for tokens in text_windows(self.tokenizer, self.limit, texts, self.notes):
             yield unit(tokens, [len(self._answers) - 1])
 

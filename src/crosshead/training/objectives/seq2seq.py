@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from ...checkpoints.checkpoint import Checkpoint
-from ...declarations.generation import T5_SMALL, default_translator
+from ...checkpoints.defaults import first_available
+from ...declarations.translation_models import T5_SMALL, default_translators
 from ...errors import CrossheadError, Message, logger
 from ...evaluation.examples import Example
 from ...nn import EncoderDecoder, LanguageModel, Packed
@@ -84,7 +85,8 @@ class Translating(Seq2Seq):
 
     @property
     def default_model(self) -> str:  # type: ignore[override]
-        return default_translator({"source": self._source, "target": self._target})
+        pair = {"source": self._source, "target": self._target, "prefix": self.settings["prefix"]}
+        return first_available(*default_translators(pair))
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)

@@ -9,6 +9,7 @@ from torch import Tensor
 from ...evaluation.examples import Example
 from ...nn import TokenClassifier
 from ...tasks.framing import tag_windows
+from ...text.characters import Composed
 from ...text.entities import OUTSIDE, group, marks_entities
 from ...text.words import given_words
 from ..data.corpus import Split
@@ -57,10 +58,11 @@ class Tagging(Objective):
         return {"labels": self.labels}
 
     def units(self, example: Example) -> Iterator[Unit]:
-        marked = example.input
-        ids, spans = self.tokenize(marked.text)
-        tags = dict(zip(marked.bounds, example.expected, strict=True))
-        words = given_words(marked.bounds, spans)
+        composed = Composed(example.input.text)
+        bounds = [(composed.own_offset(a), composed.own_offset(b)) for a, b in example.input.bounds]
+        ids, spans = self.tokenize(composed.text)
+        tags = dict(zip(bounds, example.expected, strict=True))
+        words = given_words(bounds, spans)
         firsts = [word.token for word in words]
         for tokens, (_, owned), shift in tag_windows(self.tokenizer, self.limit, ids):
             if own := words[bisect_left(firsts, owned.start) : bisect_left(firsts, owned.stop)]:

@@ -1,0 +1,172 @@
+"""Translates one sentence: hides what must stay, checks the output, and retries if in doubt."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ..errors import some_of
+from ..search import Output, Request
+from ..text import faults
+from ..text.framings import FRAMINGS, Framing, agreement, capitalised
+from ..text.placeholders import Protected, has_letters, interleave, respaced
+from ..text.tokenizer import Tokenizer
+from ..text.vocabulary_gaps import with_missing_letters
+from .grounding import DOUBTFUL, INVENTED, Baseline, Source
+from .notes import Notes
+from .plans import Plan, together
+
+REMEMBERED = 20_000  # sentences of one call, so that each is translated once
+CLEARLY_BETTER = 1.25  # times the grounding, for a retry to replace an output that may be right
+RETRIES = 4
+SHORTEST_SHOUT = 4  # letters; fewer in capitals are an abbreviation
+UNFRAMED = Framing("", "", "")
+
+
+class Attempt(NamedTuple):
+    text: str
+    outputs: Sequence[Output] = ()
+    grounding: float = 1.0
+    standing: float = 1.0  # the grounding, as a part of what is expected of the model
+    doubts: Sequence[str] = ()  # why a person should look at it
+    retry: bool = False  # whether putting the sentence another way may mend those
+
+
+class Languages(NamedTuple):
+    source: str
+    target: str | None  # None where the model may have been taught another job than translating
+
+
+class SentenceTranslator:
+    """Serves one call. `source_of` makes the model's input, from a text and its frame."""
+
+    def __init__(
+        self,
+        source_of: Callable[[str, Notes, str, str], Source],
+        tokenizer: Tokenizer,
+        languages: Languages,
+        baseline: Baseline | None,  # None switches the check off
+    ) -> None:
+        self._source_of, self._tokenizer = source_of, tokenizer
+        self._languages, self._baseline = languages, baseline
+        self._requests: dict[tuple[int, ...], Request] = {}
+        self._outputs: dict[Request, Output] = {}
+
+    def translate(self, sentence: Protected, notes: Notes) -> Plan[Attempt]:
+        """The sentence's translation, within its own white space."""
+        original = interleave(sentence.words, sentence.kept)
+        if not any(map(has_letters, sentence.words)):
+            return Attempt(sentence.before + original + sentence.after)
+        recase = self._calm(sentence)
+        for stand_ins in sentence.stand_ins():
+            for attempt in (yield from self._attempts(sentence.hide(stand_ins), notes)):
+                if (restored := sentence.restore(attempt.text, stand_ins, recase)) is not None:
+                    text = sentence.before + respaced(original, restored) + sentence.after
+                    return attempt._replace(text=text)
+
+        words = list(sentence.words)
+        places = [at for at, piece in enumerate(words) if has_letters(piece)]
+        tried = yield from together(self._attempts(words[at].strip(), notes) for at in places)
+        best = [attempts[0] for attempts in tried]
+        for at, attempt in zip(places, best, strict=True):
+            words[at] = respaced(words[at], recase(attempt.text))
+        in_pieces = (
+            f"The model did not carry {some_of(sentence.kept)} through, so the words between were "
+            "translated piece by piece. Check the grammar."
+        )
+        return Attempt(
+            sentence.before + interleave(words, sentence.kept) + sentence.after,
+            [output for attempt in best for output in attempt.outputs],
+            min(attempt.grounding for attempt in best),
+            doubts=[in_pieces, *(doubt for attempt in best for doubt in attempt.doubts)],
+        )
+
+    def _calm(self, sentence: Protected) -> Callable[[str], str]:
+        """Models know few words in capitals. Lower these, and return what raises them again."""
+        letters = "".join(filter(str.isalpha, "".join(sentence.words)))
+        shouts = letters.isupper() and len(letters) >= SHORTEST_SHOUT
+        if not (shouts and self._baseline and self._languages.target):
+            return str
+        sentence.words = [words.lower() for words in sentence.words]
+        if self._languages.source == "en":
+            sentence.words = [re.sub(r"\bi\b", "I", words) for words in sentence.words]
+        sentence.words[0] = re.sub(
+            r"\w", lambda first: first[0].upper(), sentence.words[0], count=1
+        )
+        dotted = self._languages.target in ("tr", "az")
+        return lambda text: (text.replace("i", "İ") if dotted else text).upper()
+
+    def _attempts(self, text: str, notes: Notes) -> Plan[list[Attempt]]:
+        """Translations of a text, best first."""
+        first = yield from self._attempt(text, UNFRAMED, notes)
+        assert first
+        if not first.retry:
+            return [first]
+        framings = [one for one in FRAMINGS if self._suits(one)][:RETRIES]
+        tried = yield from together(self._attempt(text, one, Notes()) for one in framings)
+        least = INVENTED if first.doubts else CLEARLY_BETTER * first.standing
+        grounded = [one for one in tried if one and one.standing >= least]
+        sound = [one for one in grounded if not one.doubts]
+        if first.standing < INVENTED:  # even the source's own words mislead less than these
+            sound = sound or grounded
+
+        def merit(attempt: Attempt) -> float:
+            """Attention alone would favour copying, and a slip is seldom made twice."""
+            others = [other.text for other in sound if other is not attempt]
+            copied = faults.copied_share(text, attempt.text)
+            return min(attempt.standing, 1) + agreement(attempt.text, others) - copied
+
+        return [*sorted(sound, key=merit, reverse=True), first]
+
+    def _suits(self, framing: Framing) -> bool:
+        marks = self._tokenizer.split(framing.before + framing.after).ids
+        readable = self._tokenizer.special_id("unk") not in marks
+        return readable and framing.language in (None, self._languages.source)
+
+    def _attempt(self, text: str, framing: Framing, notes: Notes) -> Plan[Attempt | None]:
+        shown = text if framing is UNFRAMED else capitalised(text)
+        source = self._source_of(shown, notes, framing.before, framing.after)
+        output = yield from self._output(source.request)
+        target = self._languages.target if self._baseline else None
+        written, doubts = with_missing_letters(self._tokenizer, output.tokens, target)
+        # On one line, so that the translation keeps the source's lines.
+        written = " ".join(written.strip().splitlines())
+        translation = written if framing is UNFRAMED else framing.unframed(text, written)
+        if translation is None:
+            return None
+        attempt = Attempt(translation, [output], source.grounding(output), doubts=doubts)
+        if not self._baseline:
+            return attempt
+        standing = yield from self._baseline.compare(source, output)
+        return self._judged(source, output, attempt._replace(standing=standing))
+
+    def _output(self, request: Request) -> Plan[Output]:
+        """`together` runs a request once, however many plans yield it."""
+        if len(self._requests) > REMEMBERED:
+            self._requests, self._outputs = {}, {}
+        request = self._requests.setdefault(request.source, request)
+        if (output := self._outputs.get(request)) is None:
+            (output,) = yield [request]
+            self._outputs[request] = output
+        return output
+
+    def _judged(self, source: Source, output: Output, attempt: Attempt) -> Attempt:
+        text, translation, doubts = source.text, attempt.text, []
+        about = f"The translation of {shortened(text)!r}"
+        if attempt.standing < INVENTED:
+            doubts.append(f"{about} may be invented: the model hardly looked at those words.")
+        if repeated := faults.looped(text, translation):
+            doubts.append(f"{about} repeats {repeated!r}.")
+        if self._languages.target and faults.is_copy(text, translation):
+            doubts.append(f"{about} is still in the source's language.")
+        retry = bool(doubts) or attempt.standing < DOUBTFUL
+        if output.finish_reason == "stop" and attempt.standing >= INVENTED:
+            if skipped := source.skipped(output, translation):
+                doubts.append(f"{about} seems to leave out {shortened(skipped)!r}.")
+            elif numbers := faults.changed_numbers(text, translation):
+                doubts.append(f"{about} lacks the number {some_of(numbers)}.")
+        retry &= bool(self._languages.target)
+        return attempt._replace(doubts=[*doubts, *attempt.doubts], retry=retry)
+
+
+def shortened(text: str, most: int = 50) -> str:
+    return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"
