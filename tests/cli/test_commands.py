@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import asdict
@@ -14,12 +15,13 @@ from crosshead.progress import progress_bar
 from .. import published, tiny
 
 
-def test_help_does_not_import_pytorch():
+def test_help_does_not_import_pytorch_or_a_document_library():
     arguments = [sys.executable, "-X", "importtime", "-m", "crosshead", "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "translate" in done.stdout
     assert "crosshead.cli" in done.stderr
-    assert " torch" not in done.stderr
+    for library in ("torch", "docx", "lxml", "markdown_it", "polib", "pypdfium2", "pysubs2"):
+        assert f" {library}" not in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -42,7 +44,8 @@ def test_help_does_not_import_pytorch():
 )
 def test_the_default_models(command, arguments, beginning):
     status, output, errors = command(*arguments)
-    assert (status, errors) == (0, "")
+    # The first choice of model may be out of reach, which one line says.
+    assert (status, re.sub(r"\A.* takes its place\.\n", "", errors)) == (0, "")
     assert output.startswith(beginning)
 
 
@@ -131,7 +134,10 @@ def test_vectors_go_to_an_array_with_a_row_for_each_line(command, tmp_path):
         (["classify", "Text", "--precision", "int4"], "precision is one of"),
         (["classify", "Text", "--output", "a.npy"], "cannot write .npy"),
         (["translate", "Text", "--to", "en"], "--from"),
-        (["translate", "Text", "--to", "de", "--keep", "("], "regular expressions"),
+        (
+            ["translate", "Text", "--model", published.T5, "--to", "de", "--keep", "("],
+            "regular expressions",
+        ),
         (["answer", "Who?"], "--context"),
         (["evaluate", "guess", "a.csv"], "no task 'guess'"),
     ],
@@ -146,7 +152,7 @@ def test_code_blocks_in_a_marked_up_file_are_left_alone(command, tmp_path):
     code = '<!DOCTYPE html>\n\n```python\nprint("hello world")\n```\n'
     code += "<style>\nbody { color: red }\n</style>\n"
     (tmp_path / "page.md").write_text(f"Good morning.\n{code}")
-    assert command("translate", "--to", "de", "--input", "page.md") == (
+    assert command("translate", "--model", published.T5, "--to", "de", "--input", "page.md") == (
         0,
         f"Guten Morgen.\n{code}",
         "",

@@ -65,7 +65,7 @@ def write(files):
         ("a.md", "# One\n\n    code\n", ["--lines"], "# ONE\n\n    CODE\n"),
         ("a.md", "    code\n", ["--format", "text"], "    CODE\n"),
         ("a.bin", "<p>One\ntwo</p>", ["--format", "html"], "<p>ONE TWO</p>"),
-        ("a.xml", "<p>One\ntwo</p>", [], "<p>ONE\nTWO</p>\n"),
+        ("a.xml", "<p>One\ntwo</p>\n", [], "<p>ONE\nTWO</p>\n"),
         ("a.json", '{"a": {"b": "One"}, "c": "Two"}', [], '{"a": {"b": "ONE"}, "c": "TWO"}'),
         ("a.json", '{"a": "One"}', [], "ONE\n"),
         ("a.json", '{"a": "One"}', ["--format", "messages"], '{"a": "ONE"}'),

@@ -15,9 +15,9 @@ from ..declarations.shared import ExampleOptions, ModelOptions, RuntimeOptions
 from ..declarations.training import TrainOptions
 from ..options import options_of
 from .flags import with_flags
-from .predict import task_command
 from .report import readable
 from .serve import serve
+from .task_command import task_command
 from .view import view
 
 TaskName = Annotated[str, Argument(metavar="TASK", help="The model's command, such as classify.")]

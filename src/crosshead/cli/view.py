@@ -6,13 +6,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..data.draft import Draft
-from ..data.reading import read_whole
+from ..data.draft import Draft, refuse_to_overwrite
 from ..declarations.generation import LanguageOptions, SearchOptions
 from ..declarations.shared import DeviceOptions
+from ..documents.rows import read_text
 from ..errors import CrossheadError, logger
 from .flags import with_flags
-from .predict import refuse_to_overwrite
 
 
 @with_flags(LanguageOptions, SearchOptions, DeviceOptions)
@@ -45,7 +44,7 @@ def view(
     if (text is None) == (input is None):
         raise CrossheadError("Give the text as an argument or with --input, and not both.")
     refuse_to_overwrite(input, output)
-    text = read_whole(input, None) if input else text
+    text = read_text(input, None) if input else text
     chosen = {"layers": numbers("--layers", layers), "heads": numbers("--heads", heads)}
     Draft(output).discard()  # what cannot be written is found before the model is loaded
 

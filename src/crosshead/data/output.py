@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import CrossheadError, OptionError
 from . import writers
-from .table import Table
+from .table import Row, Table
 from .writers import Fields, Hidden, Write
 
 CELL_FORMATS, RECORD_FORMATS = ("csv", "tsv", "xlsx"), ("json", "jsonl", "ndjson")
@@ -49,6 +49,9 @@ def writing(
             def line(text: str) -> None:
                 stream.write(f"{text}\n")
 
+            def source(row: Row) -> dict[str, str]:  # a folder's results mean nothing without it
+                return {"file": row.cells["file"]} if table.format == "folder" else {}
+
             if format in ("csv", "tsv"):
                 # A spreadsheet that saved semicolons expects them back.
                 comma = ";" if table.delimiter == ";" else ","
@@ -58,9 +61,11 @@ def writing(
                     yield write
             elif format == "text":
                 yield lambda row, fields, empty: line(
-                    fields.get("text", "") if empty else plain(fields)
+                    "\t".join(
+                        [*source(row).values(), fields.get("text", "") if empty else plain(fields)]
+                    )
                 )
             elif format == "results":
-                yield lambda row, fields, empty: line(writers.to_json(fields))
+                yield lambda row, fields, empty: line(writers.to_json({**source(row), **fields}))
             else:
                 yield lambda *given: line(writers.to_json(writers.record(table, *given)))

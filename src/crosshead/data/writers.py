@@ -44,7 +44,7 @@ class Cells:
     def header(self, fields: Fields) -> list[str]:
         shown = [one for one in fields if one not in self.hidden(fields)]
         self.added = added_names(self.table, shown)
-        return [*(self.table.header or self.table.columns), *self.added.values()]
+        return [*(self.table.header or self.table.written), *self.added.values()]
 
     def own(self, row: Row) -> list[object]:
         if late := row.cells.keys() - self.table.columns:
@@ -52,7 +52,7 @@ class Cells:
                 f"{self.table.place(row.number)} has the key {min(late)}, which the first rows "
                 "lack, so the table has no column for it. Write .jsonl instead."
             )
-        cells = (row.cells.get(column) for column in self.table.columns)
+        cells = (row.cells.get(column) for column in self.table.written)
         return [to_json(cell) if isinstance(cell, list | dict) else cell for cell in cells]
 
     def predicted(self, fields: Fields, empty: bool) -> list[object]:
@@ -87,7 +87,8 @@ def record(table: Table, row: Row, fields: Fields, empty: bool) -> Fields:
     if table.format == "text":
         return fields
     added = added_names(table, list(fields))
-    return row.cells | {name: None if empty else fields[field] for field, name in added.items()}
+    own = {name: cell for name, cell in row.cells.items() if name not in table.unwritten}
+    return own | {name: None if empty else fields[field] for field, name in added.items()}
 
 
 @contextmanager

@@ -4,12 +4,14 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..data.reading import read_whole
 from ..data.text_file import name_of
 from ..errors import CrossheadError
-from .passage import Passage
+
+if TYPE_CHECKING:  # it leads to PyTorch, which `--help` must not wait for
+    from .passage import Passage
 
 
 class Paragraph(NamedTuple):

@@ -32,10 +32,11 @@ SRT = Format("srt", (".srt",), "subtitles", "Subtitles")
 VTT = Format("vtt", (".vtt",), "subtitles", "Subtitles")
 MARKDOWN = Format("markdown", (".md", ".markdown"), "markdown", "Markdown")
 HTML = Format("html", (".html", ".htm"), "html", "Page", has_paragraphs=True)
+XML = Format("xml", (".xml",), "xml", "Xml")
 MESSAGES = Format("messages", (".arb",), "json_messages", "JsonMessages")
 DOCX = Format("docx", (".docx",), "docx", "WordDocument", has_paragraphs=True, is_binary=True)
 PDF = Format("pdf", (".pdf",), "pdf", None, has_paragraphs=True, is_binary=True)
-FORMATS = (PO, SRT, VTT, MARKDOWN, HTML, MESSAGES, DOCX, PDF)
+FORMATS = (PO, SRT, VTT, MARKDOWN, HTML, XML, MESSAGES, DOCX, PDF)
 
 
 def format_of(path: Path, name: str | None = None) -> Format | None:

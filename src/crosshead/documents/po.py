@@ -165,7 +165,8 @@ def locale_code(target: str) -> str:
     first, *rest = re.split("[-_]", target)
     regions = (part.upper() for part in rest if len(part) == 2)
     scripts = (part.title() for part in rest if part.title() in ("Hans", "Hant"))
-    return "_".join([language(first).code, *scripts, *regions])
+    code = first.lower() if len(first) == 2 else language(first).code
+    return "_".join([code, *scripts, *regions])
 
 
 def statement(keyword: str, text: str) -> str:

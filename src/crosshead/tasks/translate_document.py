@@ -8,7 +8,16 @@ from typing import Any, Protocol
 
 from ..data.draft import Draft, refuse_to_overwrite
 from ..documents.document import Document
-from ..documents.formats import FORMATS, HTML, MARKDOWN, MESSAGES, Format, format_of, open_document
+from ..documents.formats import (
+    FORMATS,
+    HTML,
+    MARKDOWN,
+    MESSAGES,
+    XML,
+    Format,
+    format_of,
+    open_document,
+)
 from ..errors import CrossheadError, InputError, OptionError
 from ..options import File
 
@@ -61,7 +70,9 @@ def prepare(
     """Do all that needs no model: read the document, and check that the output can be written."""
     refuse_to_overwrite(input, output)
     other = format_of(output) if output else None
-    is_free = format in (MARKDOWN, HTML) and other and not other.is_binary  # as any text may be
+    is_free = (
+        format in (MARKDOWN, HTML, XML) and other and not other.is_binary
+    )  # as any text may be
     if output and other and other != format and not is_free:
         raise CrossheadError(
             f"A translation keeps its document's format, which is {format.name}, not {other.name}. "
