@@ -50,7 +50,7 @@ def corpus(
     translate: crosshead.Translator, name: str, texts: list[str], references: Sequence[str]
 ) -> None:
     """Print BLEU and time without the check and with it, and the share that is flagged."""
-    results: dict[bool, list[crosshead.CheckedGeneration]] = {False: [], True: []}
+    results: dict[bool, list[crosshead.Generation]] = {False: [], True: []}
     seconds = {False: 0.0, True: 0.0}
     for turn, start in enumerate(range(0, len(texts), PART)):
         for check in (False, True) if turn % 2 else (True, False):

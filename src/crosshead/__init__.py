@@ -11,7 +11,7 @@ from .declarations.chat import Extraction, Reply
 from .declarations.classify import Classification
 from .declarations.embed import Embedding
 from .declarations.fill import Candidate, Filling
-from .declarations.generation import CheckedGeneration, Generation
+from .declarations.generation import Generation
 from .declarations.tag import Entity, Tagging
 from .errors import CrossheadError
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .tasks.tag import Tagger
     from .tasks.task import Task
     from .tasks.translate import Translator
+    from .tasks.translate_document import TranslatedDocument
     from .training.publishing.result import Training
     from .training.train import train
     from .viewing.alignment import Alignment
@@ -40,17 +41,18 @@ if TYPE_CHECKING:
     from .viewing.view import view
 
 __all__ = [
-    "Alignment", "Answer", "Answerer", "Candidate", "Chat", "CheckedGeneration", "Classification",
-    "Classifier", "Conversation", "CrossheadError", "Embedder", "Embedding", "Entity", "Extraction",
-    "Extractor", "Filler", "Filling", "Generation", "Generator", "Reply", "Span", "Stream",
-    "Summarizer", "Tagger", "Tagging", "Task", "Training", "Translator", "View", "evaluate",
-    "heads_off", "load", "load_body", "load_model", "nn", "save", "train", "view",
+    "Alignment", "Answer", "Answerer", "Candidate", "Chat", "Classification", "Classifier",
+    "Conversation", "CrossheadError", "Embedder", "Embedding", "Entity", "Extraction", "Extractor",
+    "Filler", "Filling", "Generation", "Generator", "Reply", "Span", "Stream", "Summarizer",
+    "Tagger", "Tagging", "Task", "Training", "TranslatedDocument", "Translator", "View",
+    "evaluate", "heads_off", "load", "load_body", "load_model", "nn", "save", "train", "view",
 ]  # fmt: skip
 
 # Imported on first use, so that `crosshead --help` does not wait for PyTorch.
 _HOMES = {
     "Conversation": "tasks.chat",
     "Stream": "tasks.generate",
+    "TranslatedDocument": "tasks.translate_document",
     "Training": "training.publishing.result",
     "train": "training.train",
     "evaluate": "evaluation.evaluate",

@@ -38,6 +38,8 @@ def sample(option):
     kind = option.types[0]
     if option.choices:
         return option.choices[-1]
+    if option.name == "glossary":
+        return {"cart": "Warenkorb"} if kind is Mapping else "terms.csv"
     if kind is Mapping:
         return {"type": "object", "properties": {"name": {"type": "string"}}}
     if kind is bool:
@@ -79,6 +81,7 @@ def test_its_flag_reaches_the_library(task, option, command, monkeypatch):
         return
     assert "".join(flat(option.meaning).split()) in "".join(shown.split())
     stop_at(monkeypatch, "load")
+    Path("terms.csv").write_text("cart,Warenkorb")
     context = ["--context", "Text."] if task.inputs.context else []
     needed = {"fields"} if task.name == "extract" and option.name == "max_new_tokens" else set()
     context += [part for name in needed for part in (f"--{name}", "name")]
@@ -101,7 +104,7 @@ def test_its_parameter_reaches_the_library(task, option):
     described = schema if beside else schema["$defs"][f"{task.name.title()}Parameters"]
     assert described["properties"][name]["description"] == option.meaning
 
-    value = sample(option)
+    value = sample(served[option.name])
     inputs = {"question": "a", "context": "b"} if task.inputs.context else "A [MASK]."
     body = {"inputs": inputs, **({name: value} if beside else {"parameters": {name: value}})}
     loaded = task.task_class.__new__(task.task_class)

@@ -59,7 +59,7 @@ def train(
 
 
 # Scoring never samples, reads only the best answer, and has no metric for chat or extract.
-UNSCORED = {*options_of(SamplingOptions), "system", "think", "fields"}
+UNSCORED = {*options_of(SamplingOptions), "system", "think", "fields", "redact"}
 
 
 @with_flags(ModelOptions, ExampleOptions, TaskOptions, RuntimeOptions, without=UNSCORED)

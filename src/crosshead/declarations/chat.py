@@ -10,7 +10,14 @@ from ..data.column_names import TaskInputs
 from ..errors import OptionError
 from ..options import Option, Strings
 from .declaration import CallOptions, Declaration, Fields, Result
-from .generation import GenerateOptions, Generation, LengthOptions, SchemaOptions, check_schema
+from .generation import (
+    GenerateOptions,
+    Generation,
+    LengthOptions,
+    SchemaOptions,
+    check_schema,
+    unchecked,
+)
 
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FIELD_TYPES: dict[str, dict[str, Any]] = {
@@ -110,6 +117,7 @@ CHAT = Declaration(
     options=ChatOptions,
     inputs=TaskInputs(messages=True),
     result=Reply,
+    hidden_columns=unchecked,
     plain=itemgetter("text"),
     streams=True,
     check=check_schema,

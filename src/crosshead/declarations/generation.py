@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Protocol, TypedDict, runtime_checkab
 
 from ..data.column_names import TaskInputs
 from ..options import File, Option, Strings
-from .declaration import CallOptions, Declaration, Result
+from .declaration import CallOptions, Declaration, Fields, Result
 from .translation_models import default_translators
 
 MAX_NEW_TOKENS = 8192
@@ -130,32 +130,26 @@ class GenerateOptions(SamplingOptions, SchemaOptions, SearchOptions, CallOptions
 
 @dataclass(frozen=True, kw_only=True)
 class Generation(Result):
-    """The result of `generate`.
+    """The result of `translate`, `summarize` and `generate`.
 
     text: The new text only.
     score: Its log-probability, under the length penalty.
     finish_reason: "length" if a limit cut the text off, and otherwise "stop".
+    grounding: From 0 to 1, the share of cross-attention that went to the source's own words. Of
+        several sentences or passages, the lowest. None unless it is a translation or a summary.
+    needs_review: Whether a person should look at a translation or a summary. `warnings` says why.
     """
 
     text: str
     score: float = 0.0
     finish_reason: Literal["stop", "length"] = "stop"
-
-
-@dataclass(frozen=True, kw_only=True)
-class CheckedGeneration(Generation):
-    """The result of `translate` and `summarize`.
-
-    text: The translation or the summary.
-    score: Its log-probability, under the length penalty.
-    finish_reason: "length" if a limit cut the text off, and otherwise "stop".
-    grounding: From 0 to 1, the share of cross-attention that went to the source's own words. Of
-        several sentences or passages, the lowest.
-    needs_review: Whether a person should look at it. `warnings` says why.
-    """
-
-    grounding: float = 1.0
+    grounding: float | None = None
     needs_review: bool = False
+
+
+def unchecked(fields: Fields) -> tuple[str, ...]:
+    """The columns that mean nothing for text that has no source to be checked against."""
+    return "grounding", "needs_review"
 
 
 def check_glossary(options: Mapping[str, Any]) -> None:
@@ -180,7 +174,7 @@ TRANSLATE = Declaration(
     implementation="crosshead.tasks.translate:Translator",
     options=TranslateOptions,
     inputs=TaskInputs(whole=(".md", ".markdown", ".html", ".htm", ".xml")),  # code spans lines
-    result=CheckedGeneration,
+    result=Generation,
     check=check_glossary,
     plain=itemgetter("text"),
     default_model=default_translators,
@@ -192,7 +186,7 @@ SUMMARIZE = Declaration(
     implementation="crosshead.tasks.summarize:Summarizer",
     options=SummarizeOptions,
     inputs=TaskInputs(whole=("",)),
-    result=CheckedGeneration,
+    result=Generation,
     plain=itemgetter("text"),
     default_model="facebook/bart-large-cnn",
     hub_name="summarization",
@@ -204,6 +198,7 @@ GENERATE = Declaration(
     options=GenerateOptions,
     result=Generation,
     plain=itemgetter("text"),
+    hidden_columns=unchecked,
     streams=True,
     check=check_schema,
     default_model="openai-community/gpt2",

@@ -45,7 +45,10 @@ class TableOptions(TypedDict, total=False):
     encoding: Annotated[str | None, Option("If not UTF-8, UTF-16 or Windows-1252.")]
     format: Annotated[
         str | None,
-        Option("If the extension does not say: text, csv, tsv, json, xlsx, parquet, conll."),
+        Option(
+            "If the extension does not say: text, csv, tsv, json, xlsx, parquet, conll; or for a "
+            "document po, srt, vtt, markdown, html, xml, messages, docx, pdf."
+        ),
     ]
     header: Annotated[bool | None, Option("Whether the first row is a header, if it is misjudged.")]
 

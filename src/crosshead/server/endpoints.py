@@ -102,6 +102,10 @@ class Endpoint:
 def warning_headers(results: list[Any]) -> dict[str, str]:
     """Headers for `truncated` and `warnings`, which replies lack. ASCII JSON is safe in them."""
     headers = {"Crosshead-Truncated": "true"} if any(one.truncated for one in results) else {}
+    if doubtful := [str(at) for at, one in enumerate(results) if getattr(one, "needs_review", 0)]:
+        headers["Crosshead-Needs-Review"] = f"[{','.join(doubtful)}]"
+    if groundings := [one.grounding for one in results if getattr(one, "grounding", None)]:
+        headers["Crosshead-Grounding"] = f"{min(groundings):.3f}"
     if warnings := list(dict.fromkeys(warning for one in results for warning in one.warnings)):
         shown = [one[:WARNING_LENGTH] for one in warnings[:HEADER_WARNINGS]]
         headers["Crosshead-Warnings"] = json.dumps(shown)

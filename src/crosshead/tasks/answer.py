@@ -17,7 +17,7 @@ from ..nn import Packed, SpanExtractor
 from ..text.answer_spans import whole_span
 from ..text.characters import Composed, is_blank
 from ..text.tokenizer import parts_of
-from ..text.words import Word, words_of
+from ..text.words import UNSPACED, Word, words_of
 from .encoder_task import (
     EMPTY,
     EncoderInput,
@@ -31,6 +31,8 @@ from .encoder_task import (
 from .framing import question_windows
 from .notes import Notes
 from .plans import Plan
+
+BARE_WORDS = 2
 
 Texts = str | list[str]
 Pair = tuple[str, str]  # a question and its context
@@ -113,7 +115,12 @@ class Answerer(EncoderTask[Answer]):
             start, end = composed.given_offset(span.start), composed.given_offset(span.end)
             found.append(Span(pair[1][start:end], start, end, span.score))
         best, no_answer = found[0], float(starts[0] * ends[0])
-        if options["allow_no_answer"] and self.tokenizer.opening_size() and no_answer > best.score:
+        # Models learn "no answer" from whole questions, and so decline a bare "How much?". There,
+        # a span serves if it outweighs all the others together.
+        is_bare = len(pair[0].split()) <= BARE_WORDS and not UNSPACED.search(pair[0])
+        stands_out = is_bare and 2 * best.score > starts[1:].sum() * ends[1:].sum()
+        declines = no_answer > best.score and not stands_out
+        if options["allow_no_answer"] and self.tokenizer.opening_size() and declines:
             return unanswered(score=no_answer, candidates=found, **notes.fields())
         return Answer(**vars(best), candidates=found, **notes.fields())
 

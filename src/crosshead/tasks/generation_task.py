@@ -1,10 +1,11 @@
 """The base of the tasks that generate text."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..declarations.generation import CheckedGeneration, Generation
+from ..declarations.generation import Generation
 from ..errors import CrossheadError, OptionError
 from ..nn import EncoderDecoder, LanguageModel
 from ..runtime.decoding import generate
@@ -104,12 +105,10 @@ def checked_generation(
     grounding: float,
     doubts: Sequence[str],
     check: bool,
-) -> CheckedGeneration:
+) -> Generation:
     """The same, with the reasons why a person should look at it."""
     for doubt in doubts:
         notes.warn(doubt)
     plain = generation(text, outputs, notes)
     cut = plain.truncated or plain.finish_reason == "length"
-    return CheckedGeneration(
-        **vars(plain), grounding=grounding, needs_review=check and (cut or bool(doubts))
-    )
+    return replace(plain, grounding=grounding, needs_review=check and (cut or bool(doubts)))

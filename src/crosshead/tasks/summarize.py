@@ -6,7 +6,7 @@ from typing import Unpack
 
 from torch import nn
 
-from ..declarations.generation import SUMMARIZE, CheckedGeneration, SummarizeOptions
+from ..declarations.generation import SUMMARIZE, Generation, SummarizeOptions
 from ..errors import some_of
 from ..text import faults
 from ..text.characters import is_blank
@@ -20,7 +20,7 @@ from .notes import Notes
 from .plans import Plan, together
 
 
-class Summarizer(GenerationTask[CheckedGeneration]):
+class Summarizer(GenerationTask[Generation]):
     """The `summarize` task. An input is a document.
 
     A long one is summarised passage by passage, a paragraph for each. While those together are
@@ -33,9 +33,7 @@ class Summarizer(GenerationTask[CheckedGeneration]):
         self._require_encoder()
         return super()._load()
 
-    def _planner(
-        self, **options: Unpack[SummarizeOptions]
-    ) -> Callable[[str], Plan[CheckedGeneration]]:
+    def _planner(self, **options: Unpack[SummarizeOptions]) -> Callable[[str], Plan[Generation]]:
         prefix, specific, _ = summary_direction(self.checkpoint)
         prefix = checked(options.get("prefix", prefix))
         settings = GenerationSettings(self.checkpoint, specific, options)
@@ -56,7 +54,7 @@ class Summarizer(GenerationTask[CheckedGeneration]):
         room: int,
         most: int,
         document: str,
-    ) -> Plan[CheckedGeneration]:
+    ) -> Plan[Generation]:
         notes, text, grounding, doubts = Notes(), document, 1.0, list[str]()
         length = len(self.tokenize(text, notes).ids)
         if is_blank(text):

@@ -13,7 +13,8 @@ from torch import nn
 from ..checkpoints.checkpoint import Checkpoint
 from ..checkpoints.defaults import first_available
 from ..data.glossary import glossary_of
-from ..declarations.generation import TRANSLATE, CheckedGeneration, TranslateOptions
+from ..declarations.generation import TRANSLATE, Generation, TranslateOptions
+from ..options import File
 from ..text import placeholders
 from ..text.glossary import Glossary
 from ..text.languages import language
@@ -29,6 +30,7 @@ from .grounding import Baseline, Source, watched
 from .notes import Notes
 from .plans import Plan, together
 from .sentence_translator import Languages, SentenceTranslator
+from .translate_document import TranslatedDocument, translate_document
 
 LONGEST_SENTENCE = 200  # tokens; models begin to skip clauses well before their own limit
 
@@ -44,10 +46,28 @@ class Call:
     check: bool
 
 
-class Translator(GenerationTask[CheckedGeneration]):
+class Translator(GenerationTask[Generation]):
     """The `translate` task. An input is a text of any length."""
 
     declaration = TRANSLATE
+
+    def document(
+        self,
+        input: File,
+        output: File,
+        *,
+        format: str | None = None,
+        encoding: str | None = None,
+        **options: Unpack[TranslateOptions],
+    ) -> TranslatedDocument:
+        """Translate a document into a file of the same format, changing only its prose.
+
+        input: A .po, .srt, .vtt, Markdown, HTML, XML, JSON or .docx file.
+        output: The file to write.
+        format: The input's, if its extension does not say.
+        encoding: The input's, if it is not UTF-8, UTF-16 or Windows-1252.
+        """
+        return translate_document(self, input, output, format=format, encoding=encoding, **options)
 
     def _load(self) -> nn.Module:
         self._require_encoder()
@@ -75,9 +95,7 @@ class Translator(GenerationTask[CheckedGeneration]):
             return {"source": min(known), "target": min(known), **defaults}
         return defaults if "target" in defaults else {"prefix": "", **defaults}
 
-    def _planner(
-        self, **options: Unpack[TranslateOptions]
-    ) -> Callable[[str], Plan[CheckedGeneration]]:
+    def _planner(self, **options: Unpack[TranslateOptions]) -> Callable[[str], Plan[Generation]]:
         source, target = options.get("source"), options.get("target")
         direction = self._directions.default
         # A prefix takes the place of a direction, but not of a language's token.
@@ -111,7 +129,7 @@ class Translator(GenerationTask[CheckedGeneration]):
         )
         return partial(self._plan, call)
 
-    def _plan(self, call: Call, text: str) -> Plan[CheckedGeneration]:
+    def _plan(self, call: Call, text: str) -> Plan[Generation]:
         notes, kept = Notes(), kept_spans(checked(text), call.keep, self._learned)
         text, kept, terms = call.glossary.applied(text, kept)
         if call.check and call.languages.target and placeholders.has_letters(text):

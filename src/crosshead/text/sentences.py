@@ -4,10 +4,12 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
 
 import sentencex
 
-from .tokenizer import Tokenizer
+if TYPE_CHECKING:  # it imports PyTorch, which the readers of documents do without
+    from .tokenizer import Tokenizer
 
 Span = tuple[int, int]
 LINE_BREAKS = re.compile(r"[\n\r\v\f\x85\u2028\u2029]+")
@@ -32,7 +34,7 @@ def sentence_spans(text: str, language: str, whole: Sequence[Span] = ()) -> Iter
 
 
 def short_spans(
-    text: str, tokenizer: Tokenizer, most: int, whole: Sequence[Span] = ()
+    text: str, tokenizer: "Tokenizer", most: int, whole: Sequence[Span] = ()
 ) -> Iterator[Span]:
     """Cover one endless sentence with spans of at most `most` tokens, cut at the best places."""
     starts = [start for start, _ in tokenizer.split(text).spans]
@@ -63,7 +65,7 @@ def overlaps(spans: Sequence[Span], start: int, end: int) -> bool:
     return before > 0 and spans[before - 1][1] > start
 
 
-def passages(text: str, tokenizer: Tokenizer, most: int) -> list[str]:
+def passages(text: str, tokenizer: "Tokenizer", most: int) -> list[str]:
     """Runs of whole sentences, of about equal length and at most `most` tokens."""
     parts = [
         text[start + begin : start + stop]

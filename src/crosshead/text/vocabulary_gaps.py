@@ -3,10 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from .sentences import Span
-from .tokenizer import Tokenizer
 from .words import UNSPACED
+
+if TYPE_CHECKING:  # it imports PyTorch, which the readers of documents do without
+    from .tokenizer import Tokenizer
 
 # Tokenizers flatten these, which would turn 10⁹ into 109.
 RAISED = "²³¹\u2070-\u208e¼-¾\u2150-\u215f"
@@ -68,7 +71,7 @@ def is_in_word(character: str) -> bool:
 
 
 def with_missing_letters(
-    tokenizer: Tokenizer, tokens: Sequence[int], language: str | None
+    tokenizer: "Tokenizer", tokens: Sequence[int], language: str | None
 ) -> tuple[str, list[str]]:
     """Decode an output, and warn of each unknown token for which the language has no letter."""
     unknown, text = tokenizer.special_id("unk"), tokenizer.decode(tokens)
