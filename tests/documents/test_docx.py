@@ -141,3 +141,10 @@ def test_round_trip(translated, paragraphs):
     for before, after in zip(paragraphs, runs(translated("a.docx", saved(document))), strict=True):
         assert "".join(x for x, _ in after) == "".join(x for x, _ in before).upper()
         assert [bold for _, bold in after] == [bold for _, bold in before]
+
+
+def test_a_raised_figure_is_read_as_one(tmp_path):
+    document = docx.Document()
+    document.add_paragraph("It holds 10").add_run("9").font.superscript = True
+    document.save(tmp_path / "a.docx")
+    assert read_paragraphs(tmp_path / "a.docx", DOCX)[0].text == "It holds 10⁹"

@@ -2,6 +2,9 @@ import lxml.html
 import pytest
 from hypothesis import given, settings
 
+from crosshead import CrossheadError
+from crosshead.documents.formats import HTML, read_paragraphs
+
 from .fakes import made_of, same
 
 PAGE = """<!DOCTYPE html>
@@ -75,3 +78,38 @@ def test_round_trip(translated, source):
 
     assert translated("a.html", source, same) == source
     assert read(translated("a.html", source)) == read(source)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<p>%s <?php echo $user->name; ?>, %s</p>",
+        "<p>{%% if n<max %%}%s{%% endif %%} %s</p>",
+        '<a href="<%%= link "a" %%>">%s</a><%% if a > b %%> %s',
+        '<meta name=description content="On charset=latin1"><p>%s</p>%s',
+    ],
+)
+def test_embedded_code_stays(translated, page):
+    assert translated("a.html", page % ("one", "two")) == page % ("ONE", "TWO")
+
+
+def test_escaped_braces_do_not_become_a_template(translated):
+    assert "{{" not in translated("a.html", "<p>Write &#123;&#123; name &#125;&#125; there")
+
+
+def test_a_button_is_part_of_its_sentence(translated):
+    translated(
+        "a.html", "<p>Click <button>Save</button> now<p><button>A</button><button>B</button>"
+    )
+    assert translated.seen == ["Click <1>Save</1> now", "A", "B"]
+
+
+@pytest.mark.parametrize("opening", ['<a href="x>', "<!-- a", "<script>"])
+def test_what_is_never_closed_is_an_error(translated, opening):
+    with pytest.raises(CrossheadError, match=r"line 2: .* never closed"):
+        translated("a.html", f"<p>One</p>\n{opening}two</a>\n<p>Three</p>")
+
+
+def test_a_raised_figure_is_read_as_one(tmp_path):
+    (tmp_path / "a.html").write_text("10<sup>-9</sup> of H<sub>2</sub>O on the 4<sup>th</sup>")
+    assert read_paragraphs(tmp_path / "a.html", HTML)[0].text == "10⁻⁹ of H₂O on the 4th"

@@ -91,3 +91,13 @@ def test_round_trip(translated, source):
 
     assert translated("a.md", source, same) == source
     assert read(translated("a.md", source)) == read(source)
+
+
+def test_mathematics_with_an_empty_line_stays(translated):
+    page = "%s\n\n$$\narea = width\n\n+ the rest\n$$\n\n%s\n"
+    assert translated("a.md", page % ("one", "two")) == page % ("ONE", "TWO")
+
+
+def test_html_that_is_left_in_a_list_gets_a_warning(translated, caplog):
+    translated("a.md", "- <div>\n  Some words\n  </div>\n")
+    assert "a.md, line 2: HTML that spans" in caplog.text

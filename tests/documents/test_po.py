@@ -176,3 +176,13 @@ def test_the_language_must_be_known(translated):
         translated("a.pot", TEMPLATE, target=None)
     with pytest.raises(CrossheadError, match="plural forms of xx"):
         translated("a.pot", TEMPLATE, target="xx")
+
+
+def test_escapes_by_number_and_strings_side_by_side(translated):
+    written = translated("a.po", 'msgid "\\033[1mthe \\x41" " file\\a \\\\033"\nmsgstr ""\n')
+    assert written.endswith('msgstr "\\033[1mTHE A FILE\\007 \\\\033"\n')
+
+
+def test_flags_on_several_lines_all_count(translated):
+    translated("a.po", '#, c-format\n#, no-wrap\nmsgid "%zu files"\nmsgstr ""\n')
+    assert translated.seen == ["{} files"]

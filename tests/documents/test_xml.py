@@ -1,5 +1,8 @@
+import pytest
 from hypothesis import given
 from lxml import etree
+
+from crosshead import CrossheadError
 
 from .fakes import made_of, same
 
@@ -25,3 +28,9 @@ def test_a_translation_stays_text(translated, text):
     source = "<a><b>x</b><c><![CDATA[x]]></c></a>"
     written = translated("a.xml", source, lambda one: one.replace("x", text))
     assert [element.text for element in etree.fromstring(written)] == [text, text]
+
+
+@pytest.mark.parametrize("end", ["</r", "<!-- a"])
+def test_what_is_never_closed_is_an_error(translated, end):
+    with pytest.raises(CrossheadError, match=r"line 2: .* never closed"):
+        translated("a.xml", f"<r>\n<s>The shop is closed.</s>{end}")

@@ -164,3 +164,9 @@ def test_decomposed_text_gives_the_same_answer(answer):
     result = answer(question, context)
     assert result.score == pytest.approx(answer(pair).score, abs=1e-4)
     assert result.answer == context[result.start : result.end] == "Besanc\u0327on"
+
+
+def test_a_bare_question_is_answered_where_one_span_stands_out(default):
+    tickets = ["I was charged 45 dollars twice.", "The ticket costs $40.", "The app crashes."]
+    assert [one.answer for one in default("How much?", tickets)] == ["45 dollars", "$40", None]
+    assert default("Order number?", "Breakfast is at 7. It costs 12 euros.").answer is None

@@ -39,7 +39,7 @@ def test_an_invented_translation_is_mended_unless_the_check_is_off(translate):
 
 
 def test_one_that_stays_invented_is_flagged_by_its_own_words(translate, monkeypatch):
-    monkeypatch.setattr("crosshead.tasks.sentence_translator.FRAMINGS", ())
+    monkeypatch.setattr("crosshead.tasks.translate.FRAMINGS", ())
     result = translate("Good morning. The room was dirty. It rained.", target="de")
     assert result.needs_review
     assert result.grounding < 0.1

@@ -162,7 +162,7 @@ def test_a_t5_summarises_with_the_prompt_that_it_was_trained_with(
 @pytest.mark.parametrize(
     ("header", "settings", "prefix", "asked"),
     [
-        (("source", "target"), {"target": "pt-BR"}, "translate English to pt-BR: ", {}),
+        (("source", "target"), {"target": "pt-BR"}, "translate English to Portuguese: ", {}),
         (("source", "target"), {"target": "en"}, "translate: ", {"source": "de", "target": "en"}),
         (("de", "en"), {}, "translate German to English: ", {"source": "de"}),
         (("source", "target"), {"target": "de"}, "to German: ", {"target": "de"}),

@@ -55,6 +55,7 @@ class Reply(Generation):
     reasoning: What a thinking model wrote before that, or else None.
     score: The log-probability of all that it wrote, under the length penalty.
     finish_reason: "length" if a limit cut the reply off, and otherwise "stop".
+    grounding, needs_review: None and False, since a reply has no source to be checked against.
     """
 
     reasoning: str | None = None

@@ -17,6 +17,7 @@ from lxml import etree
 
 from ..data.text_file import opened
 from ..errors import CrossheadError
+from ..text.characters import in_script
 from ..text.words import UNSPACED
 from .document import Document, Paragraph
 from .passage import Kind, Mark, Passage, Piece
@@ -170,18 +171,27 @@ def blocks_in(root: Any, unit: str) -> list[Block]:
         elif tag == PARAGRAPH:
             within.pop()
         elif within and tag in (qn("w:fldSimple"), qn("m:oMath")):
-            fields[len(fields) - (step < 0) :] = [element.get(qn("w:instr"), "")] * (step > 0)
+            if step > 0:
+                fields.append(element.get(qn("w:instr"), ""))
+            else:
+                del fields[-1:]
             within[-1].add_object(Kind.EMPTY)
         elif within and step > 0 and element.getparent().tag == RUN and tag not in UNSEEN:
             block = within[-1]
             if not unread:
-                block.plain.append(element.text or "" if tag == TEXT else AS_TEXT.get(tag, ""))
+                block.plain.append(shown(element) if tag == TEXT else AS_TEXT.get(tag, ""))
             follow_fields(element, fields)
             if tag != TEXT or (fields and not FIELD_OF_PROSE.match(fields[-1])):
                 block.add_object(Kind.BREAK if AS_TEXT.get(tag, "").isspace() else Kind.EMPTY)
             elif element.text:
                 block.add_text(element)
     return [block for block in blocks if block.stretches or block.plain]
+
+
+def shown(text: Any) -> str:
+    """A run's text, with its figures raised or lowered as Word shows them."""
+    align = text.getparent().find(f"{qn('w:rPr')}/{qn('w:vertAlign')}")
+    return in_script(text.text or "", "" if align is None else align.get(qn("w:val"), "")[:3])
 
 
 def follow_fields(element: Any, fields: list[str]) -> None:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import CrossheadError
+from ..text.characters import in_script
 from ..text.placeholders import has_letters
 from .document import Edit, Paragraph, TextDocument, line_starts
 from .passage import Kind, Mark, Passage, Piece
@@ -25,9 +26,10 @@ def names(listed: str) -> frozenset[str]:
 
 MAX_DEPTH = 512
 INLINE = names(
-    "a abbr acronym b bdi bdo big br cite code data del dfn em font i img input ins kbd mark math "
-    "nobr q rp rt ruby s samp small span strike strong sub sup svg time tt u var wbr"
+    "a abbr acronym b bdi bdo big br button cite code data del dfn em font i img input ins kbd "
+    "label mark math nobr q rp rt ruby s samp small span strike strong sub sup svg time tt u var wbr"
 )
+CONTROLS = names("a button label")
 VOID = names("area base br col embed hr img input link meta param source track wbr")
 NOT_PROSE = names("code kbd math pre samp script style svg textarea tt var xmp")
 NOT_READ = names("nav noscript script style svg template")
@@ -40,7 +42,12 @@ IMPLIED_ENDS = {
     "body": names("head"),
 }
 SPACE = re.compile(r"[ \t\n\f]+")
-TEMPLATE = re.compile(r"(\{\{[^{}]*\}\}|\{%[^{}]*%\}|\{#[^{}]*#\})")  # Jinja, Liquid and the like
+# Code within a page: Jinja, Liquid and the like, then ERB and PHP.
+TEMPLATE = re.compile(
+    r"(?s)(\{\{[^{}]*\}\}|\{%[^{}]*%\}|\{#[^{}]*#\}|<%(?:(?!<%).)*?%>|<\?(?:php|=).*?(?:\?>|\Z))"
+)
+NOT_MARKUP = str.maketrans("<>\"'", "____")
+DECLARES_CHARSET = re.compile(r"(?i)<meta\s(?:[^\"']*charset|[^>]*http-equiv)")
 CHARSET = re.compile(r"(?i)charset\s*=\s*[\"']?([\w-]+)")
 
 
@@ -51,7 +58,7 @@ class Element(NamedTuple):
     is_prose: bool = True
     is_translated: bool = True  # by the attribute
     is_read: bool = True
-    in_link: bool = False
+    in_control: bool = False
 
 
 class Token(NamedTuple):
@@ -75,9 +82,11 @@ class Tokeniser(HTMLParser):
         self._counts: Counter[str] = Counter()
         try:
             # The parser holds back a last text. `close` would release it, but in quadratic time.
-            self.feed(f"{source}<hr>")
+            self.feed(TEMPLATE.sub(lambda code: code[0].translate(NOT_MARKUP), source) + "<hr>")
         except AssertionError as error:
             raise self._fault(f"not valid HTML ({error}). Mend it.") from error
+        is_closed = not self.rawdata and self.tokens[-1].start == len(source)
+        self.unclosed = None if is_closed else self._line()
         self._add(None)
         self.tokens = [one._replace(start=min(one.start, len(source))) for one in self.tokens]
 
@@ -143,7 +152,7 @@ def element_in(parent: Element, tag: str, attributes: dict[str, str | None]) -> 
         parent.is_prose and tag not in NOT_PROSE,
         translate == "yes" or (parent.is_translated and not refuses),
         parent.is_read and tag not in NOT_READ and "hidden" not in attributes,
-        parent.in_link or tag == "a",
+        parent.in_control or tag in CONTROLS,
     )
 
 
@@ -154,7 +163,8 @@ class Markup:
     """Some HTML, from a page or from a block in Markdown: its passages, and their edits."""
 
     def __init__(self, source: str, name: str, first_line: int = 1) -> None:
-        tokens = Tokeniser(source, name, first_line).tokens
+        tokeniser = Tokeniser(source, name, first_line)
+        tokens, self.unclosed = tokeniser.tokens, tokeniser.unclosed  # the line of what never ends
         self.tokens = [
             (token, source[token.start : after.start]) for token, after in pairwise(tokens)
         ]
@@ -162,8 +172,8 @@ class Markup:
         self._spans: list[tuple[int, int]] = []
         for block in self.blocks():
             texts = [token for token, own in block if token.kind is str and has_letters(own)]
-            is_menu = all(token.element.in_link for token in texts)  # each link stands alone
-            for run in runs(block, lambda token: token.name == "a") if is_menu else [block]:
+            is_menu = all(token.element.in_control for token in texts)  # each stands alone
+            for run in runs(block, lambda token: token.name in CONTROLS) if is_menu else [block]:
                 self._add(run)
 
     def blocks(self) -> Iterator[list[Sourced]]:
@@ -228,7 +238,7 @@ def pieces_of(token: Token, source: str) -> Iterator[Piece]:
 
 def template_mark(source: str) -> Mark:
     """A template's variable is a word, but its statements must keep their order."""
-    is_variable = source.startswith("{{") and source[2] not in "#/<%^"
+    is_variable = re.match(r"\{\{[^#/<%^]|<[%?]=|<\?php\s+echo", source)
     return Mark(Kind.WORD if is_variable else Kind.EMPTY, source)
 
 
@@ -239,7 +249,8 @@ def place_of(run: list[Sourced]) -> str:
 
 
 def escaped(text: str) -> str:
-    return html.escape(SPACE.sub(" ", text), quote=False).replace("\xa0", "&nbsp;")
+    text = html.escape(SPACE.sub(" ", text), quote=False).replace("\xa0", "&nbsp;")
+    return re.sub(r"\{(?=[{%#])", "&#123;", text)  # or a template would run it
 
 
 class Page(TextDocument):
@@ -249,11 +260,13 @@ class Page(TextDocument):
         super().__init__(path, encoding)
         self.markup = Markup(self.source, self.name)
         self.passages = self.markup.passages
+        if line := self.markup.unclosed:
+            raise self.fault(line, "a tag, a quotation or a comment is never closed. Close it.")
 
     def edits(self) -> Iterator[Edit]:
         yield from self.markup.edits()
         for token, source in self.markup.tokens:  # the output is UTF-8, and must say so
-            found = CHARSET.search(source) if token.name == "meta" else None
+            found = CHARSET.search(source) if DECLARES_CHARSET.match(source) else None
             if found and found[1].lower() != "utf-8":
                 yield Edit(token.start + found.start(1), token.start + found.end(1), "utf-8")
 
@@ -262,7 +275,9 @@ def paragraphs(path: Path, encoding: str | None) -> Iterator[Paragraph]:
     """The text that a reader of the page sees, without its navigation."""
     for block in Page(path, encoding).markup.blocks():
         parts = (
-            "\n" if token.kind is Kind.BREAK else html.unescape(SPACE.sub(" ", own))
+            "\n"
+            if token.kind is Kind.BREAK
+            else in_script(html.unescape(SPACE.sub(" ", own)), token.element.name)
             for token, own in block
             if token.element.is_read and token.kind in (str, Kind.BREAK)
         )

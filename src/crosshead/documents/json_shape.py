@@ -39,5 +39,6 @@ def is_table(path: Path, content: dict[str, object]) -> bool:
     if isinstance(content.get("data"), list) or any(records is one for one in content.values()):
         return True
     columns = text_candidates(table, ["id"], ["text"])
-    is_filled = all(isinstance(row.cells.get(one), str) for one in columns for row in table.sample)
+    cells = (row.cells.get(one, {}) for one in columns for row in table.sample)
+    is_filled = not any(isinstance(cell, dict | list) for cell in cells)
     return len(columns) == 1 and is_filled and (len(records) > 1 or columns == ["text"])

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from markdown_it.token import Token
 
+from ..errors import logger
 from ..text.placeholders import has_letters
 from .document import Edit, TextDocument, line_starts
 from .html import Markup
@@ -18,6 +19,7 @@ from .passage import Passage
 FRONT_MATTER = re.compile(
     r"(?s)\s*(?:---[ \t]*\n(?!\n)(?:.*?\n)??(?:---|\.\.\.)|\+\+\+[ \t]*\n.*?\n\+\+\+)[ \t]*(?=\n|$)"
 )
+DISPLAY_MATH = re.compile(r"(?m)^\$\$[ \t]*\n(?:(?!```|~~~|\$\$).*\n){1,200}\$\$[ \t]*$")
 
 
 class Block(NamedTuple):
@@ -38,7 +40,8 @@ class Markdown(TextDocument):
         front = found[0] if (found := FRONT_MATTER.match(self.source)) else ""
         markdown = parser()
         environment: dict[str, Any] = {}
-        tokens = markdown.parse("\n" * front.count("\n") + self.source[len(front) :], environment)
+        body = DISPLAY_MATH.sub(lambda math: "\n" * math[0].count("\n"), self.source[len(front) :])
+        tokens = markdown.parse("\n" * front.count("\n") + body, environment)
         self._inline = Inline(markdown, environment)
         self._lines, self._starts = self.source.split("\n"), line_starts(self.source)
         self._blocks: list[Block] = []
@@ -63,6 +66,11 @@ class Markdown(TextDocument):
                 start = self.source.index(part.strip(), self._starts[at])
                 self._html.append((start, Markup(part.strip(), self.name, at + 1)))
                 self.passages += self._html[-1][1].passages
+            elif has_letters(re.sub(r"<[^<>]*>", "", part)):
+                logger.warning(
+                    "%s, line %d: HTML that spans lines of a list or a quote is not translated.",
+                    *(self.name, at + 1),
+                )
 
     def _add_cell(self, opening: Token, content: str, line: int) -> None:
         source = content.replace("|", "\\|")

@@ -30,7 +30,7 @@ KEPT_ELEMENT = re.compile(
     r"(?i)<(code|kbd|samp|var|tt|script|style)\b|<(\w+)\s[^<>]*translate=[\"']?no"
 )
 BLOCK_START = re.compile(r"^(\d{1,9})(?=[.)](?:\s|$))|^(?=[-+*#>=~`<\[|_:])")
-SPECIAL = re.compile(r"[\\`*\[\]<~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|!$")
+SPECIAL = re.compile(r"[\\`*\[\]<~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|!$|(?<=\{)[{%]")
 AS_HTML = {"*": "em", "_": "em", "**": "strong", "__": "strong", "~~": "s"}
 
 

@@ -15,6 +15,7 @@ from ..text.words import UNSPACED
 from .document import Paragraph
 
 MAX_PAGES = 10_000
+UNNUMBERED_PAGES = 20  # at most, before page 1
 NARROWEST_COLUMN = 30  # characters. A page of shorter lines is a list, not wrapped text.
 SOFT_HYPHEN = re.compile("[\x02\xad\ufffe](?:\r\n)?")  # PDFium's marks for a word split at a line
 BULLET = re.compile(r"(?:[•◦▪●■*–\uf0a7\uf0b7-]|\(?(?:\d{1,3}|[a-z])[.)])\s")
@@ -71,18 +72,30 @@ def read_pages(path: Path) -> list[list[str]]:
 def without_running_lines(pages: list[list[str]]) -> Iterator[list[str]]:
     """Drop page numbers, and a first or last line that most of three or more pages share."""
 
-    def form(line: str) -> str:
-        return re.sub(r"\d+", "0", line)
+    def forms(line: str, page: int) -> set[str]:
+        """The line, and the same with its page's number as an offset. Other numbers are data."""
 
-    edges = Counter(one for lines in pages if lines for one in {form(lines[0]), form(lines[-1])})
+        def offset(number: re.Match[str]) -> str:
+            difference = page - int(number[0])
+            return f"#{difference}" if 0 <= difference <= UNNUMBERED_PAGES else number[0]
 
-    def is_running(line: str) -> bool:
-        repeats = edges[form(line)] > max(len(pages) / 2, 2) and not SENTENCE_END.search(line)
+        last = re.sub(r"\b\d{1,4}\b(?=(?: ?(?:of|/) ?\d+)?\D*$)", offset, line, count=1)
+        return {line, last, re.sub(r"^\d{1,4}\b", offset, line)}
+
+    numbered = list(enumerate(pages, start=1))
+    edges = Counter(
+        one for at, lines in numbered if lines for one in forms(lines[0], at) | forms(lines[-1], at)
+    )
+
+    def is_running(line: str, page: int) -> bool:
+        shared = max(edges[one] for one in forms(line, page)) > max(len(pages) / 2, 2)
+        repeats = shared and not SENTENCE_END.search(line)
         return repeats or (len(pages) > 1 and PAGE_NUMBER.fullmatch(line) is not None)
 
-    for lines in pages:
+    for at, lines in numbered:
         if len(lines) > 1:
-            lines = lines[is_running(lines[0]) : len(lines) - is_running(lines[-1])] or lines
+            first, end = is_running(lines[0], at), len(lines) - is_running(lines[-1], at)
+            lines = lines[first:end] or lines
         yield lines
 
 

@@ -17,7 +17,15 @@ from .document import Edit, TextDocument
 from .message import Message
 from .plural_forms import BY_LANGUAGE, PluralForms, stated_forms
 
-STATEMENT = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr|msgstr\[\d\])?\s*("(?:[^"\\]|\\.)*")')
+STRING = re.compile(r'"((?:[^"\\]|\\.)*)"\s*')
+STATEMENT = re.compile(
+    rf"(msgctxt|msgid|msgid_plural|msgstr|msgstr\[\d\])?\s*((?:{STRING.pattern})+)"
+)
+# polib knows no \a, and no character by its number.
+ESCAPE = re.compile(
+    r"\\(?:(?P<octal>[01][0-7]{2}|[0-7]{1,2}(?![0-7]))|x(?P<hexadecimal>[0-7][0-9A-Fa-f])|.)"
+)
+CONTROL = re.compile("[\0-\x1f\x7f]")
 CONVERSION = r"[-+#0']*+(?:\d+|\*)?(?:\.(?:\d+|\*))?(?:(?:hh?|ll?|[Ljqtz])?[A-Za-z@]|<PRI\w+>)"
 UNNAMED = re.compile(rf"%%|%{CONVERSION}|\{{\}}")
 NAMED = re.compile(rf"%(?:\d+\$|\(\w+\)){CONVERSION}|%\d+|[{{}}]")
@@ -68,12 +76,14 @@ class Catalogue(TextDocument):
             if line.startswith("#~") and not entry.statements:
                 entry = Entry()  # the flags so far were this obsolete entry's
             elif line.startswith("#,"):
-                entry.flags = Edit(start, end, line)
+                earlier = f"{entry.flags.text}," if entry.flags else "#,"
+                entry.flags = Edit(start, end, earlier + line[2:])
             elif entry.start is None and (statement or line.startswith("#|")):
                 entry.start = start
             if statement:
                 entry.line = entry.line or number
-                entry.statements.append(f"{keyword} {statement[2]}")
+                text = ESCAPE.sub(for_polib, "".join(STRING.findall(statement[2])))
+                entry.statements.append(f'{keyword} "{text}"')
                 if entry.msgstr or str(keyword).startswith("msgstr"):
                     entry.msgstr = entry.msgstr[0] if entry.msgstr else start, end
         if entry.statements:
@@ -169,9 +179,19 @@ def locale_code(target: str) -> str:
     return "_".join([code, *scripts, *regions])
 
 
+def for_polib(escape: re.Match[str]) -> str:
+    if number := escape["octal"] or escape["hexadecimal"]:
+        return polib.escape(chr(int(number, 8 if escape["octal"] else 16)))
+    return "\a" if escape[0] == "\\a" else escape[0]
+
+
+def escaped(text: str) -> str:
+    return CONTROL.sub(lambda found: f"\\{ord(found[0]):03o}", polib.escape(text))
+
+
 def statement(keyword: str, text: str) -> str:
     lines = re.findall(r".*\n|.+", text)
-    quoted = (f'"{polib.escape(line)}"' for line in (lines if len(lines) == 1 else ["", *lines]))
+    quoted = (f'"{escaped(line)}"' for line in (lines if len(lines) == 1 else ["", *lines]))
     return f"{keyword} " + "\n".join(quoted)
 
 

@@ -32,6 +32,10 @@ class Xml(TextDocument):
         run: list[re.Match[str]] = []
         line = first = 1
         for token in TOKEN.finditer(self.source):
+            if token[0] == "<" or (token[0][:4] == "<!--" and token[0][-3:] != "-->"):
+                raise self.fault(
+                    line, "a tag or a comment is never closed. Close it, or write &lt;."
+                )
             is_cut = token["cut"] is not None or token["literal"] is not None
             is_sibling = bool(run) and run[-1][0][:2] == "</" and re.match(r"<\w", token[0])
             if is_cut or is_sibling:

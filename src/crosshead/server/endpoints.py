@@ -104,7 +104,7 @@ def warning_headers(results: list[Any]) -> dict[str, str]:
     headers = {"Crosshead-Truncated": "true"} if any(one.truncated for one in results) else {}
     if doubtful := [str(at) for at, one in enumerate(results) if getattr(one, "needs_review", 0)]:
         headers["Crosshead-Needs-Review"] = f"[{','.join(doubtful)}]"
-    if groundings := [one.grounding for one in results if getattr(one, "grounding", None)]:
+    if groundings := [x for one in results if (x := getattr(one, "grounding", None)) is not None]:
         headers["Crosshead-Grounding"] = f"{min(groundings):.3f}"
     if warnings := list(dict.fromkeys(warning for one in results for warning in one.warnings)):
         shown = [one[:WARNING_LENGTH] for one in warnings[:HEADER_WARNINGS]]

@@ -1,5 +1,6 @@
 """Answers a question with a span of a context of any length."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -17,7 +18,7 @@ from ..nn import Packed, SpanExtractor
 from ..text.answer_spans import whole_span
 from ..text.characters import Composed, is_blank
 from ..text.tokenizer import parts_of
-from ..text.words import UNSPACED, Word, words_of
+from ..text.words import Word, words_of
 from .encoder_task import (
     EMPTY,
     EncoderInput,
@@ -32,7 +33,7 @@ from .framing import question_windows
 from .notes import Notes
 from .plans import Plan
 
-BARE_WORDS = 2
+BARE_QUESTION = re.compile(r"(?i)(?:who|where|when|how (?:much|many|long|old|far|often)) ?\??")
 
 Texts = str | list[str]
 Pair = tuple[str, str]  # a question and its context
@@ -117,7 +118,7 @@ class Answerer(EncoderTask[Answer]):
         best, no_answer = found[0], float(starts[0] * ends[0])
         # Models learn "no answer" from whole questions, and so decline a bare "How much?". There,
         # a span serves if it outweighs all the others together.
-        is_bare = len(pair[0].split()) <= BARE_WORDS and not UNSPACED.search(pair[0])
+        is_bare = BARE_QUESTION.fullmatch(pair[0].strip())
         stands_out = is_bare and 2 * best.score > starts[1:].sum() * ends[1:].sum()
         declines = no_answer > best.score and not stands_out
         if options["allow_no_answer"] and self.tokenizer.opening_size() and declines:

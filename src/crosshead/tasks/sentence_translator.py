@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..errors import some_of
 from ..search import Output, Request
 from ..text import faults
-from ..text.framings import FRAMINGS, Framing, agreement, capitalised
+from ..text.framings import Framing, agreement, capitalised
 from ..text.placeholders import Protected, has_letters, interleave, respaced
 from ..text.tokenizer import Tokenizer
 from ..text.vocabulary_gaps import with_missing_letters
@@ -45,9 +45,11 @@ class SentenceTranslator:
         tokenizer: Tokenizer,
         languages: Languages,
         baseline: Baseline | None,  # None switches the check off
+        framings: Sequence[Framing],
     ) -> None:
         self._source_of, self._tokenizer = source_of, tokenizer
         self._languages, self._baseline = languages, baseline
+        self._framings = framings
         self._requests: dict[tuple[int, ...], Request] = {}
         self._outputs: dict[Request, Output] = {}
 
@@ -61,7 +63,8 @@ class SentenceTranslator:
             for attempt in (yield from self._attempts(sentence.hide(stand_ins), notes)):
                 if (restored := sentence.restore(attempt.text, stand_ins, recase)) is not None:
                     text = sentence.before + respaced(original, restored) + sentence.after
-                    return attempt._replace(text=text)
+                    doubts = [sentence.revealed(one, stand_ins) for one in attempt.doubts]
+                    return attempt._replace(text=text, doubts=doubts)
 
         words = list(sentence.words)
         places = [at for at, piece in enumerate(words) if has_letters(piece)]
@@ -101,7 +104,7 @@ class SentenceTranslator:
         assert first
         if not first.retry:
             return [first]
-        framings = [one for one in FRAMINGS if self._suits(one)][:RETRIES]
+        framings = [one for one in self._framings if self._suits(one)][:RETRIES]
         tried = yield from together(self._attempt(text, one, Notes()) for one in framings)
         least = INVENTED if first.doubts else CLEARLY_BETTER * first.standing
         grounded = [one for one in tried if one and one.standing >= least]

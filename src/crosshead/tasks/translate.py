@@ -16,6 +16,7 @@ from ..data.glossary import glossary_of
 from ..declarations.generation import TRANSLATE, Generation, TranslateOptions
 from ..options import File
 from ..text import placeholders
+from ..text.framings import FRAMINGS
 from ..text.glossary import Glossary
 from ..text.languages import language
 from ..text.placeholders import Protected, kept_spans, merged
@@ -73,6 +74,7 @@ class Translator(GenerationTask[Generation]):
         self._require_encoder()
         self._directions = directions.Directions(self.checkpoint, self.tokenizer)
         self._others: dict[str, Translator] = {}  # by model
+        self._is_trained_here = "task" in self.checkpoint.manifest
         self._readable: dict[str, bool] = {}  # by character
         with self.checkpoint.named_errors():
             self._learned = frozenset(self.checkpoint.manifest.get("learned_markup", ()))
@@ -83,12 +85,11 @@ class Translator(GenerationTask[Generation]):
         if not self._is_default:
             return self
         names, pair = self.declaration.defaults(options)
-        with self.runtime.lock():
-            loaded = {self.checkpoint.name: self, **self._others}
-            name = next(filter(loaded.__contains__, names), None) or first_available(names, pair)
-            if name not in loaded:
-                loaded[name] = self._others[name] = Translator(Checkpoint(name), self.runtime, {})
-            return loaded[name]
+        loaded = {self.checkpoint.name: self, **self._others}
+        name = next(filter(loaded.__contains__, names), None) or first_available(names, pair)
+        if name not in loaded:
+            loaded[name] = self._others[name] = Translator(Checkpoint(name), self.runtime, {})
+        return loaded[name]
 
     def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
         if known := self._directions.languages:
@@ -118,9 +119,11 @@ class Translator(GenerationTask[Generation]):
             return watched(settings.request(ids, settings.start(), 3 * len(ids) + 64), place)
 
         baseline = Baseline(source_of, self._shares, (direction.prefix, tokens)) if check else None
+        # A model that learned from one file may never have met a frame.
+        framings = () if self._is_trained_here else FRAMINGS
         call = Call(
             direction.prefix,
-            SentenceTranslator(source_of, self.tokenizer, languages, baseline),
+            SentenceTranslator(source_of, self.tokenizer, languages, baseline, framings),
             languages,
             placeholders.patterns(options.get("keep", [])),
             glossary_of(options.get("glossary")),
@@ -162,7 +165,7 @@ class Translator(GenerationTask[Generation]):
             self._readable[one] = unknown not in self.tokenizer.split(one).ids
         lacking = {one for one in characters if not self._readable[one]}
         # A model that was trained here has met the gaps in its own source language's letters.
-        if self.checkpoint.manifest.get("task"):
+        if self._is_trained_here:
             lacking = {one for one in lacking if not one.isalpha()}
         for start, end in unreadable_spans(text, sorted(lacking)):
             if not overlaps(kept, start, end):

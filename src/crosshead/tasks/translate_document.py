@@ -1,7 +1,7 @@
 """Translates a document's prose with a loaded translator, and writes the same document back."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -27,7 +27,8 @@ class Translates(Protocol):
 
     defaults: dict[str, Any]
 
-    def iterate(self, inputs: Any, **options: Any) -> Iterable[Any]: ...
+    @property
+    def iterate(self) -> Callable[..., Iterable[Any]]: ...
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,8 @@ def prepare(
     """Do all that needs no model: read the document, and check that the output can be written."""
     refuse_to_overwrite(input, output)
     other = format_of(output) if output else None
-    is_free = (
-        format in (MARKDOWN, HTML, XML) and other and not other.is_binary
-    )  # as any text may be
+    # These are text, which may be saved under any name.
+    is_free = format in (MARKDOWN, HTML, XML) and other and not other.is_binary
     if output and other and other != format and not is_free:
         raise CrossheadError(
             f"A translation keeps its document's format, which is {format.name}, not {other.name}. "

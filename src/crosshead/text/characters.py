@@ -10,6 +10,8 @@ from functools import partial
 INVISIBLE = {*"\u034f\u115f\u1160\u2800\u3164\uffa0", *map(chr, range(0xFE00, 0xFE10))}
 # Sorting a letter's marks takes quadratic time, and no language has this many.
 LONGEST_CLUSTER = 32
+FIGURE = "0123456789+-−"
+SCRIPTS = {"sup": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻", "sub": "₀₁₂₃₄₅₆₇₈₉₊₋₋"}
 
 nfc = partial(unicodedata.normalize, "NFC")
 
@@ -74,3 +76,9 @@ def clusters(text: str) -> Iterator[str]:
             cluster = ""
         cluster += one
     yield cluster
+
+
+def in_script(text: str, position: str) -> str:
+    """A figure as it looks in a "sup" or a "sub", so that 10⁹ is not read as 109."""
+    is_figure = position in SCRIPTS and set(text) <= set(FIGURE)
+    return text.translate(str.maketrans(FIGURE, SCRIPTS[position])) if is_figure else text

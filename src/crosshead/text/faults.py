@@ -9,51 +9,67 @@ from .words import UNSPACED
 
 WORD = re.compile(rf"{UNSPACED.pattern}|[^\W\d_]+|\d+")
 LONE_WORD = re.compile(r"(?<![\w./\\@-])[^\W\d_]+(?![\w/\\@]|[.-]\w)")  # not part of a file's name
-# Digits, with their groups of thousands in the Western or the Indian way. A fraction stands apart.
-NUMBER = re.compile(r"\d{1,3}(?:(?:,\d\d)*[,.'’ \xa0\u202f]\d{3})+(?!\d)|\d+")
+NUMBER = re.compile(r"\d+(?:[.,:'’]\d+|[ \xa0\u202f]\d{3}(?!\d)| ?h ?\d\d(?!\d))*")
+# Groups of thousands, in the Western or the Indian way.
+THOUSANDS = re.compile(r"\d+|(?!0)\d{1,3}(?:,\d\d)*(?:[^\d:h]\d{3})+")
+FRACTION = re.compile(r"(.*\d)(?:[.,:]| ?h ?)(\d+)")  # a time's minutes count as one
+AFTERNOON = re.compile(r"(?i)[\d ]p\.?m\b")
 NEGATIVE = re.compile(r"(?<![^\s(\[:=])[-−–][$€£]?(\d+)")
-AFTERNOON = re.compile(r"(?<![\d:.])(\d\d?)(?:[:.]\d\d)?\s?(?:[-–]|to\b|and\b|p\.?m\b)", re.I)
+YEAR = re.compile(r"\d{4}[-–/]")  # that opens a range
 SYLLABLE = re.compile("[\u3040-\u9fff\uac00-\ud7af]")
 SPELT_OUT = 20  # writers give numbers up to here as words
 LOOP_WORDS = 3
 
 
-def value_of(number: str) -> str:
-    """The same for 1,200 and 1 200, and for 7 in any script."""
-    digits = (str(unicodedata.decimal(one)) for one in number if one.isdecimal())
-    return "".join(digits).lstrip("0")
+def digits_of(number: str) -> str:
+    """Without separators, and the same in any script."""
+    return "".join(str(unicodedata.decimal(one)) for one in number if one.isdecimal())
 
 
-def numbers_in(text: str) -> dict[str, str]:
-    """Each number's spelling by its value, without zeros such as those of 8:00."""
-    found = {value_of(number): number for number in NUMBER.findall(text)}
-    found.pop("", None)
-    return found
+def readings(number: str) -> set[str]:
+    """The values that a spelling may have: 1,200 is 1200 in English and 1.2 in German."""
+    values = {digits_of(number).lstrip("0")} if THOUSANDS.fullmatch(number) else set()
+    if (found := FRACTION.fullmatch(number)) and THOUSANDS.fullmatch(found[1]):
+        whole, fraction = map(digits_of, found.groups())
+        values.add(f"{whole.lstrip('0')}.{fraction.rstrip('0')}".rstrip("."))
+    return values
+
+
+def parts_of(number: str) -> set[str]:
+    """The numbers of a date, a score or a list. A decimal has none."""
+    is_list = re.search(r"[:h\s]", number) or not readings(number)
+    return {digits_of(one).lstrip("0") for one in re.findall(r"\d+", number)} if is_list else set()
+
+
+def numbers_in(text: str) -> Iterator[tuple[str, set[str]]]:
+    """Each number, with the values that may stand for it in another text."""
+    is_afternoon = AFTERNOON.search(text)
+    for found in NUMBER.finditer(text):
+        values, before = readings(found[0]), text[max(found.start() - 5, 0) : found.start()]
+        if len(found[0]) == 4 and (text.startswith("s", found.end()) or YEAR.fullmatch(before)):
+            values.add(found[0][2:].lstrip("0"))  # the 1990s are the 90s, and 1998-1999 is 1998-99
+        elif len(found[0]) == 2 and YEAR.fullmatch(before):
+            values.add(before[:2] + found[0])
+        for hour, point, minutes in [one.partition(".") for one in values if is_afternoon]:
+            if 0 < len(hour) <= 2 and int(hour) < 12:
+                values.add(f"{int(hour) + 12}{point}{minutes}")
+        yield found[0], values
 
 
 def new_numbers(source: str, text: str) -> list[str]:
     """The text's numbers that the source lacks."""
-    given, parts = numbers_in(source), set(map(value_of, re.findall(r"\d+", source)))
+    known = {one for number, values in numbers_in(source) for one in values | parts_of(number)}
     return [
         number
-        for value, number in numbers_in(text).items()
-        if value not in given and not parts.issuperset(map(value_of, re.findall(r"\d+", number)))
+        for number, values in numbers_in(text)
+        if not values & known and not set() < parts_of(number) <= known
     ]
 
 
 def changed_numbers(source: str, translation: str) -> list[str]:
     """The source's numbers that a translation has lost or altered."""
     lost = new_numbers(translation, source)
-    added = set(map(value_of, new_numbers(source, translation)))
-    if re.search(r"p\.?m\b", source, re.I):  # 5 pm may become 17:00
-        for hour in AFTERNOON.findall(source):
-            if hour in lost and (later := str(int(hour) + 12)) in added:
-                lost.remove(hour)
-                added.remove(later)
-    # 1990s may become 90er, and 1998-99 1998-1999.
-    years = {value[2:]: value for value in map(value_of, (*lost, *added)) if len(value) == 4}
-    lost = [one for one in lost if one[2:] not in added and years.get(one) not in added]
-    if not added:
+    if lost and not new_numbers(source, translation):
         lost = [number for number in lost if not is_small(number)]
     signed = NEGATIVE.findall(translation)
     if "minus" not in translation.lower():

@@ -28,6 +28,7 @@ PLACEHOLDERS = re.compile(
     | \$[A-Z_][A-Z0-9_]+
     | (?<!\d)%(?:\d+\$|\(\w+\))?[-+\#0]?\d*(?:\.\d+)?l{0,2}[sdifrxXgeuc@](?![a-z])    # printf
     | (?<!\d)%\d\b | \\[nt]
+    | \x1b\[[\d;]{0,50}[A-Za-z] | [\x07\x08\x1b]                     # a terminal's codes
     | \b(?:https?://|ftp://|www\.)[^\s<>"。，、；！？）]*[^\s<>".,;:!?'’”)\]。，、；！？）]  # URLs
     | (?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+        # e-mail addresses
     """,
@@ -134,6 +135,12 @@ class Protected:
         for name, words in zip(stand_ins, self.words[1:], strict=True):
             text += f"{' ' * text[-1:].isalnum()}{name}{' ' * words[:1].isalnum()}{words}"
         return text.strip()
+
+    def revealed(self, message: str, stand_ins: Sequence[str]) -> str:
+        """A message that quotes the hidden sentence, in the user's own words."""
+        for name, kept in zip(stand_ins, self.kept, strict=True):
+            message = message.replace(name, kept)
+        return message
 
     def restore(
         self, translation: str, stand_ins: Sequence[str], recase: Callable[[str], str] = str
