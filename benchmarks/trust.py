@@ -18,7 +18,7 @@ import sacrebleu
 import crosshead
 from benchmarks.data import read_lines, read_multi30k, read_wmt14
 
-PART = 250  # sentences that each side translates in its turn, so that both meet the same noise
+PART = 100  # sentences that each side translates in its turn, so that both meet the same noise
 
 
 def everyday(translate: crosshead.Translator) -> None:

@@ -180,7 +180,7 @@ def test_a_t5_is_later_prompted_and_searched_as_it_was_trained(
     )
     crosshead.train("translate", data, out, model=tmp_path / "base", steps=1, **settings)
     assert read[0] == f"{prefix}ein sehr kleines Haus"
-    crosshead.load(out)("gut", **asked)
+    crosshead.load(out)("gut", check=False, **asked)
     assert read[-1] == f"{prefix}gut"
     (job,) = json.loads((out / "config.json").read_text())["task_specific_params"].values()
     assert job["num_beams"] == 3

@@ -28,8 +28,9 @@ def document_format(files: dict[str, Any]) -> Format | None:
     if is_json and suffix in ("", ".json"):
         shape = shape_of(path, files["encoding"])
         if shape == "either" and suffix:
-            notice = "{} is read as a table. To get the same keys back, say {format:'messages'}."
-            logger.info(Message(notice, path))
+            logger.info(
+                Message("{} is read as a table. For its own keys, say {format:'messages'}.", path)
+            )
         format = MESSAGES if shape == "messages" else None
     if format == MESSAGES and suffix == ".json":
         return format

@@ -27,7 +27,8 @@ def names(listed: str) -> frozenset[str]:
 MAX_DEPTH = 512
 INLINE = names(
     "a abbr acronym b bdi bdo big br button cite code data del dfn em font i img input ins kbd "
-    "label mark math nobr q rp rt ruby s samp small span strike strong sub sup svg time tt u var wbr"
+    "label mark math nobr q rp rt ruby s samp small span strike strong sub sup svg time tt u var "
+    "wbr"
 )
 CONTROLS = names("a button label")
 VOID = names("area base br col embed hr img input link meta param source track wbr")

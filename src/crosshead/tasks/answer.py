@@ -120,6 +120,7 @@ class Answerer(EncoderTask[Answer]):
         # a span serves if it outweighs all the others together.
         is_bare = BARE_QUESTION.fullmatch(pair[0].strip())
         stands_out = is_bare and 2 * best.score > starts[1:].sum() * ends[1:].sum()
+        stands_out = stands_out and any(map(str.isalnum, best.answer))
         declines = no_answer > best.score and not stands_out
         if options["allow_no_answer"] and self.tokenizer.opening_size() and declines:
             return unanswered(score=no_answer, candidates=found, **notes.fields())

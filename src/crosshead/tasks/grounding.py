@@ -5,9 +5,10 @@ How much a faithful one looks at them differs between models, so each is measure
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple
 
@@ -60,22 +61,20 @@ class Source(NamedTuple):
         weights, ends = self.attention(output), [end for _, end in self.spans]
         usual = sorted(weights)[len(weights) * 3 // 4] or 1.0
 
-        def coverage(words: Sequence[re.Match[str]]) -> float:
-            own = (weights[slice(*(bisect_right(ends, at) for at in one.span()))] for one in words)
-            return fmean(fmean(one) if one else usual for one in own) / usual
-
         words = list(faults.WORD.finditer(self.text, 0, ends[-1]))
-        stretches = [words[at : at + STRETCH_WORDS] for at in range(len(words) - STRETCH_WORDS + 1)]
-        if length < SHORT:
-            for clause in CLAUSE.finditer(self.text):
-                own = [word for word in words if clause.start() <= word.start() < clause.end()]
-                stretches += [own] if len(own) > 1 else []
+        own = (weights[slice(*(bisect_right(ends, at) for at in word.span()))] for word in words)
+        totals = [0.0, *accumulate(sum(one) / len(one) / usual if one else 1.0 for one in own)]
+        stretches = [(at, at + STRETCH_WORDS) for at in range(len(words) - STRETCH_WORDS + 1)]
+        starts = [word.start() for word in words]
+        for clause in CLAUSE.finditer(self.text) if length < SHORT else ():
+            first, end = (bisect_left(starts, at) for at in clause.span())
+            stretches += [(first, end)] if end - first > 1 else []
         if not stretches:
             return None
-        least = min(stretches, key=coverage)
+        coverage, first, end = min(((totals[b] - totals[a]) / (b - a), a, b) for a, b in stretches)
         halved = length < HALVED and len(words) > STRETCH_WORDS
-        if halved or coverage(least) < (SKIPPED if length < SHORT else SKIPPED / 2):
-            return self.text[least[0].start() : least[-1].end()]
+        if halved or coverage < (SKIPPED if length < SHORT else SKIPPED / 2):
+            return self.text[starts[first] : words[end - 1].end()]
         return None
 
 

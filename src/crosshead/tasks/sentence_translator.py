@@ -18,6 +18,7 @@ from .plans import Plan, together
 REMEMBERED = 20_000  # sentences of one call, so that each is translated once
 CLEARLY_BETTER = 1.25  # times the grounding, for a retry to replace an output that may be right
 RETRIES = 4
+CHEAP_CHARACTERS = 60  # a longer sentence gets one retry, unless it seems invented
 SHORTEST_SHOUT = 4  # letters; fewer in capitals are an abbreviation
 UNFRAMED = Framing("", "", "")
 
@@ -104,7 +105,8 @@ class SentenceTranslator:
         assert first
         if not first.retry:
             return [first]
-        framings = [one for one in self._framings if self._suits(one)][:RETRIES]
+        is_worth_all = first.standing < INVENTED or len(text) <= CHEAP_CHARACTERS
+        framings = list(filter(self._suits, self._framings))[: RETRIES if is_worth_all else 1]
         tried = yield from together(self._attempt(text, one, Notes()) for one in framings)
         least = INVENTED if first.doubts else CLEARLY_BETTER * first.standing
         grounded = [one for one in tried if one and one.standing >= least]
