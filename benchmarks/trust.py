@@ -11,14 +11,16 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import sacrebleu
 
 import crosshead
 from benchmarks.data import read_lines, read_multi30k, read_wmt14
-
-PART = 100  # sentences that each side translates in its turn, so that both meet the same noise
+from crosshead.tasks.grounding import Source
+from crosshead.tasks.plans import together
+from crosshead.tasks.task import groups
 
 
 def everyday(translate: crosshead.Translator) -> None:
@@ -40,24 +42,45 @@ def everyday(translate: crosshead.Translator) -> None:
 @contextmanager
 def unwatched() -> Iterator[None]:
     """`check=False` still measures grounding, and that belongs to the cost."""
-    from crosshead.tasks.grounding import Source
-
     with mock.patch("crosshead.tasks.translate.watched", lambda one, place: Source(one, *place)):
         yield
+
+
+def translating(
+    translate: crosshead.Translator, texts: list[str], check: bool, results: list[Any]
+) -> Iterator[bool]:
+    """Do what a call does, pausing after each output of the model."""
+    planner = translate.planner({"check": check})
+    for group in groups(texts):
+        plan, outputs = together(map(planner, group)), None
+        try:
+            while True:
+                units = plan.send(outputs)
+                outputs = [None] * len(units)
+                for index, output in translate.run(units):
+                    outputs[index] = output
+                    yield True
+        except StopIteration as finished:
+            results += finished.value
 
 
 def corpus(
     translate: crosshead.Translator, name: str, texts: list[str], references: Sequence[str]
 ) -> None:
-    """Print BLEU and time without the check and with it, and the share that is flagged."""
+    """Print BLEU and time without the check and with it, and the share that is flagged.
+
+    A machine's speed drifts by more than the check costs, so the two runs take turns.
+    """
     results: dict[bool, list[crosshead.Generation]] = {False: [], True: []}
     seconds = {False: 0.0, True: 0.0}
-    for turn, start in enumerate(range(0, len(texts), PART)):
-        for check in (False, True) if turn % 2 else (True, False):
-            with nullcontext() if check else unwatched():
-                began = time.perf_counter()
-                results[check] += translate(texts[start : start + PART], check=check)
-                seconds[check] += time.perf_counter() - began
+    runs = {check: translating(translate, texts, check, results[check]) for check in results}
+    while runs:
+        check = min(runs, key=seconds.__getitem__)
+        with translate.predicting(), nullcontext() if check else unwatched():
+            began = time.perf_counter()
+            if not next(runs[check], False):
+                del runs[check]
+            seconds[check] += time.perf_counter() - began
     raw, checked = (
         sacrebleu.corpus_bleu([one.text for one in own], [references]).score
         for own in results.values()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..data.json_records import decode
 from .document import Edit, TextDocument
-from .message import Message
+from .message import MessageText
 from .passage import Kind, Mark, Piece, marked
 
 MAX_DEPTH = 100
@@ -24,7 +24,7 @@ class JsonMessages(TextDocument):
     def __init__(self, path: Path, encoding: str | None) -> None:
         super().__init__(path, encoding)
         decode(self.source, self.name, 1)
-        self._messages: list[tuple[int, int, Message]] = []
+        self._messages: list[tuple[int, int, MessageText]] = []
         line, in_metadata = 1, [False]  # for each level of nesting, as of its latest key
         for token in TOKEN.finditer(self.source):
             if token[0] in "[{":
@@ -43,9 +43,9 @@ class JsonMessages(TextDocument):
         text = json.loads(token[1])
         if NOT_PROSE.fullmatch(text):
             return
-        # An ICU message may span lines, which `Message` would take apart.
+        # An ICU message may span lines, which `MessageText` would take apart.
         is_whole = ICU.search(text) and "\n" in text
-        message = Message("" if is_whole else text, place, pieces_of)
+        message = MessageText("" if is_whole else text, place, pieces_of)
         if ICU.search(text):
             message.passages[0].doubt("An ICU plural or select stays as it is. Translate it.")
         self._messages.append((*token.span(), message))

@@ -10,7 +10,7 @@ from .sharing import shared
 WRAPPED = re.compile(r"\s*(?:\S+ +){3,}\S*[\w,]( ?)")
 
 
-class Message:
+class MessageText:
     """A text whose passages are its lines, with hard-wrapped lines joined."""
 
     def __init__(

@@ -14,7 +14,7 @@ import polib
 from ..errors import CrossheadError, OptionError, logger
 from ..text.languages import language
 from .document import Edit, TextDocument
-from .message import Message
+from .message import MessageText
 from .plural_forms import BY_LANGUAGE, PluralForms, stated_forms
 
 STRING = re.compile(r'"((?:[^"\\]|\\.)*)"\s*')
@@ -43,7 +43,9 @@ class Entry:
     flags: Edit | None = None
     msgstr: tuple[int, int] | None = None
     parsed: polib.POEntry = field(default_factory=polib.POEntry)
-    messages: list[Message] = field(default_factory=list)  # those to translate: singular, plural
+    messages: list[MessageText] = field(
+        default_factory=list
+    )  # those to translate: singular, plural
 
 
 class Catalogue(TextDocument):
@@ -105,7 +107,9 @@ class Catalogue(TextDocument):
         self._entries.append(entry)
         if not (parsed.msgstr or any(parsed.msgstr_plural.values())):
             texts = filter(None, (parsed.msgid, parsed.msgid_plural))
-            entry.messages = [Message(hidden(one, parsed), f"line {entry.line}") for one in texts]
+            entry.messages = [
+                MessageText(hidden(one, parsed), f"line {entry.line}") for one in texts
+            ]
             self.passages += (passage for one in entry.messages for passage in one.passages)
 
     def _damaged(self, line: int) -> CrossheadError:
@@ -213,7 +217,7 @@ def hidden(text: str, entry: polib.POEntry) -> str:
     return UNNAMED.sub("{}", text) if PRINTF_FLAGS.intersection(entry.flags) else text
 
 
-def restored(message: Message, source: str, entry: polib.POEntry) -> str:
+def restored(message: MessageText, source: str, entry: polib.POEntry) -> str:
     """The translation with its specifiers, in doubt if they could make the program fail."""
     if not message.changed:
         return source
