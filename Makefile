@@ -1,7 +1,8 @@
 # Every target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet
+# Python compiles the few modules that are used, and a second install reuses the kernels' objects.
+PIP := SKBUILD_BUILD_DIR=build/kernels $(BIN)/python -m pip install --quiet --no-compile
 TORCH := torch==2.13.0
 KERNELS := $(wildcard kernels/*.* kernels/vector/*)
 
@@ -23,6 +24,7 @@ test: .venv/installed-test
 # Parity on the larger checkpoints: about 12 GB more to download.
 test-large: .venv/installed-test
 	$(BIN)/pytest -q -m large
+	.ci/installs all
 
 lint: .venv/installed-test
 	$(BIN)/ruff check
