@@ -83,6 +83,7 @@ class Profile:
     other_seconds: float
 
 class Engine:
+    threads: int
     def __init__(self, instruction_set: str, threads: int, /) -> None: ...
     def profile(self) -> Profile: ...
     def pack(

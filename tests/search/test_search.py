@@ -24,7 +24,7 @@ class Fake:
     def __init__(self):
         self.rows = []
 
-    def __call__(self, parents, tokens, admitted):
+    def __call__(self, parents, tokens, admitted, drafts):
         going = [self.rows[parent] for parent in parents]
         self.rows = [
             (source, (*past, new)) for (source, past), new in zip(going, tokens, strict=True)

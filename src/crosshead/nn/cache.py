@@ -107,10 +107,13 @@ class Cache:
             held = self._tensors[owner] = keys, values
         return held
 
+    def _used_slots(self) -> Tensor:
+        """In order. A slot that no sequence names any more is free again."""
+        return self._table[self._table != NO_SLOT].unique()
+
     def _take(self, count: int) -> Tensor:
         if len(self._free) < count:
-            # A slot that no sequence names any more is free again.
-            used = self._table[self._table != NO_SLOT].unique()
+            used = self._used_slots()
             needed = len(used) + count
             if 5 * needed > 4 * self._capacity:  # keep some slack, so that sweeps stay rare
                 self._capacity = 2 * needed + SPARE_KEYS

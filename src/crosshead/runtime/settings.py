@@ -14,6 +14,7 @@ from ..nn import Config
 from ..options import take_options
 from ..search import Ranker
 from . import kernels
+from .pacing import Pacer, read_system
 from .quantise import Quantiser
 from .ranking import KernelRanker
 from .threads import default_threads
@@ -50,6 +51,9 @@ class Runtime:
         elif precision == "auto":
             precision = "bfloat16" if self.device.type == "cuda" else "float32"
         self.precision = precision
+        # Only int8's results are the same on any number of threads.
+        adapts = precision == "int8" and not threads and self.threads > 1
+        self._pacer = Pacer(self.threads) if adapts else None
         self.ranker = KernelRanker(self.engine) if self.engine else Ranker()
 
     @property
@@ -68,13 +72,22 @@ class Runtime:
         """Let one caller in at a time, with our number of threads. Restores PyTorch's after."""
         with self._lock:
             before = torch.get_num_threads()
-            if before != self.threads:
-                torch.set_num_threads(self.threads)
+            use_threads(self._pacer.threads if self._pacer else self.threads)
             try:
                 yield
             finally:
-                if before != self.threads:
-                    torch.set_num_threads(before)
+                use_threads(before)
+
+    def pace(self) -> None:
+        """Between batches or steps, within `lock`: use no more threads than have a core free."""
+        if self._pacer and self.engine and self._pacer.is_due():
+            self.engine.threads = self._pacer.update(read_system())
+            use_threads(self.engine.threads)
+
+
+def use_threads(count: int) -> None:
+    if torch.get_num_threads() != count:
+        torch.set_num_threads(count)
 
 
 @contextmanager

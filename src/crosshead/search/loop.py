@@ -1,7 +1,7 @@
 """The search loop, with continuous batching: requests may join or leave between steps."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Protocol
@@ -9,7 +9,8 @@ from typing import Protocol
 from torch import Tensor
 
 from ..errors import CrossheadError
-from .options import Output, Request
+from .drafts import Drafter
+from .options import Ids, Output, Request
 from .ranking import Ranker
 from .rules import banned_tokens, forced_token, penalise_repeats
 from .sampling import Sampler
@@ -17,23 +18,34 @@ from .strategies import Beam, Candidate, Greedy, Hypothesis
 
 Row = tuple[Request, Hypothesis]
 Offer = tuple[float, int, Hypothesis, int]  # a Candidate's fields: most are not worth making one
+Drafts = Mapping[int, Ids]  # for a row, guesses at the tokens after its own
+NO_DRAFTS: Drafts = {}
+OnToken = Callable[[Request, Hypothesis], None]
 
 
 class Step(Protocol):
     def __call__(
-        self, parents: Sequence[int], tokens: Sequence[int], admitted: Sequence[Request]
+        self,
+        parents: Sequence[int],
+        tokens: Sequence[int],
+        admitted: Sequence[Request],
+        drafts: Drafts = NO_DRAFTS,
     ) -> Tensor:
         """Logits for each row's next token, (rows, vocabulary), which search may overwrite.
 
         Row i continues row `parents[i]` of the step before with `tokens[i]`. After those comes one
-        row for each admitted request. Rows that nobody continues are over.
+        row for each admitted request, and then one for each drafted token. Rows that
+        nobody continues are over.
         """
 
 
 class Search:
     """Each request has its own position and options, and none affects another's result."""
 
-    def __init__(self, step: Step, ranker: Ranker | None = None) -> None:
+    def __init__(self, step: Step, ranker: Ranker | None = None, draft_rows: int = 0) -> None:
+        """Drafted tokens fill a step up to `draft_rows`."""
+        self._draft_rows = draft_rows
+        self._drafters: dict[Request, Drafter] = {}
         self._step = step
         self._ranker = ranker or Ranker()
         self._active: dict[Request, Greedy] = {}
@@ -51,6 +63,7 @@ class Search:
 
     def cancel(self, request: Request) -> None:
         self._active.pop(request, None)
+        self._drafters.pop(request, None)
         self._admitted = [other for other in self._admitted if other is not request]
 
     def certain(self, request: Request) -> Hypothesis:
@@ -64,13 +77,18 @@ class Search:
         """What a row of the last step has paid each token of its source, if the step can tell."""
         return ()
 
-    def step(self) -> list[tuple[Request, Output]]:
-        """Give every request one more token, and return those that it completes."""
-        going = [one for strategy in self._active.values() for one in strategy.running]
+    def step(self, on_token: OnToken | None = None) -> list[tuple[Request, Output]]:
+        """Give every request one more token or several, and return those that it completes.
+
+        `on_token` is told of each token that is not the last of its request's in this step.
+        """
+        going = [(request, one) for request, own in self._active.items() for one in own.running]
         admitted, self._admitted = self._admitted, []
         if not going and not admitted:
             return []
-        logits = self._step([one.row for one in going], [one.tokens[-1] for one in going], admitted)
+        drafts = self._drafts(going)
+        parents, tokens = [one.row for _, one in going], [one.tokens[-1] for _, one in going]
+        logits = self._step(parents, tokens, admitted, drafts)
         for request in admitted:
             options = request.options
             kind = Beam if options.beams > 1 else Sampler if options.temperature else Greedy
@@ -78,8 +96,37 @@ class Search:
             if request.reports_attention:
                 strategy.attention_of = partial(self.source_attention, len(request.source))
 
+        row = len(going) + len(admitted)
+        completed = self._advance(list(self._active), logits[:row] if drafts else logits, 0)
+        # A drafted token's row counts only if the search, by its own rules, chose that token.
+        for index, draft in drafts.items():
+            request = going[index][0]
+            for own, token in enumerate(draft, start=row):
+                if request not in self._active or self.certain(request).tokens[-1] != token:
+                    break
+                if on_token:
+                    on_token(request, self.certain(request))
+                completed += self._advance([request], logits[own : own + 1], own)
+            row += len(draft)
+        return completed
+
+    def _drafts(self, going: Sequence[Row]) -> Drafts:
+        drafts, spare = {}, self._draft_rows - len(going)
+        for index, (request, so_far) in enumerate(going if spare > 0 else ()):
+            if request.options.beams == 1:
+                if request not in self._drafters:
+                    self._drafters[request] = Drafter(request)
+                if draft := self._drafters[request].draft(so_far.tokens, spare):
+                    drafts[index] = draft
+                    spare -= len(draft)
+        return drafts
+
+    def _advance(
+        self, requests: Sequence[Request], logits: Tensor, first_row: int
+    ) -> list[tuple[Request, Output]]:
+        """Give these requests a token each, from logits that begin at this row of the step's."""
         completed = []
-        for request, candidates in self._candidates(logits).items():
+        for request, candidates in self._candidates(requests, logits, first_row).items():
             strategy = self._active[request]
             if candidates:
                 candidates.sort(key=itemgetter(0), reverse=True)
@@ -88,24 +135,27 @@ class Search:
                 strategy.give_up()
             if not strategy.running:
                 completed.append((request, self._active.pop(request).finished[0]))
+                self._drafters.pop(request, None)
         return completed
 
-    def _candidates(self, logits: Tensor) -> dict[Request, list[Offer]]:
-        rows = [(request, one) for request, state in self._active.items() for one in state.running]
+    def _candidates(
+        self, requests: Sequence[Request], logits: Tensor, first_row: int
+    ) -> dict[Request, list[Offer]]:
+        rows = [(request, one) for request in requests for one in self._active[request].running]
         normalisers = self._apply_rules(logits, rows)
-        wanted = max(strategy.wanted for strategy in self._active.values())
+        wanted = max(self._active[request].wanted for request in requests)
         values, tokens = self._ranker.best(logits, min(wanted, logits.shape[-1]))
 
-        candidates: dict[Request, list[Offer]] = {request: [] for request in self._active}
+        candidates: dict[Request, list[Offer]] = {request: [] for request in requests}
         for row, (request, parent) in enumerate(rows):
             so_far, forced = parent.log_probability, forced_token(request, parent.tokens)
             if forced is not None:
-                candidates[request].append((so_far, forced, parent, row))
+                candidates[request].append((so_far, forced, parent, first_row + row))
                 continue
             if isinstance(strategy := self._active[request], Sampler):
                 values[row], tokens[row] = strategy.draw(logits[row])
             candidates[request] += [
-                (so_far + (value - normalisers[row]), token, parent, row)
+                (so_far + (value - normalisers[row]), token, parent, first_row + row)
                 for value, token in zip(values[row], tokens[row], strict=True)
                 if value > -math.inf
             ]
@@ -135,7 +185,7 @@ class Search:
             banned_rows += [row] * len(own)
         if banned:
             logits[banned_rows, banned] = -math.inf
-        if any(request.options.renormalize for request in self._active):
+        if any(request.options.renormalize for request, _ in rows):
             after = self._ranker.normalisers(logits)
             for row, (request, _) in enumerate(rows):
                 if request.options.renormalize:

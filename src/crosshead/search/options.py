@@ -1,8 +1,8 @@
 """What goes into a search and what comes out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from torch import Tensor
 
@@ -38,13 +38,23 @@ class Options:
     renormalize: bool = False  # share the probability of banned tokens among the others
 
 
+class Constraint(Protocol):
+    """Holds one output to a grammar. Each method is given its new tokens so far."""
+
+    def __call__(self, tokens: Ids) -> Tensor:
+        """Marks the tokens that may not come next."""
+
+    def forced(self, tokens: Ids) -> Sequence[int]:
+        """Tokens that spell what must come next, if anything must."""
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     source: Ids  # for the encoder, if there is one
     prompt: Ids  # the decoder's input before any new token
     options: Options
     stop: Callable[[Ids], bool] | None = None  # given the new tokens, may end the output there
-    constraint: Callable[[Ids], Tensor] | None = None  # given the same, marks the banned tokens
+    constraint: Constraint | None = None
     reports_attention: bool = False  # whether the output is to have `source_attention`
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ..runtime.batching import token_budget
 from ..runtime.decoding import Decoding
 from ..search import Request
+from ..search.strategies import Hypothesis
 from ..tasks.encoder_task import EncoderInput
 from ..tasks.generation_task import GenerationTask
 from ..tasks.task import Task
@@ -19,6 +20,7 @@ from .jobs import Job
 # A job with nothing running may join a search that is this much over full, so that it never has to
 # wait for a long document's outputs to end.
 OVERCOMMIT = 1.5
+CHUNK = 256  # tokens of a long prompt that are read between two tokens of the others
 
 
 class BatchItem(NamedTuple):
@@ -103,12 +105,20 @@ class GenerationBatcher(Batcher):
 
     def release(self) -> list[Job]:
         released = super().release()
-        if not self.jobs:  # the cache's memory goes too
-            self._search, self._running = None, {}
+        if not self.jobs and self._search:
+            for request in self._running:
+                self._search.cancel(request)
+            # Later requests may share the prompts that it keeps. The rest of its memory goes.
+            self._search, self._running = self._search if self._search.rest() else None, {}
         return released
 
+    def reset(self, error: Exception) -> None:
+        self._search, self._running = None, {}  # a step that failed leaves no cache to trust
+        super().reset(error)
+
     def _work(self) -> tuple[int, int]:
-        search = self._search = self._search or Decoding(self.task.model, self.task.runtime)
+        task = self.task
+        search = self._search = self._search or Decoding(task.model, task.runtime, chunk=CHUNK)
         for request in [request for request, item in self._running.items() if item.job.done]:
             search.cancel(request)
             del self._running[request]
@@ -118,13 +128,16 @@ class GenerationBatcher(Batcher):
             self._running[item.unit] = item
             tokens += len(item.unit.source) + len(item.unit.prompt) - 1
         count = len(self._running)
-        for request, output in search.step():
+        for request, output in search.step(self._report):
             job, position, _ = self._running.pop(request)
             job.on_step(request, output)
             job.deliver(position, output)
-        for request, item in self._running.items():
-            item.job.on_step(request, search.certain(request))
+        for request in self._running:
+            self._report(request, search.certain(request))
         return count, tokens + count
+
+    def _report(self, request: Request, so_far: Hypothesis) -> None:
+        self._running[request].job.on_step(request, so_far)
 
     def _admissions(self, search: Decoding) -> Iterator[BatchItem]:
         for job in self.jobs:

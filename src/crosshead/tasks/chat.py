@@ -9,8 +9,9 @@ from torch import nn
 from ..declarations.chat import CHAT, ChatOptions, Reply
 from ..declarations.generation import Generation
 from ..errors import CrossheadError, OptionError
-from ..runtime.decoding import ConversationStep, Decoding
-from ..search import Output, Request, Search
+from ..runtime.decoding import Decoding
+from ..runtime.decoding_step import ConversationStep
+from ..search import Output, Request
 from ..search.options import Ids
 from ..text.chat_template import Messages, checked_messages
 from .generate import Call, Generator, Stream
@@ -113,7 +114,7 @@ class Conversation:
         """Yield the reply as it is written. Once it is whole, both turns join `messages`."""
         messages = [*self.messages, {"role": "user", "content": text}]
         stream = self._chat._stream(
-            messages, self._options, Search(self._step, self._chat.runtime.ranker)
+            messages, self._options, Decoding(self._chat.model, self._chat.runtime, self._step)
         )
 
         def pieces() -> Iterator[str | Generation]:

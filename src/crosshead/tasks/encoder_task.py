@@ -38,6 +38,7 @@ class EncoderTask(Task[ResultType]):
     def run(self, units: Sequence[EncoderInput]) -> Iterator[tuple[int, Any]]:
         has_segments = self.checkpoint.config.segments > 1
         for batch in batches([len(unit.tokens.ids) for unit in units], token_budget(self.device)):
+            self.runtime.pace()
             chosen = [units[index] for index in batch]
             ids, layout, segments = pack([unit.tokens for unit in chosen], self.device)
             outputs = self._forward(ids, layout, segments if has_segments else None, chosen)

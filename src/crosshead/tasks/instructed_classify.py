@@ -10,9 +10,11 @@ from torch import nn
 
 from ..declarations.classify import Classification, ClassifyOptions
 from ..errors import CrossheadError, OptionError
-from ..nn import Cache, LanguageModel
+from ..nn import LanguageModel
 from ..nn.pooling import packed_rows
 from ..runtime.batching import batches, end_to_end, token_budget
+from ..runtime.decoder_cache import DecoderCache, unread_ends
+from ..runtime.decoding import prefix_slots
 from ..text.characters import Composed, is_blank
 from ..text.tokenizer import Text, Tokens, checked
 from .classify import Classifier, ranked, unlabelled
@@ -116,13 +118,18 @@ class InstructedClassifier(Classifier):
         return next(self._scored([Question(Tokens(list(prompt), []), answers)]))[1]
 
     def _scored(self, units: Sequence[Question]) -> Iterator[tuple[int, Numbers]]:
-        """A question's answers share its prompt's cache."""
+        """A question's answers share its prompt's cache, and prompts share their beginnings."""
         model: Any = self.model
+        budget = prefix_slots(model, self.runtime)
+        cache = DecoderCache(budget)
         for batch in batches([len(one.tokens.ids) for one in units], token_budget(self.device)):
-            chosen, cache = [units[index] for index in batch], Cache()
-            layout = cache.extend([len(one.tokens.ids) for one in chosen])
-            prompts = end_to_end([one.tokens.ids for one in chosen], self.device)
-            last = model.body(prompts, tgt_mask=layout)[packed_rows(layout, "last")]
+            self.runtime.pace()
+            chosen, cache = [units[index] for index in batch], cache if budget else DecoderCache()
+            prompts = [one.tokens.ids for one in chosen]
+            cache.select([])
+            layout = cache.begin([], prompts)
+            unread = end_to_end(unread_ends(prompts, layout), self.device)
+            last = model.body(unread, tgt_mask=layout)[packed_rows(layout, "last")]
             owners = [row for row, one in enumerate(chosen) for _ in one.answers]
             answers = [answer for one in chosen for answer in one.answers]
             scores = self._scores(last, owners, [answer[0] for answer in answers])

@@ -65,9 +65,17 @@ class JsonConstraint:
     def __init__(self, matcher: LLMatcher, size: int) -> None:
         self._matcher, self._size, self._seen = matcher, size, 0
 
-    def __call__(self, tokens: Sequence[int]) -> Tensor:
+    def _follow(self, tokens: Sequence[int]) -> None:
         self._matcher.consume_tokens(list(tokens[self._seen :]))
         self._seen = len(tokens)
+
+    def forced(self, tokens: Sequence[int]) -> list[int]:
+        """The tokens of what the schema dictates next, such as a property's name."""
+        self._follow(tokens)
+        return [one for one in self._matcher.compute_ff_tokens() if one < self._size]
+
+    def __call__(self, tokens: Sequence[int]) -> Tensor:
+        self._follow(tokens)
         allowed = numpy.frombuffer(self._matcher.compute_logit_bias(), numpy.uint8)[: self._size]
         # After an error llguidance allows the end token, which would pass for a whole output.
         return torch.from_numpy((allowed == 0) | self._matcher.is_error())

@@ -1,0 +1,154 @@
+"""A language model as the step function that a search calls."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from itertools import accumulate, takewhile
+from operator import eq
+
+import torch
+from torch import Tensor
+
+from ..nn import Decoder, EncoderDecoder, LanguageModel, Packed
+from ..search import Request
+from ..search.loop import NO_DRAFTS, Drafts
+from ..search.options import Ids
+from .batching import end_to_end
+from .decoder_cache import FEWEST_READ, DecoderCache, unread_ends
+from .source_attention import SourceCache
+
+PROMPT_CHUNK = 1024  # a longer prompt is read in parts, so that local layers hold few keys
+
+
+class EncoderDecoderStep:
+    """It holds the caches, so each search needs its own."""
+
+    def __init__(self, model: LanguageModel, device: torch.device) -> None:
+        assert isinstance(model.body, EncoderDecoder)
+        self.model, self.body, self.device = model, model.body, device
+        self.sources, self.targets = SourceCache(model.body.decoder), DecoderCache()
+        self._watches = False
+
+    def __call__(
+        self,
+        parents: Sequence[int],
+        tokens: Sequence[int],
+        admitted: Sequence[Request],
+        drafts: Drafts = NO_DRAFTS,
+    ) -> Tensor:
+        assert not drafts
+        prompts, sources = [one.prompt for one in admitted], [one.source for one in admitted]
+        self.targets.select(parents)
+        self.sources.select(parents)
+        tgt_mask = self.targets.begin([1] * len(tokens), prompts)
+        # Only new sources go through the encoder; the others' keys and values are cached.
+        lengths = [len(source) for source in sources]
+        src_mask = self.sources.extend([0] * len(tokens) + lengths)
+        if sources:
+            self.memory = self.body.encode(end_to_end(sources, self.device), Packed(lengths))
+        elif len(self.memory):
+            self.memory = self.memory[:0]
+        self._watches |= any(request.reports_attention for request in admitted)
+        tgt = end_to_end([tokens, *prompts], self.device)
+        with self.sources.watching(parents, self.memory) if self._watches else nullcontext():
+            hidden = self.body.decode(self.memory, src_mask, tgt, tgt_mask)
+        if len(hidden) > len(tgt_mask.lengths):  # of a prompt, only the last token predicts
+            hidden = hidden[[end - 1 for end in accumulate(tgt_mask.lengths)]]
+        return self.model.project(hidden).float()
+
+
+class DecoderStep:
+    """The same for a decoder alone. Prompts share their beginnings, within `budget` slots."""
+
+    def __init__(self, model: LanguageModel, device: torch.device, budget: int = 0) -> None:
+        assert isinstance(model.body, Decoder)
+        self.model, self.device = model, device
+        self.takes_drafts = not model.body.local  # a window's own cache cannot take one back
+        self.targets = DecoderCache(budget)
+        self._rows: list[tuple[int, int]] = []  # after drafts: each row's sequence, and its length
+
+    def __call__(
+        self,
+        parents: Sequence[int],
+        tokens: Sequence[int],
+        admitted: Sequence[Request],
+        drafts: Drafts = NO_DRAFTS,
+    ) -> Tensor:
+        self._select(parents)
+        running = [(token, *drafts.get(row, ())) for row, token in enumerate(tokens)]
+        prompts, counts = [request.prompt for request in admitted], list(map(len, running))
+        if self.targets.budget:
+            layout = self.targets.begin(counts, prompts)
+        else:
+            prompts = self._unread(len(tokens), prompts)
+            layout = self.targets.extend([*counts, *map(len, prompts)])
+        ids = end_to_end([*running, *unread_ends(prompts, layout)], self.device)
+        hidden = self.model.body(
+            ids, tgt_mask=self.targets.token_by_token(layout, drafts) if drafts else layout
+        )
+        if len(hidden) > len(layout.lengths):
+            hidden = hidden[self._predicting(layout, drafts)]
+        return self.model.project(hidden).float()
+
+    def _select(self, parents: Sequence[int]) -> None:
+        rows, self._rows = self._rows, []
+        self.targets.select([rows[parent][0] for parent in parents] if rows else parents)
+        if rows:
+            self.targets.shorten([rows[parent][1] for parent in parents])
+
+    def _predicting(self, layout: Packed, drafts: Drafts) -> list[int]:
+        """The tokens whose logits the search wants: each sequence's last sure one, then drafts."""
+        from_end = [(index, len(drafts.get(index, ()))) for index in range(len(layout.lengths))]
+        from_end += [(index, n) for index in drafts for n in reversed(range(len(drafts[index])))]
+        if drafts:
+            self._rows = [(index, layout.key_lengths[index] - n) for index, n in from_end]
+        ends = list(accumulate(layout.lengths))
+        return [ends[index] - 1 - n for index, n in from_end]
+
+    def read_ahead(self, part: Ids) -> None:
+        """Read the first part of a prompt, for the whole to share."""
+        cache, sequences = self.targets, self.targets.sequences
+        layout = cache.begin([0] * sequences, [part], ahead=True)
+        self.model.body(end_to_end(unread_ends([part], layout), self.device), tgt_mask=layout)
+        cache.select(range(sequences))
+
+    def _unread(self, running: int, prompts: list[Ids]) -> list[Ids]:
+        """Read all but the last part of each long prompt, and return what is left of them."""
+        longest = PROMPT_CHUNK + FEWEST_READ
+        while max(map(len, prompts), default=0) > longest:
+            parts = [one[:PROMPT_CHUNK] if len(one) > longest else () for one in prompts]
+            layout = self.targets.extend([0] * running + [len(part) for part in parts])
+            self.model.body(end_to_end(parts, self.device), tgt_mask=layout)
+            prompts = [one[len(part) :] for one, part in zip(prompts, parts, strict=True)]
+        return prompts
+
+
+class ConversationStep(DecoderStep):
+    """For one sequence at a time. A prompt reuses the cache for what it shares with the last."""
+
+    def __init__(self, model: LanguageModel, device: torch.device) -> None:
+        super().__init__(model, device)
+        self.cached: list[int] = []  # the tokens whose keys and values the cache holds
+
+    def __call__(
+        self,
+        parents: Sequence[int],
+        tokens: Sequence[int],
+        admitted: Sequence[Request],
+        drafts: Drafts = NO_DRAFTS,
+    ) -> Tensor:
+        cached, self.cached = self.cached, []  # so that a step that fails leaves nothing to trust
+        if not admitted:
+            sure = cached[: self._rows[parents[0]][1]] if self._rows else cached
+            logits = super().__call__(parents, tokens, admitted, drafts)
+            self.cached = [*sure, *tokens, *drafts.get(0, ())]
+            return logits
+        (request,), self._rows = admitted, []
+        alike = map(eq, cached, request.prompt[:-1])  # its last token must be read, to predict
+        shared = len(list(takewhile(bool, alike)))
+        if not shared or not self.targets.rewind(len(cached) - shared):
+            self.targets, shared = DecoderCache(), 0
+        (rest,) = self._unread(0, [request.prompt[shared:]])
+        layout = self.targets.extend([len(rest)])
+        hidden = self.model.body(end_to_end([rest], self.device), tgt_mask=layout)
+        self.cached = list(request.prompt)
+        return self.model.project(hidden[-1:]).float()
