@@ -47,7 +47,7 @@ def test_scores_are_bit_identical_alone_in_any_batch_and_on_any_threads(instruct
     assert two(texts[::-1] * 3) == alone[::-1] * 3
 
 
-@pytest.mark.parametrize("beams", [1, 5])
+@pytest.mark.parametrize("beams", [pytest.param(1, marks=pytest.mark.large), 5])
 def test_translations_are_bit_identical_in_any_batch_and_on_any_threads(instruction_set, beams):
     two, single = (crosshead.load(published.T5, "translate", threads=count) for count in (2, 1))
     whole = two(SENTENCES, target="de", beams=beams)

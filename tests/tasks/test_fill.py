@@ -8,7 +8,10 @@ from .. import published, tiny
 
 @pytest.mark.parametrize(
     "name",
-    [published.BERT, published.ROBERTA, pytest.param(published.BART, marks=pytest.mark.large)],
+    [
+        published.ROBERTA,
+        *(pytest.param(one, marks=pytest.mark.large) for one in (published.BERT, published.BART)),
+    ],
 )
 def test_both_masks_are_filled_as_by_transformers_in_either_spelling(name):
     fill, theirs = (

@@ -32,7 +32,9 @@ def scripted(generate):
         yield write
 
 
-@pytest.mark.parametrize("name", [published.GPT2, published.FLAN])
+@pytest.mark.parametrize(
+    "name", [published.GPT2, pytest.param(published.FLAN, marks=pytest.mark.large)]
+)
 def test_greedy_float32_generates_what_transformers_generates(name):
     ours = crosshead.load(name, "generate", precision="float32", temperature=0, max_new_tokens=20)
     theirs = getattr(

@@ -9,9 +9,8 @@ from .test_translate import sources_read
 ARTICLE = " ".join(published.SENTENCES)
 
 
-@pytest.mark.parametrize(
-    "name", [published.T5, pytest.param(published.BART_CNN, marks=pytest.mark.large)]
-)
+@pytest.mark.large
+@pytest.mark.parametrize("name", [published.T5, published.BART_CNN])
 def test_float32_generates_what_transformers_generates(name):
     theirs = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)

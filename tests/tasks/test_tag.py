@@ -50,6 +50,7 @@ def test_whole_words_with_offsets_into_the_callers_string(tag):
     assert all(text[entity.start : entity.end] == entity.text for entity in result.entities)
 
 
+@pytest.mark.large
 def test_a_name_after_2000_tokens_is_found(tag):
     text = "It was a quiet day at the office. " * 230 + "Then Ada Lovelace arrived."
     result = tag(text)

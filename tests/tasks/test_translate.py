@@ -41,7 +41,7 @@ def test_the_interface(exact):
     assert exact([], target="de") == []
 
 
-@pytest.mark.parametrize("beams", [1, 4])
+@pytest.mark.parametrize("beams", [1, pytest.param(4, marks=pytest.mark.large)])
 def test_float32_generates_what_transformers_generates(exact, beams):
     tokenizer = transformers.AutoTokenizer.from_pretrained(published.T5)
     prompts = [f"translate English to German: {sentence}" for sentence in SENTENCES]

@@ -76,6 +76,7 @@ def test_one_batch_two_passes_and_two_processes_give_transformers_gradient(tmp_p
         torch.testing.assert_close(torch.load(tmp_path / f"gradients-{rank}.pt"), [one, lone, one])
 
 
+@pytest.mark.large
 def test_the_same_command_under_torchrun_trains_the_same_model(tmp_path, out):
     data = toys.sayings(tmp_path / "a.txt")
     options = "--scratch", "tiny", "--steps", 6, "--dropout", 0, "--json"

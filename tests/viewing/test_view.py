@@ -291,6 +291,7 @@ def test_the_command_writes_each_format(command, tmp_path):
         assert named in errors
 
 
+@pytest.mark.large
 def test_the_notebook_runs(tmp_path, monkeypatch):
     notebook = json.loads((Path(__file__).parents[2] / "examples/copy-task.ipynb").read_text())
     code = "\n".join(
