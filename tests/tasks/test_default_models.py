@@ -85,7 +85,7 @@ def test_the_second_choice_is_announced_in_one_line(hub, task, options, second, 
 
 
 @pytest.mark.parametrize(
-    ("error", "cause"), [(Unavailable("x"), "offers no"), (Unreachable("x"), "cannot be reached")]
+    ("error", "cause"), [(Unavailable("x"), "refuses"), (Unreachable("x"), "cannot be reached")]
 )
 def test_errors_speak_of_the_pair(hub, error, cause):
     hub["*"] = error

@@ -124,6 +124,22 @@ def test_what_the_vocabulary_lacks_comes_through(translate, text, target, parts)
     assert not result.needs_review
 
 
+def test_tags_do_not_change_the_grammar(translate):
+    texts = ["You must <b>not</b> open the door.", "Do<1/> not<2/> delete this file."]
+    assert [one.text for one in translate(texts, target="de")] == [
+        "Sie dürfen die Tür <b>nicht</b> öffnen.",
+        "Löschen Sie diese Datei<1/> nicht<2/>.",
+    ]
+    french = translate(texts[0], target="fr")
+    assert french.needs_review
+    assert "Vous ne devez pas ouvrir la porte." in french.warnings[0]
+
+
+@pytest.mark.parametrize("pattern", ["DD/MM/YYYY", "YYYY-MM-DD HH:mm:ss", "MMM d, yyyy", "hh:mm"])
+def test_a_dates_pattern_stays(translate, pattern):
+    assert translate(f"Use my {pattern} here.", target="fr").text.count(pattern) == 1
+
+
 def test_the_raw_output_lacks_the_letter_and_says_so(translate):
     result = translate("Changes are saved.", target="de", check=False)
     assert result.text.startswith("nderungen")

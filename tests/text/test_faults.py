@@ -29,6 +29,8 @@ from crosshead.text.framings import FRAMINGS
         ("Pay 1250.", "Zahlen Sie 50.", ["1250"]),
         ("at 5:30pm, or 9:00", "um 17.30 Uhr oder 9 Uhr", []),
         ("at 10:15", "à 10 h 15", []),
+        ("8:30 am, not 8:30 pm", "8:30 Uhr, nicht 8:30 Uhr", ["8:30 pm"]),
+        ("at 8 pm", "um 8 Uhr abends", []),
         ("won 2-1", "gewann 2:1", []),
         ("room 214", "das Zimmer", ["214"]),
         ("It is -12 degrees.", "Es sind 12 Grad.", ["-12"]),

@@ -32,6 +32,7 @@ def first_available(names: Sequence[str], purpose: str = "") -> str:
             purpose,
         ) from offline
     raise OptionError(
-        "The hub offers no default model for {}. Check the languages, or name one with {model}.",
+        "No model for {} could be downloaded: the hub has none of the usual ones, or refuses "
+        "them. Name one with {model}.",
         purpose,
     )

@@ -9,6 +9,7 @@ from ..search import Output, Request
 from ..text import faults
 from ..text.framings import Framing, agreement, capitalised
 from ..text.placeholders import Protected, has_letters, interleave, respaced
+from ..text.tag_transfer import cuts_off_a_small_word, with_tags, without_tags
 from ..text.tokenizer import Tokenizer
 from ..text.vocabulary_gaps import with_missing_letters
 from .grounding import DOUBTFUL, INVENTED, Baseline, Source
@@ -17,6 +18,7 @@ from .plans import Plan, together
 
 REMEMBERED = 20_000  # sentences of one call, so that each is translated once
 CLEARLY_BETTER = 1.25  # times the grounding, for a retry to replace an output that may be right
+ALIKE = 0.55  # the agreement of two translations that say the same
 RETRIES = 4
 CHEAP_CHARACTERS = 60  # a longer sentence gets one retry, unless it seems invented
 SHORTEST_SHOUT = 4  # letters; fewer in capitals are an abbreviation
@@ -61,7 +63,7 @@ class SentenceTranslator:
             return Attempt(sentence.before + original + sentence.after)
         recase = self._calm(sentence)
         for stand_ins in sentence.stand_ins():
-            for attempt in (yield from self._attempts(sentence.hide(stand_ins), notes)):
+            for attempt in (yield from self._attempts_with_tags(sentence, stand_ins, notes)):
                 if (restored := sentence.restore(attempt.text, stand_ins, recase)) is not None:
                     text = sentence.before + respaced(original, restored) + sentence.after
                     doubts = [sentence.revealed(one, stand_ins) for one in attempt.doubts]
@@ -98,6 +100,30 @@ class SentenceTranslator:
         )
         dotted = self._languages.target in ("tr", "az")
         return lambda text: (text.replace("i", "İ") if dotted else text).upper()
+
+    def _attempts_with_tags(
+        self, sentence: Protected, stand_ins: Sequence[str], notes: Notes
+    ) -> Plan[list[Attempt]]:
+        """The same for a sentence whose tags may have misled the model."""
+        hidden, is_checked = sentence.hide(stand_ins), self._baseline and self._languages.target
+        if not (bare := is_checked and without_tags(sentence, stand_ins)):
+            return (yield from self._attempts(hidden, notes))
+        tagged, (plain, *_) = yield from together(self._attempts(x, notes) for x in (hidden, bare))
+        moved = (with_tags(plain.text, one.text, sentence, stand_ins) for one in tagged)
+        better = [plain._replace(text=text) for text in moved if text and not plain.doubts]
+        if not cuts_off_a_small_word(sentence):
+            return [*better, *tagged]
+        doubt = (
+            f"Markup may have changed the sense of {shortened(bare)!r}. Without it, the "
+            f"translation is {plain.text!r}."
+        )
+
+        def compared(attempt: Attempt) -> Attempt:
+            words = re.sub("|".join(rf" ?{re.escape(x)}" for x in stand_ins), "", attempt.text)
+            differs = not plain.doubts and agreement(words, [plain.text]) < ALIKE
+            return attempt._replace(doubts=[*attempt.doubts, doubt]) if differs else attempt
+
+        return [*better, *map(compared, tagged)]
 
     def _attempts(self, text: str, notes: Notes) -> Plan[list[Attempt]]:
         """Translations of a text, best first."""

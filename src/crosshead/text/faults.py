@@ -14,6 +14,10 @@ NUMBER = re.compile(r"\d+(?:[.,:'’]\d+|[ \xa0\u202f]\d{3}(?!\d)| ?h ?\d\d(?!\d
 THOUSANDS = re.compile(r"\d+|(?!0)\d{1,3}(?:,\d\d)*(?:[^\d:h]\d{3})+")
 FRACTION = re.compile(r"(.*\d)(?:[.,:]| ?h ?)(\d+)")  # a time's minutes count as one
 AFTERNOON = re.compile(r"(?i)[\d ]p\.?m\b")
+AFTERNOON_HOUR = re.compile(r"(?i)(?<![\d:.])(0?[1-9]|1[01])(?:[:.]\d\d)? ?p\.?m\b")
+SAYS_AFTERNOON = re.compile(  # in some languages. In others, a time in words is flagged.
+    r"(?i)p\.? ?m\b|abend|mittag|nacht|soir|midi|sear|amiaz|tarde|noche|noite|sera|pomerig|avond"
+)
 NEGATIVE = re.compile(r"(?<![^\s(\[:=])[-−–][$€£]?(\d+)")
 YEAR = re.compile(r"\d{4}[-–/]")  # that opens a range
 SYLLABLE = re.compile("[\u3040-\u9fff\uac00-\ud7af]")
@@ -71,6 +75,10 @@ def changed_numbers(source: str, translation: str) -> list[str]:
     lost = new_numbers(translation, source)
     if lost and not new_numbers(source, translation):
         lost = [number for number in lost if not is_small(number)]
+    if not SAYS_AFTERNOON.search(translation):
+        written = set(re.findall(r"\d+", translation))
+        hours = (x for x in AFTERNOON_HOUR.finditer(source) if str(int(x[1]) + 12) not in written)
+        lost += [hour[0] for hour in hours]
     signed = NEGATIVE.findall(translation)
     if "minus" not in translation.lower():
         lost += [f"-{number}" for number in NEGATIVE.findall(source) if number not in signed]

@@ -28,6 +28,9 @@ PLACEHOLDERS = re.compile(
     | \$[A-Z_][A-Z0-9_]+
     | (?<!\d)%(?:\d+\$|\(\w+\))?[-+\#0]?\d*(?:\.\d+)?l{0,2}[sdifrxXgeuc@](?![a-z])    # printf
     | (?<!\d)%\d\b | \\[nt]
+    | (?<![\w'’])(?=[-/.:,\ YMDdyHhms]{0,12}(?:YY|yy|HH:|hh:))       # a date's pattern
+      (?P<field>[YMDdyHh])(?P=field){0,3}
+      (?:[-/.:,\ ]{1,2}(?P<next>[YMDdyHhms])(?P=next){0,3}\b){1,6}
     | \x1b\[[\d;]{0,50}[A-Za-z] | [\x07\x08\x1b]                     # a terminal's codes
     | \b(?:https?://|ftp://|www\.)[^\s<>"。，、；！？）]*[^\s<>".,;:!?'’”)\]。，、；！？）]  # URLs
     | (?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+        # e-mail addresses
@@ -133,7 +136,8 @@ class Protected:
     def hide(self, stand_ins: Sequence[str]) -> str:
         text = self.words[0]
         for name, words in zip(stand_ins, self.words[1:], strict=True):
-            text += f"{' ' * text[-1:].isalnum()}{name}{' ' * words[:1].isalnum()}{words}"
+            spaced = f"{' ' * text[-1:].isalnum()}{name}{' ' * words[:1].isalnum()}"
+            text += spaced + words if name else words
         return text.strip()
 
     def revealed(self, message: str, stand_ins: Sequence[str]) -> str:

@@ -17,25 +17,25 @@ FIGURES = re.compile(rf"(?<![\w.,])(?:\d+[.,])*\w*[{RAISED}][\w{RAISED}]*")
 # The letters that T5 lacks for its languages, each with the spellings that it has a place in.
 LETTERS = {
     "de": {
-        "Ö": r"(?<!\w)(?:[dk]|ff|fen|ft|l(?![tp])|rt|s[eo]|st(?!h)|z|no|hrchen)",
-        "Ä": r"(?<!\w)(?:b|ch|ff|g|h|l[tp]|m|n|on|p|q|r|s|t|u|x|ck)",
+        "Ö": r"(?<![^\W_])(?:[dk]|ff|fen|ft|l(?![tp])|rt|s[eo]|st(?!h)|z|no|hrchen)",
+        "Ä": r"(?<![^\W_])(?:b|ch|ff|g|h|l[tp]|m|n|on|p|q|r|s|t|u|x|ck)",
     },
     "fr": {
         "œ": r"(?<=\w)(?:u[rfdvx]|u\b|il|lacan|nix)|(?<=[a-zéà][ '’])(?:u[fv]|il|so|no)",
-        "Œ": r"(?<!\w)(?:u[fv]|il|dipe)",
+        "Œ": r"(?<![^\W_])(?:u[fv]|il|dipe)",
         "ë": r"(?<=[aoy])l\b|(?<=[aoy])l(?:le|s)\b|(?<=gu)s?\b",
         "ï": r"(?<=[aou])[a-z]",
         "À": r"(?<![\w ]) |(?<=[.!?:«] ) ",
-        "Ç": r"(?<!\w)(?:a\b|['’])",
-        "Ê": r"(?<!\w)t(?:re|es)",
-        "Â": r"(?<!\w)(?:g[eé]|me|ne)",
-        "È": r"(?<!\w)(?:re|ve)",
-        "Ô": r"(?<!\w)te",
+        "Ç": r"(?<![^\W_])(?:a\b|['’])",
+        "Ê": r"(?<![^\W_])t(?:re|es)",
+        "Â": r"(?<![^\W_])(?:g[eé]|me|ne)",
+        "È": r"(?<![^\W_])(?:re|ve)",
+        "Ô": r"(?<![^\W_])te",
     },
     "ro": {
-        "Ț": r"(?<!\w)(?:ar|ăr|in[eteui]|ig|es[ău]|el|ip|eav)",
-        "Ă": r"(?<!\w)(?:sta|la|ia|știa|ştia)\b",
-        "Ș": r"(?<!\w)(?:i\b|t|co|ef|ed|a[snp]|o[fcsa]|u|om|ir|er|an)",
+        "Ț": r"(?<![^\W_])(?:ar|ăr|in[eteui]|ig|es[ău]|el|ip|eav)",
+        "Ă": r"(?<![^\W_])(?:sta|la|ia|știa|ştia)\b",
+        "Ș": r"(?<![^\W_])(?:i\b|t|co|ef|ed|a[snp]|o[fcsa]|u|om|ir|er|an)",
     },
 }
 JOINERS = ("Mn", "Mc", "Me", "Cf", "Sk")  # accents, and what joins and tints emoji
