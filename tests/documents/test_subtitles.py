@@ -2,7 +2,6 @@ import pysubs2
 import pytest
 from hypothesis import given, strategies
 
-from crosshead import CrossheadError
 from crosshead.documents.sharing import shared
 
 from .fakes import made_of, same
@@ -111,9 +110,3 @@ def test_sharing_loses_nothing_and_cuts_no_placeholder(text, lengths):
     assert "".join(parts).replace(" ", "") == text.replace(" ", "")
     for whole in ("{two words}", "<1>in tags</1>"):
         assert sum(part.count(whole) for part in parts) == text.count(whole)
-
-
-def test_a_broken_timing_is_an_error(translated):
-    cues = "1\n00:00:01,000 --> 00:00:02,000\nOne.\n\n2\n00:00:03,000 -> 00:00:04,000\nTwo.\n"
-    with pytest.raises(CrossheadError, match="line 6: this timing"):
-        translated("a.srt", cues)

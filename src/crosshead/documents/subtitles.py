@@ -23,7 +23,6 @@ LONGEST_PAUSE = 2000  # milliseconds between two cues of one sentence
 MOST_LINES = 8  # of one passage, since automatic captions have no full stops
 
 TAG = re.compile(r"(</?[A-Za-z\d][^<>]{0,200}>|\{\\[^{}]{0,200}\})")
-TIMES = re.compile(r"\s*[\d:]{4,9}[,.]\d+[\s>–—-]+[\d:]{4,9}[,.]\d+\s*")  # whatever the arrow
 VOICE = re.compile(r"<v[ .][^<>]*>")
 TURN = r"[-–—](?!\d)|>>|&gt;&gt;|[♪♫]|[A-Z][A-Z\d .']{1,30}:(?=\s)"  # a dash, or a speaker's name
 LEAD = re.compile(rf"(?:\s|\.\.\.|…|{TAG.pattern}|{TURN})*")
@@ -91,8 +90,6 @@ class Subtitles(TextDocument):
                 filled = [one for one in filled if one < stop]
             if filled and end < len(self._lines) and self._lines[filled[-1]].strip().isdecimal():
                 filled.pop()  # the next cue's number
-            if broken := [one for one in filled if TIMES.fullmatch(self._lines[one])]:
-                raise self.fault(broken[0] + 1, "this timing is not valid. Write START --> END.")
             cue.lines = [split_line(cue, one + 1, self._lines[one]) for one in filled]
             yield cue
 
