@@ -22,7 +22,8 @@ MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 INSTRUCTION_TOKENS = 300
 TRANSLATING = """
 import sys, time, crosshead
-translate = crosshead.load("google-t5/t5-small", "translate", target="de", threads=int(sys.argv[1]) or None)
+threads = int(sys.argv[1]) or None
+translate = crosshead.load("google-t5/t5-small", "translate", target="de", threads=threads)
 print(flush=True)
 texts, start = sys.stdin.read().splitlines(), time.perf_counter()
 translate(texts, beams=1)
@@ -78,7 +79,7 @@ def one_core_taken() -> Iterator[None]:
 
 
 def translating(texts: list[str], threads: int, processes: int) -> float:
-    """The seconds of the slowest of some processes that start together. 0 threads is the default."""
+    """The seconds of the slowest of some processes side by side. 0 threads is the default."""
     command, pipe = [sys.executable, "-c", TRANSLATING, str(threads)], subprocess.PIPE
     running: list[Any] = [
         subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) for _ in range(processes)

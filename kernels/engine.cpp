@@ -122,11 +122,16 @@ std::shared_ptr<void> Arena::take(Size bytes) {
     return {stretch, start};
 }
 
-Engine::Engine(const std::string& instruction_set, int threads) : threads_(threads) {
+Engine::Engine(const std::string& instruction_set, int threads) {
     const auto sets = instruction_sets();
     require(std::count(sets.begin(), sets.end(), instruction_set), "this processor lacks that instruction set");
-    require(threads >= 1, "threads must be at least 1");
+    set_threads(threads);
     routines_ = instruction_set == "avx512_vnni" ? &avx512_vnni_routines : &avx2_routines;
+}
+
+void Engine::set_threads(int threads) {
+    require(threads >= 1, "threads must be at least 1");
+    threads_ = threads;
 }
 
 std::unique_lock<std::recursive_mutex> Engine::turn() {
@@ -147,27 +152,41 @@ Rounded Engine::round(const float* row, Size count, Operand operand) const {
     return result;
 }
 
+Size Engine::packed_bytes(Size outputs, Size inputs, Size outliers) const {
+    require(outputs >= 1 && inputs >= 1 && inputs <= MAX_INPUTS, "a linear layer takes 1 to 65536 inputs");
+    const Size each = round_up(inputs, BLOCK) + 2 * sizeof(float) + sizeof(std::int32_t) + outliers * sizeof(Half);
+    return round_up(outputs, routines_->panel) * each + round_up(outliers * sizeof(Size), CACHE_LINE);
+}
+
+Matrix Engine::laid_out(std::shared_ptr<void> memory, Size outputs, Size inputs, Size outliers) const {
+    const Size padded = round_up(outputs, routines_->panel);
+    auto* panels = static_cast<std::int8_t*>(memory.get());
+    auto* scales = reinterpret_cast<float*>(panels + padded * round_up(inputs, BLOCK));
+    auto* halves = reinterpret_cast<Half*>(scales + 3 * padded);
+    return {routines_, std::move(memory), packed_bytes(outputs, inputs, outliers),
+            {inputs, outputs, panels, scales, scales + padded, reinterpret_cast<std::int32_t*>(scales + 2 * padded),
+             outliers, reinterpret_cast<std::int64_t*>(halves + padded * outliers), halves}};
+}
+
 Matrix Engine::pack(const void* weight, const float* bias, Size outputs, Size inputs, bool bfloat16,
                     const std::vector<Size>& outliers) {
     const Size count = outliers.size();
     require(all_within(outliers.data(), count, inputs), "an outlier is not among the inputs");
-    require(outputs >= 1 && inputs >= 1 && inputs <= MAX_INPUTS, "a linear layer takes 1 to 65536 inputs");
-    const Size depth = round_up(inputs, BLOCK), padded = round_up(outputs, routines_->panel);
-    const Size bytes = padded * (depth + 2 * sizeof(float) + sizeof(std::int32_t) + count * sizeof(Half)) +
-                       round_up(count * sizeof(Size), CACHE_LINE);
     const auto held = turn();
-    Matrix matrix = {routines_, arena_.take(bytes), {}};
-    std::memset(matrix.memory.get(), 0, bytes);
-
-    auto* panels = static_cast<std::int8_t*>(matrix.memory.get());
-    auto* scales = reinterpret_cast<float*>(panels + padded * depth);
-    matrix.weights = {inputs, outputs, panels, scales, scales + padded, reinterpret_cast<std::int32_t*>(scales + 2 * padded)};
-    matrix.weights.outliers = count;
-    matrix.weights.outlier_weights = reinterpret_cast<Half*>(scales + 3 * padded);
-    matrix.weights.outlier_inputs = reinterpret_cast<std::int64_t*>(matrix.weights.outlier_weights + padded * count);
+    const Matrix matrix = laid_out(arena_.take(packed_bytes(outputs, inputs, count)), outputs, inputs, count);
+    std::memset(matrix.memory.get(), 0, matrix.bytes);
     std::copy_n(outliers.data(), count, matrix.weights.outlier_inputs);
     if (bias) std::copy_n(bias, outputs, matrix.weights.bias);
     routines_->pack(team(), weight, bfloat16, matrix.weights);
+    return matrix;
+}
+
+Matrix Engine::adopt(void* memory, Size bytes, Size outputs, Size inputs) {
+    Size count = 0;  // of outliers, which the size tells
+    while (packed_bytes(outputs, inputs, count) < bytes) ++count;
+    require(packed_bytes(outputs, inputs, count) == bytes, "no such matrix has that size");
+    const Matrix matrix = laid_out({memory, [](void*) {}}, outputs, inputs, count);
+    require(all_within(matrix.weights.outlier_inputs, count, inputs), "an outlier is not among the inputs");
     return matrix;
 }
 

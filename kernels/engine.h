@@ -31,6 +31,7 @@ using Memory = std::unique_ptr<void, decltype(&std::free)>;
 struct Matrix {
     const Routines* routines;
     std::shared_ptr<void> memory;
+    Size bytes;
     Weights weights;
 };
 
@@ -79,9 +80,13 @@ public:
     static std::unique_lock<std::recursive_mutex> turn();
     float* workspace(Size count);  // good until the turn ends
 
+    int threads() const { return threads_; }
+    void set_threads(int);
+
     Rounded round(const float* row, Size count, Operand) const;
     Matrix pack(const void* weight, const float* bias, Size outputs, Size inputs, bool bfloat16 = false,
                 const std::vector<Size>& outliers = {});
+    Matrix adopt(void* memory, Size bytes, Size outputs, Size inputs);  // one that `pack` made; the caller owns it
     void linear(const Matrix&, const LinearJob&);
     void rescore(const Matrix&, const RescoreJob&);
     void add_norm(const NormJob&);
@@ -100,6 +105,8 @@ public:
 
 private:
     Team team();
+    Size packed_bytes(Size outputs, Size inputs, Size outliers) const;
+    Matrix laid_out(std::shared_ptr<void> memory, Size outputs, Size inputs, Size outliers) const;
 
     const Routines* routines_;
     int threads_;

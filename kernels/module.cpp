@@ -31,6 +31,12 @@ Matrix pack(Engine& engine, Address weight, Address bias, Size outputs, Size inp
     return engine.pack(reinterpret_cast<const void*>(weight), floats(bias), outputs, inputs, bfloat16, outliers);
 }
 
+Matrix adopt(Engine& engine, Address memory, Size bytes, Size outputs, Size inputs) {
+    return engine.adopt(reinterpret_cast<void*>(memory), bytes, outputs, inputs);
+}
+
+Strided memory_of(const Matrix& matrix) { return {reinterpret_cast<Address>(matrix.memory.get()), matrix.bytes}; }
+
 void linear(Engine& engine, const Matrix& matrix, Activation activation, Address input, Size rows,
             Address output) {
     engine.linear(matrix, {{floats(input), matrix.weights.inputs}, rows, activation, floats(output)});
@@ -217,7 +223,7 @@ NB_MODULE(_kernels, module) {
         .value("none", Combine::none)
         .value("add", Combine::add)
         .value("multiply", Combine::multiply);
-    nanobind::class_<Matrix>(module, "Matrix");
+    nanobind::class_<Matrix>(module, "Matrix").def_prop_ro("memory", memory_of);
     nanobind::class_<Watch>(module, "Watch").def(nanobind::init<std::vector<nanobind::dict>>()).def("holds", &Watch::holds);
     nanobind::class_<Place>(module, "Place").def(nanobind::init<Size, Size, Size, Size>());
     nanobind::class_<Program>(module, "Program")
@@ -235,8 +241,10 @@ NB_MODULE(_kernels, module) {
         .def_ro("other_seconds", &Profile::other_seconds);
     nanobind::class_<Engine>(module, "Engine")
         .def(nanobind::init<const std::string&, int>())
+        .def_prop_rw("threads", &Engine::threads, &Engine::set_threads)
         .def("profile", [](const Engine& engine) { return engine.profile; })
         .def("pack", pack, unlocked)
+        .def("adopt", adopt)
         .def("linear", linear, unlocked)
         .def("rescore", rescore, unlocked)
         .def("add_norm", add_norm, unlocked)

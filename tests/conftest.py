@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+os.environ["CROSSHEAD_CACHE"] = "none"  # the tests leave the user's alone
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
 
 import crosshead

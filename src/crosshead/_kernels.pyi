@@ -31,7 +31,9 @@ class Combine(Enum):
     add = 1
     multiply = 2
 
-class Matrix: ...
+class Matrix:
+    @property
+    def memory(self) -> tuple[int, int]: ...  # its address and size
 
 class Watch:
     def __init__(self, dicts: Sequence[dict[Any, Any]], /) -> None: ...
@@ -86,6 +88,7 @@ class Engine:
     threads: int
     def __init__(self, instruction_set: str, threads: int, /) -> None: ...
     def profile(self) -> Profile: ...
+    def adopt(self, memory: int, size: int, outputs: int, inputs: int, /) -> Matrix: ...
     def pack(
         self,
         weight: int,

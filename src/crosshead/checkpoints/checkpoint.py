@@ -24,7 +24,7 @@ from .hub import locate
 from .manifest import HEAD_FILE, OWN_HEAD, RUN_FOLDER, read_manifest
 from .sentence_modules import SentenceModules, read_sentence_modules
 from .stored_forms import as_ours
-from .weights import open_file, open_weights
+from .weights import open_file, open_weights, version_of
 
 HeadType = TypeVar("HeadType", bound=Head)
 
@@ -150,10 +150,12 @@ class Checkpoint:
         return options | read_labels(head, self.settings)
 
     def _filler(self) -> Filler:
+        version = version_of(self.folder)  # first, in case a file is replaced meanwhile
         stored = as_ours(open_weights(self.folder), self.family)
         if self.manifest.get("head_file"):
             stored |= {f"head:{name}": one for name, one in open_file(self.folder / HEAD_FILE)}
-        return Filler(self.family, self.config, stored, self.family.aliases(self.settings))
+        aliases = self.family.aliases(self.settings)
+        return Filler(self.family, self.config, stored, aliases, self.name, version)
 
     def _body_names(self, ours: str) -> Source:
         return self.family.body_names(ours, self.config)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,17 @@ from .weights import Stored
 MATRICES = (Linear, Projection, Embedding)
 
 
+Source = tuple[str, ...]  # stored tensors, to be stacked
+
+
+class Converted(Protocol):
+    """The modules that an earlier loading converted. `weight` is the source of each one's."""
+
+    def restore(self, blank: nn.Module, path: str, weight: Source) -> nn.Module | None: ...
+    def keep(self, module: nn.Module, path: str, weight: Source) -> None: ...
+    def save(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class Convert:
     """How a model is made ready to run as it is loaded."""
@@ -27,9 +39,8 @@ class Convert:
     for_model: Callable[[Config], Callable[[nn.Module, str], nn.Module]]
     precision: str
     device: torch.device
-
-
-Source = tuple[str, ...]  # stored tensors, to be stacked
+    # Given a model's name, and a text that differs whenever its weights may.
+    cache: Callable[[str, str], Converted] | None = None
 
 
 def own_tensors(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
@@ -63,7 +74,11 @@ class Filler:
         config: Config,
         stored: Mapping[str, Stored],
         aliases: Sequence[tuple[str, ...]],
+        name: str,
+        version: str,
     ) -> None:
+        """`version` differs whenever the files do."""
+        self.name, self.version = name, version
         self.family, self.config = family, config
         self.stored, self.aliases = stored, aliases
 
@@ -78,6 +93,8 @@ class Filler:
             check_memory({sources[ours]: blank.numel() for ours, blank in blanks.items()}, convert)
         self._mention_unused(sources)
         replace = convert.for_model(self.config) if convert else None
+        identity = f"{self.version} {self.config} {sources}"
+        cache = convert.cache(self.name, identity) if convert and convert.cache else None
         finished: dict[nn.Module, nn.Module] = {}
         users = Counter(source for source in sources.values() if source)
         shared: dict[Source, Tensor] = {}  # until its last user has it
@@ -88,6 +105,9 @@ class Filler:
             for name, child in list(module.named_children()):
                 setattr(module, name, visit(child, f"{path}{name}."))
             own = {name: sources[path + name] for name, _ in own_tensors(module)}
+            weight = own.get("weight", ())
+            if cache and (restored := cache.restore(module, path, weight)) is not None:
+                return finished.setdefault(module, restored)
             for name, source in own.items():
                 tensor = shared.pop(source, None)
                 halved = bool(convert) and type(module) in MATRICES and name == "weight"
@@ -97,6 +117,8 @@ class Filler:
                 users[source] -= 1
                 if users[source] > 0 and isinstance(getattr(module, name), nn.Parameter):
                     shared[source] = getattr(module, name)
+            if cache:
+                cache.keep(result, path, weight)
             if result is not module:
                 module.to_empty(device="meta", recurse=False)  # let go of the float32 copy
             return result
@@ -106,6 +128,8 @@ class Filler:
             path = ours.rpartition(".")[0]
             visit(model.get_submodule(path), f"{path}.".lstrip("."))
         visit(model, "")
+        if cache:
+            cache.save()
 
     def _ties(self) -> Iterator[Mapping[str, str]]:
         """The stored tensor for each alias: as the config claims, then as it is if not so."""

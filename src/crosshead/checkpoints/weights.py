@@ -54,6 +54,12 @@ def open_weights(folder: Path) -> dict[str, Stored]:
     }
 
 
+def version_of(folder: Path) -> str:
+    """Differs once any file in the folder has been written to or replaced."""
+    statuses = ((path.name, path.stat()) for path in sorted(folder.iterdir()) if path.is_file())
+    return repr([(name, x.st_ino, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for name, x in statuses])
+
+
 def open_file(path: Path) -> Iterable[tuple[str, Stored]]:
     if not path.is_file():
         raise CrossheadError(f"the weights file {path.name} is missing. Download the model again.")

@@ -14,6 +14,7 @@ from ..declarations.generation import SamplingOptions
 from ..declarations.shared import ExampleOptions, ModelOptions, RuntimeOptions
 from ..declarations.training import TrainOptions
 from ..options import options_of
+from .cache import cache
 from .flags import with_flags
 from .report import readable
 from .serve import serve
@@ -37,7 +38,7 @@ def application() -> Typer:
     )
     for task in TASKS.values():
         app.command(task.name, help=task.summary)(task_command(task))
-    for command in (train, evaluate, view, serve):
+    for command in (train, evaluate, view, serve, cache):
         app.command()(command)
     return app
 

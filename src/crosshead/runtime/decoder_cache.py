@@ -118,7 +118,7 @@ class DecoderCache(Cache):
 
     def token_by_token(self, layout: Packed, split: Collection[int]) -> Packed:
         """The latest layout, with each new token of these sequences as a step of its own."""
-        owners, lengths, seen = [], [], []
+        owners, lengths, seen = [], [], list[int]()
         for index, (count, total) in enumerate(zip(layout.lengths, self._lengths, strict=True)):
             steps = count if index in split else 1
             owners += [index] * steps

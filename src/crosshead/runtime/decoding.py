@@ -2,15 +2,15 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 
+import numpy
 import torch
 
 from ..nn import EncoderDecoder, LanguageModel
 from ..search import Output, Request, Search
 from ..search.loop import OnToken
 from .batching import token_budget
-from .decoder_cache import FEWEST_READ
+from .decoder_cache import FEWEST_READ, common_length
 from .decoding_step import PROMPT_CHUNK, DecoderStep, EncoderDecoderStep
 from .settings import Runtime
 
@@ -117,7 +117,8 @@ class Decoding(Search):
         """How much of its prompt the latest request has too. The rows of a table are alike."""
         if not self._shared or not self._model_step.targets.budget:
             return 0
-        return len(commonprefix([request.prompt, next(reversed(self._shared)).prompt]))
+        latest = next(reversed(self._shared))
+        return common_length(numpy.array(request.prompt), numpy.array(latest.prompt))
 
     def _count(self, request: Request, sign: int) -> None:
         shared = self._shared[request] if sign > 0 else self._shared.pop(request)

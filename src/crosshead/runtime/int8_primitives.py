@@ -18,6 +18,7 @@ from . import kernels
 
 if TYPE_CHECKING:
     from .._kernels import Engine, Rotary
+    from .cache_file import Block
 
 RESCORED = 32  # tokens of each row
 INT16_MAX = 32767
@@ -61,9 +62,13 @@ class Quantised(nn.Module):
 class QuantisedEmbedding(Quantised):
     """16-bit rows: half the memory of float32, with an error far below that of the int8 layers."""
 
-    def __init__(self, table: Tensor) -> None:
+    def __init__(self, table: Tensor | tuple[Tensor, Tensor]) -> None:
+        """Takes the weights, or the `rows` and `steps` that they have been rounded to."""
         super().__init__()
         self._look_up = kernels.extension().look_up
+        if isinstance(table, tuple):
+            self.rows, self.steps = table
+            return
         self.rows = torch.empty(table.shape, dtype=torch.int16, device="cpu")
         self.steps = torch.empty(len(table), 1, dtype=torch.float32, device="cpu")
         parts = (part.split(CHUNK_ROWS) for part in (table.data, self.rows, self.steps))
@@ -83,12 +88,24 @@ class QuantisedEmbedding(Quantised):
 
 
 class QuantisedLinear(Quantised):
-    def __init__(self, plain: Linear, engine: "Engine", outliers: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        plain: Linear,
+        engine: "Engine",
+        outliers: Sequence[int] = (),
+        packed: "Block | None" = None,
+    ) -> None:
+        """`packed` is the memory of an earlier one's matrix, in place of `plain`'s weights."""
         super().__init__()
         self.in_features, self.out_features = plain.in_features, plain.out_features
         self.activation = plain.activation
         self._activations = kernels.extension().Activation.__members__
         self._engine = engine
+        if packed is not None:
+            self._packed = packed  # which the matrix points into
+            shape = self.out_features, self.in_features
+            self.matrix = engine.adopt(packed.ctypes.data, len(packed), *shape)
+            return
         halved = plain.weight.dtype is torch.bfloat16 and plain.weight.is_cpu
         weight = (plain.weight if halved else checked(plain.weight, self.in_features)).contiguous()
         bias = None if plain.bias is None else checked(plain.bias, len(weight)).contiguous()
@@ -117,8 +134,14 @@ class QuantisedProjection(QuantisedLinear):
     """Scores all tokens in int8, then the best few again from 16-bit weights. GPT-2's logits are
     small differences between large sums, and int8 alone would often put them in the wrong order."""
 
-    def __init__(self, plain: Projection, table: QuantisedEmbedding, engine: "Engine") -> None:
-        super().__init__(plain, engine)
+    def __init__(
+        self,
+        plain: Projection,
+        table: QuantisedEmbedding,
+        engine: "Engine",
+        packed: "Block | None" = None,
+    ) -> None:
+        super().__init__(plain, engine, packed=packed)
         self.table = table
 
     def forward(self, x: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import nn
@@ -18,6 +19,7 @@ from .pacing import Pacer, read_system
 from .quantise import Quantiser
 from .ranking import KernelRanker
 from .threads import default_threads
+from .weight_cache import WeightCache
 
 
 class Runtime:
@@ -59,7 +61,9 @@ class Runtime:
     @property
     def convert(self) -> Convert:
         """What makes each freshly loaded module ready to run here."""
-        return Convert(self._converter, self.precision, self.device)
+        is_int8 = self.precision == "int8"
+        cache = partial(WeightCache, self.engine) if self.engine and is_int8 else None
+        return Convert(self._converter, self.precision, self.device, cache)
 
     def _converter(self, config: Config) -> Callable[[nn.Module, str], nn.Module]:
         if not self.engine or self.precision == "bfloat16":

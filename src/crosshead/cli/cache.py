@@ -1,0 +1,25 @@
+"""`crosshead cache`: shows and clears the quantised weights that are kept between runs."""
+
+from typing import Annotated
+
+from typer import Option
+
+from ..errors import CrossheadError
+from ..runtime.cache_folder import MAX_BYTES, SETTING, cache_folder, cached_files
+
+
+def cache(clear: Annotated[bool, Option("--clear", help="Remove them all.")] = False) -> None:
+    """Show the quantised weights that are kept for a quick start. Downloads are not among them."""
+    if (folder := cache_folder()) is None:
+        return print(f"{SETTING} switches the cache off.")
+    try:
+        for path in cached_files(folder) if clear else ():
+            path.unlink(missing_ok=True)
+        sizes = {path: status.st_size for path, status in cached_files(folder).items()}
+    except OSError as error:
+        raise CrossheadError(
+            f"{error.filename}: {error.strerror}. Check its permissions."
+        ) from error
+    for path, size in sizes.items():
+        print(f"{size / 2**20:6,.0f} MiB  {path.name.rpartition('-')[0].rpartition('-')[0]}")
+    print(f"{sum(sizes.values()) / 2**20:6,.0f} MiB  in {folder}, of at most {MAX_BYTES >> 20:,}")
