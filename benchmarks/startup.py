@@ -1,4 +1,4 @@
-"""From a fresh process to its first label, with the model cached.
+"""From a fresh process to its first label or token, with the model cached.
 
 python -m benchmarks.startup [--rounds 5]
 """
@@ -19,10 +19,19 @@ from benchmarks.workloads import WORKLOADS
 MODEL, TEXT = WORKLOADS["classify-bulk"].model, "A warm, funny film."
 PIPELINE = f"""import transformers
 print(transformers.pipeline("text-classification", {MODEL!r})({TEXT!r})[0]["label"])"""
-# Each with what it must print. The last is the floor for both.
+CHAT = (
+    "--model",
+    "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "--max-new-tokens",
+    "1",
+    "--temperature",
+    "0",
+)
+# Each with what it must print. The last is the floor for all.
 COMMANDS = {
     "crosshead classify": (["-m", "crosshead", "classify", TEXT], "POSITIVE"),
     "transformers' pipeline": (["-c", PIPELINE], "POSITIVE"),
+    "crosshead chat, SmolLM2-360M": (["-m", "crosshead", "chat", "Hi", *CHAT], "Hello"),
     "import torch": (["-c", "import torch; print('done')"], "done"),
 }
 
