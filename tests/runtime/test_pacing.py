@@ -5,6 +5,7 @@ import pytest
 import crosshead
 from crosshead.runtime import kernels, pacing, settings
 from crosshead.runtime.pacing import Pacer, Reading
+from crosshead.server.models import load_all
 
 
 def threads_over_time(cores, others):
@@ -41,3 +42,6 @@ def test_only_the_default_number_adapts_and_no_result_changes(tiny_classifier, m
     default, chosen = (crosshead.load(tiny_classifier, threads=count) for count in (None, 2))
     assert default("Some text.") == chosen("Some text.")
     assert (default.runtime.engine.threads, chosen.runtime.engine.threads) == (1, 2)
+    (served,) = load_all({"tiny": str(tiny_classifier)}, settings.Runtime())
+    served.tasks["classify"]("Some text.")
+    assert served.tasks["classify"].runtime.engine.threads == 2

@@ -82,6 +82,10 @@ class Runtime:
             finally:
                 use_threads(before)
 
+    def hold_threads(self) -> None:
+        """Keep all the threads, however busy the machine is."""
+        self._pacer = None
+
     def pace(self) -> None:
         """Between batches or steps, within `lock`: use no more threads than have a core free."""
         if self._pacer and self.engine and self._pacer.is_due():

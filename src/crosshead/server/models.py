@@ -69,6 +69,7 @@ def load_all(names: Mapping[str, str], runtime: Runtime) -> list[ServedModel]:
     """Load the models on a thread that then ends. One that stayed would keep its OpenMP team, and
     with more threads than cores OpenMP lets the scheduler's team fall asleep between kernels."""
     loaded: Future[list[ServedModel]] = Future()
+    runtime.hold_threads()  # HTTP's own short bursts would pass for another program
 
     def load() -> None:
         try:
