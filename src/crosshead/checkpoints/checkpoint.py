@@ -70,6 +70,11 @@ class Checkpoint:
                 job: dict(settings or {}) for job, settings in task_parameters.items()
             }
 
+    @property
+    def is_trained_here(self) -> bool:
+        """Whether `train` wrote it, from a user's own texts."""
+        return "task" in self.manifest
+
     @cached_property
     def has_chat_template(self) -> bool:
         """Whether it is a decoder that knows how to lay a conversation out."""

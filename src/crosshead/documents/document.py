@@ -10,7 +10,7 @@ from ..data.reading import read_whole
 from ..data.text_file import name_of
 from ..errors import CrossheadError
 
-if TYPE_CHECKING:  # it leads to PyTorch, which `--help` must not wait for
+if TYPE_CHECKING:
     from .passage import Passage
 
 

@@ -69,13 +69,13 @@ class DecoderCache(Cache):
             if donor:
                 row[:shared] = donor.slots[:shared]
             own.slots.copy_(row[: len(own.slots)])
-            self._remember(own, donor, shared)
+            self._remember(own, donor)
         self._unfinished = new[-1] if ahead else self._unfinished
         return layout
 
-    def _remember(self, new: Prefix, donor: Prefix | None, shared: int) -> None:
+    def _remember(self, new: Prefix, donor: Prefix | None) -> None:
         self._prefixes = [one for one in self._prefixes if one is not donor]
-        if donor and shared < len(donor.tokens) and not starts_with(new.tokens, donor.tokens):
+        if donor and common_length(new.tokens, donor.tokens) < len(donor.tokens):
             self._prefixes.append(donor)
         if len(new.tokens) >= FEWEST_READ:
             self._prefixes.append(new)
@@ -145,10 +145,6 @@ def common_length(first: NDArray[numpy.int64], second: NDArray[numpy.int64]) -> 
     length = min(len(first), len(second))
     differences = numpy.flatnonzero(first[:length] != second[:length])
     return int(differences[0]) if len(differences) else length
-
-
-def starts_with(tokens: NDArray[numpy.int64], beginning: NDArray[numpy.int64]) -> bool:
-    return common_length(tokens, beginning) == len(beginning)
 
 
 def longest_match(

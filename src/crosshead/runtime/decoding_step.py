@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from itertools import accumulate, takewhile
-from operator import eq
+from itertools import accumulate
 
+import numpy
 import torch
 from torch import Tensor
 
 from ..nn import Decoder, EncoderDecoder, LanguageModel, Packed
+from ..nn.pooling import packed_rows
 from ..search import Request
-from ..search.loop import NO_DRAFTS, Drafts
+from ..search.loop import Drafts
 from ..search.options import Ids
 from .batching import end_to_end
-from .decoder_cache import FEWEST_READ, DecoderCache, unread_ends
+from .decoder_cache import FEWEST_READ, DecoderCache, common_length, unread_ends
 from .source_attention import SourceCache
 
 PROMPT_CHUNK = 1024  # a longer prompt is read in parts, so that local layers hold few keys
@@ -33,7 +34,7 @@ class EncoderDecoderStep:
         parents: Sequence[int],
         tokens: Sequence[int],
         admitted: Sequence[Request],
-        drafts: Drafts = NO_DRAFTS,
+        drafts: Drafts,
     ) -> Tensor:
         assert not drafts
         prompts, sources = [one.prompt for one in admitted], [one.source for one in admitted]
@@ -52,7 +53,7 @@ class EncoderDecoderStep:
         with self.sources.watching(parents, self.memory) if self._watches else nullcontext():
             hidden = self.body.decode(self.memory, src_mask, tgt, tgt_mask)
         if len(hidden) > len(tgt_mask.lengths):  # of a prompt, only the last token predicts
-            hidden = hidden[[end - 1 for end in accumulate(tgt_mask.lengths)]]
+            hidden = hidden[packed_rows(tgt_mask, "last")]
         return self.model.project(hidden).float()
 
 
@@ -71,16 +72,14 @@ class DecoderStep:
         parents: Sequence[int],
         tokens: Sequence[int],
         admitted: Sequence[Request],
-        drafts: Drafts = NO_DRAFTS,
+        drafts: Drafts,
     ) -> Tensor:
         self._select(parents)
         running = [(token, *drafts.get(row, ())) for row, token in enumerate(tokens)]
         prompts, counts = [request.prompt for request in admitted], list(map(len, running))
-        if self.targets.budget:
-            layout = self.targets.begin(counts, prompts)
-        else:
+        if not self.targets.budget:  # or else `Decoding` has had long prompts read ahead
             prompts = self._unread(len(tokens), prompts)
-            layout = self.targets.extend([*counts, *map(len, prompts)])
+        layout = self.targets.begin(counts, prompts)
         ids = end_to_end([*running, *unread_ends(prompts, layout)], self.device)
         hidden = self.model.body(
             ids, tgt_mask=self.targets.token_by_token(layout, drafts) if drafts else layout
@@ -134,7 +133,7 @@ class ConversationStep(DecoderStep):
         parents: Sequence[int],
         tokens: Sequence[int],
         admitted: Sequence[Request],
-        drafts: Drafts = NO_DRAFTS,
+        drafts: Drafts,
     ) -> Tensor:
         cached, self.cached = self.cached, []  # so that a step that fails leaves nothing to trust
         if not admitted:
@@ -143,8 +142,8 @@ class ConversationStep(DecoderStep):
             self.cached = [*sure, *tokens, *drafts.get(0, ())]
             return logits
         (request,), self._rows = admitted, []
-        alike = map(eq, cached, request.prompt[:-1])  # its last token must be read, to predict
-        shared = len(list(takewhile(bool, alike)))
+        # Its last token must be read, to predict.
+        shared = common_length(numpy.array(cached), numpy.array(request.prompt[:-1]))
         if not shared or not self.targets.rewind(len(cached) - shared):
             self.targets, shared = DecoderCache(), 0
         (rest,) = self._unread(0, [request.prompt[shared:]])

@@ -1,6 +1,6 @@
 """Adds up how much cross-attention each source token gets while a decoder writes.
 
-The layer is the last but one, whose attention follows word alignment best (Garg et al. 2019).
+The layer is the last but one.
 """
 
 from collections.abc import Iterator, Sequence

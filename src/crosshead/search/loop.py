@@ -19,7 +19,6 @@ from .strategies import Beam, Candidate, Greedy, Hypothesis
 Row = tuple[Request, Hypothesis]
 Offer = tuple[float, int, Hypothesis, int]  # a Candidate's fields: most are not worth making one
 Drafts = Mapping[int, Ids]  # for a row, guesses at the tokens after its own
-NO_DRAFTS: Drafts = {}
 OnToken = Callable[[Request, Hypothesis], None]
 
 
@@ -29,7 +28,7 @@ class Step(Protocol):
         parents: Sequence[int],
         tokens: Sequence[int],
         admitted: Sequence[Request],
-        drafts: Drafts = NO_DRAFTS,
+        drafts: Drafts,
     ) -> Tensor:
         """Logits for each row's next token, (rows, vocabulary), which search may overwrite.
 

@@ -20,7 +20,6 @@ from ..text.characters import Composed, is_blank
 from ..text.tokenizer import parts_of
 from ..text.words import Word, words_of
 from .encoder_task import (
-    EMPTY,
     EncoderInput,
     EncoderTask,
     Numbers,
@@ -30,7 +29,7 @@ from .encoder_task import (
     wanted_rows,
 )
 from .framing import question_windows
-from .notes import Notes
+from .notes import EMPTY, Notes
 from .plans import Plan
 
 BARE_QUESTION = re.compile(r"(?i)(?:who|where|when|how (?:much|many|long|old|far|often)) ?\??")

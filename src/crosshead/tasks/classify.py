@@ -20,9 +20,9 @@ from ..errors import OptionError, some_of
 from ..nn import Packed, SequenceClassifier
 from ..text.characters import Composed, is_blank
 from ..text.tokenizer import Text, checked, parts_of
-from .encoder_task import EMPTY, EncoderInput, EncoderTask, Numbers, numbers, sigmoid, softmax
+from .encoder_task import EncoderInput, EncoderTask, Numbers, numbers, sigmoid, softmax
 from .framing import text_windows
-from .notes import Notes
+from .notes import EMPTY, Notes
 from .plans import Plan
 
 

@@ -17,7 +17,6 @@ from .task import ResultType, Task
 # Outputs are finished one input at a time in NumPy, whose results depend on neither the batch nor
 # the threads.
 Numbers = NDArray[numpy.float64]
-EMPTY = "The text is empty."
 
 
 class EncoderInput(NamedTuple):

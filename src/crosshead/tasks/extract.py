@@ -14,11 +14,10 @@ from ..declarations.chat import EXTRACT, Extraction, ExtractOptions, extraction_
 from ..errors import some_of
 from ..text.characters import Composed, is_blank
 from ..text.tokenizer import checked
-from .encoder_task import EMPTY
 from .generation_settings import GenerationSettings
 from .generation_task import GenerationTask, generation
 from .instructions import chat_template, fitted_prompt, from_user
-from .notes import Notes
+from .notes import EMPTY, Notes
 from .plans import Plan
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ from ..nn import Decoder, LanguageModel, Packed
 from ..text.characters import Composed, is_blank
 from ..text.tokenizer import checked
 from ..text.windows import windows
-from .encoder_task import EMPTY, EncoderInput, EncoderTask, by_unit, numbers, wanted_rows
-from .notes import Notes
+from .encoder_task import EncoderInput, EncoderTask, by_unit, numbers, wanted_rows
+from .notes import EMPTY, Notes
 from .plans import Plan
 
 MASK = re.compile(r"\[MASK\]|<mask>", re.IGNORECASE)

@@ -135,7 +135,8 @@ class Generator(GenerationTask[Generation]):
     def _request(self, call: Call, text: Any, notes: Notes) -> Request:
         settings = call.settings
         if isinstance(self.model.body, EncoderDecoder):
-            return settings.request(self._source(text, notes), settings.start(), DEFAULT_NEW_TOKENS)
+            source, _ = self._framed("", checked(text), "", notes)
+            return settings.request(source, settings.start(), DEFAULT_NEW_TOKENS)
         return settings.request((), self._prompt(settings, text, notes), DEFAULT_NEW_TOKENS)
 
     def _result(self, request: Request, output: Output, notes: Notes) -> Generation:

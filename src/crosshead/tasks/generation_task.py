@@ -43,13 +43,6 @@ class GenerationTask(Task[ResultType]):
                 "Choose a T5, BART or Marian checkpoint."
             )
 
-    def _source(
-        self, text: str, notes: Notes, tokenizer: Tokenizer | None = None
-    ) -> tuple[int, ...]:
-        ids, room = self.tokenize(text, notes).ids, self.max_tokens - self.tokenizer.frame_size(1)
-        notes.cut(len(ids), room, "the text")
-        return tuple((tokenizer or self.tokenizer).frame(ids[:room]).ids)
-
     def _framed(
         self, before: str, text: str, after: str, notes: Notes, tokenizer: Tokenizer | None = None
     ) -> tuple[Ids, Place]:

@@ -16,6 +16,7 @@ from ..runtime.batching import batches, end_to_end, token_budget
 from ..runtime.decoder_cache import DecoderCache, unread_ends
 from ..runtime.decoding import prefix_slots
 from ..text.characters import Composed, is_blank
+from ..text.framings import capitalised
 from ..text.tokenizer import Text, Tokens, checked
 from .classify import Classifier, ranked, unlabelled
 from .encoder_task import Numbers, numbers, sigmoid, softmax
@@ -88,7 +89,7 @@ class InstructedClassifier(Classifier):
 
     def _spellings(self, label: str, ending: str = "") -> list[list[int]]:
         """The label's tokens as it is written, and with a capital."""
-        spellings = dict.fromkeys((label, label[:1].upper() + label[1:]))
+        spellings = dict.fromkeys((label, capitalised(label)))
         return [self._known(self._template.plain_ids(one + ending)) for one in spellings]
 
     def _question(

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..errors import some_of
 
+EMPTY = "The text is empty."
 MAX_WARNINGS = 20  # for one input
 
 

@@ -19,9 +19,9 @@ from ..text.names import PEOPLE, Name, bridge_hyphens, mended
 from ..text.redaction import masked, to_mask
 from ..text.tokenizer import checked
 from ..text.words import Marked, given_words, words_of
-from .encoder_task import EMPTY, EncoderInput, EncoderTask, by_unit, numbers, softmax, wanted_rows
+from .encoder_task import EncoderInput, EncoderTask, by_unit, numbers, softmax, wanted_rows
 from .framing import tag_windows
-from .notes import Notes
+from .notes import EMPTY, Notes
 from .plans import Plan, together
 
 NEEDS_CAPITALS = (
@@ -42,7 +42,7 @@ class Tagger(EncoderTask[Tagging]):
         self._capitals = Capitals(self.tokenizer)
         labels = {label.upper() for label, _ in group(model.labels, self._finds_entities)}
         # A model from `train` has learnt from its user's own texts, in whatever case they are.
-        is_published = "task" not in self.checkpoint.manifest
+        is_published = not self.checkpoint.is_trained_here
         finds_names = self._finds_entities and not labels.isdisjoint(PEOPLE)
         self._needs_capitals = self._capitals.matter and finds_names and is_published
         return model

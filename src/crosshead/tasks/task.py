@@ -20,7 +20,7 @@ from ..runtime.settings import Runtime, evaluating
 from ..text.characters import is_blank
 from ..text.tokenizer import Pieces, checked
 from .framing import reading_limit
-from .notes import Notes
+from .notes import EMPTY, Notes
 from .plans import Plan, together
 
 # Inputs are sorted by length within a group, which is all that is held in memory.
@@ -227,7 +227,7 @@ class Task(ABC, Generic[ResultType]):
         if notes is not None:
             notes.unknown |= dict.fromkeys(self.tokenizer.unknown_characters(text, pieces))
             if is_blank(text):
-                notes.warn("The text is empty.")
+                notes.warn(EMPTY)
         return pieces
 
     def _known(self, ids: list[int]) -> list[int]:

@@ -1,7 +1,6 @@
 """Translation, sentence by sentence, keeping the lines and whatever must not be translated."""
 
 import re
-import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from ..data.glossary import glossary_of
 from ..declarations.generation import TRANSLATE, Generation, TranslateOptions
 from ..options import File
 from ..text import placeholders
+from ..text.characters import nfc
 from ..text.framings import FRAMINGS
 from ..text.glossary import Glossary
 from ..text.languages import language
@@ -74,7 +74,6 @@ class Translator(GenerationTask[Generation]):
         self._require_encoder()
         self._directions = directions.Directions(self.checkpoint, self.tokenizer)
         self._others: dict[str, Translator] = {}  # by model
-        self._is_trained_here = "task" in self.checkpoint.manifest
         self._readable: dict[str, bool] = {}  # by character
         with self.checkpoint.named_errors():
             self._learned = frozenset(self.checkpoint.manifest.get("learned_markup", ()))
@@ -120,7 +119,7 @@ class Translator(GenerationTask[Generation]):
 
         baseline = Baseline(source_of, self._shares, (direction.prefix, tokens)) if check else None
         # A model that learned from one file may never have met a frame.
-        framings = () if self._is_trained_here else FRAMINGS
+        framings = () if self.checkpoint.is_trained_here else FRAMINGS
         call = Call(
             direction.prefix,
             SentenceTranslator(source_of, self.tokenizer, languages, baseline, framings),
@@ -159,13 +158,13 @@ class Translator(GenerationTask[Generation]):
 
     def _unreadable(self, text: str, kept: Sequence[Span], notes: Notes) -> Iterator[Span]:
         """What the tokenizer would lose or flatten, and must therefore go round the model."""
-        characters = set(unicodedata.normalize("NFC", text))
+        characters = set(nfc(text))
         for one in characters - self._readable.keys():
             unknown = self.tokenizer.special_id("unk")
             self._readable[one] = unknown not in self.tokenizer.split(one).ids
         lacking = {one for one in characters if not self._readable[one]}
         # A model that was trained here has met the gaps in its own source language's letters.
-        if self._is_trained_here:
+        if self.checkpoint.is_trained_here:
             lacking = {one for one in lacking if not one.isalpha()}
         for start, end in unreadable_spans(text, sorted(lacking)):
             if not overlaps(kept, start, end):

@@ -1,11 +1,11 @@
 """Terms whose translations the user has fixed."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ..errors import OptionError
+from .characters import nfc
 from .framings import capitalised
 from .placeholders import merged
 from .sentences import Span, overlaps
@@ -26,7 +26,7 @@ class Term(NamedTuple):
 
 def parts_of(text: str) -> Key:
     """Words and signs, whatever the spaces between them."""
-    return tuple(PART.findall(unicodedata.normalize("NFC", text).replace("’", "'")))
+    return tuple(PART.findall(nfc(text).replace("’", "'")))
 
 
 class Glossary:

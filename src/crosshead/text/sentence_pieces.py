@@ -10,6 +10,7 @@ from sentencepiece import SentencePieceProcessor
 from torch import Tensor
 
 from .json_file import read_json
+from .languages import HUNDRED_LANGUAGES
 from .pipelines import spelled, with_line_breaks
 from .tokenizer import FramePart, Pieces, Tokenizer, id_list
 
@@ -18,10 +19,7 @@ Settings = Mapping[str, Any]
 
 # In the order of their tokens, which follow the vocabulary and need not be in any file.
 M2M100_LANGUAGES = {
-    "m2m100": """af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy
-        ga gd gl gu ha he hi hr ht hu hy id ig ilo is it ja jv ka kk km kn ko lb lg ln
-        lo lt lv mg mk ml mn mr ms my ne nl no ns oc or pa pl ps pt ro ru sd si sk sl so
-        sq sr ss su sv sw ta th tl tn tr uk ur uz vi wo xh yi yo zh zu""",
+    "m2m100": HUNDRED_LANGUAGES,
     "wmt21": "en ha is ja cs ru zh de",
 }
 
