@@ -53,6 +53,7 @@ def test_a_translation_has_the_terms(translate):
         ("a.csv", "Term;Translation\r\ncart;Warenkorb\r\n\r\n home page ;Startseite\r\n"),
         ("a.csv", "Our words,\nen,de\ncart,Warenkorb\nhome page,Startseite\ncart,Warenkorb\n"),
         ("a.csv", "English,German,Note\ncart,Warenkorb,\nhome page,Startseite,one word\n"),
+        ("a.csv", "translation,term\nWarenkorb,cart\nStartseite,home page\n"),
         ("a.txt", "cart\tWarenkorb\nhome page\tStartseite"),
     ],
 )

@@ -11,10 +11,8 @@ from ..text.languages import KNOWN
 from .column_names import plain
 from .reading import open_table
 
-HEADINGS = {
-    *("term", "terms", "source", "src", "source term", "original", "word", "phrase", "from"),
-    *("translation", "translations", "target", "tgt", "target term", "translated", "to"),
-}
+TERM = {"term", "terms", "source", "src", "source term", "original", "word", "phrase", "from"}
+TRANSLATION = {"translation", "translations", "target", "tgt", "target term", "translated", "to"}
 
 
 def glossary_of(given: File | Mapping[str, str] | None) -> Glossary:
@@ -25,7 +23,7 @@ def glossary_of(given: File | Mapping[str, str] | None) -> Glossary:
 
 def is_heading(cell: str) -> bool:
     name = plain(cell)
-    return name in HEADINGS or name.partition(" ")[0] in KNOWN
+    return name in TERM | TRANSLATION or name.partition(" ")[0] in KNOWN
 
 
 def read_terms(path: Path) -> dict[str, str]:
@@ -38,6 +36,8 @@ def read_terms(path: Path) -> dict[str, str]:
     for row, cells in rows:
         if len(cells) == 2 and all(map(is_heading, cells)) and not (terms or has_header):
             has_header = True
+            if plain(cells[0]) in TRANSLATION or plain(cells[1]) in TERM:
+                filled.reverse()  # for the rows still to come
         elif len(cells) == 2 and all(cells):
             if terms.setdefault(*cells) != cells[1]:
                 raise CrossheadError(
