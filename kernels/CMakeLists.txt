@@ -13,7 +13,9 @@ endif()
 
 find_package(OpenMP REQUIRED)
 
-add_library(kernels STATIC engine.cpp program.cpp vector/avx2.cpp vector/avx512_vnni.cpp)
+add_library(kernels STATIC
+  allocation.cpp division.cpp engine.cpp matrix.cpp program.cpp team.cpp
+  vector/avx2.cpp vector/avx512_vnni.cpp)
 # Left to itself the compiler fuses multiplies and adds differently from one loop to the next, and
 # a row's result would depend on where in the batch it lies.
 target_compile_options(kernels PUBLIC -ffp-contract=off -fno-math-errno ${OpenMP_CXX_FLAGS})

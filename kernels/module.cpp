@@ -18,24 +18,29 @@ using GridArguments = std::tuple<Address, Size, Size>;
 using Gradients = std::tuple<Address, Address, Address, Address>;
 using NormArguments = std::tuple<Address, Address, float, Size, bool>;
 using RotaryArguments = std::tuple<Size, Size, Address>;
-using AttentionArguments = std::tuple<Size, Size, float, Address, Size, Size, Size>;
-using SlotArguments = std::tuple<Address, Address, bool, Size, Address, Size, Address, Size, Address>;
+using AttentionArguments = std::tuple<Size, Size, float, Address, Size, Size, Size, bool>;
+using SlotArguments = std::tuple<Address, Size, Address, Size>;
+using CacheArguments = std::tuple<Address, Address, bool, Size, Address>;
 using LayoutArguments = std::tuple<std::vector<Size>, std::vector<Size>, bool, std::optional<SlotArguments>>;
 
 float* floats(Address address) { return reinterpret_cast<float*>(address); }
 std::int64_t* integers(Address address) { return reinterpret_cast<std::int64_t*>(address); }
 Rows rows_of(Strided rows) { return {floats(std::get<0>(rows)), std::get<1>(rows)}; }
 
-Matrix pack(Engine& engine, Address weight, Address bias, Size outputs, Size inputs, bool bfloat16,
+Matrix pack(Engine& engine, Address weight, Address bias, Size outputs, Size inputs, bool bfloat16, Size bits,
             const std::vector<Size>& outliers) {
-    return engine.pack(reinterpret_cast<const void*>(weight), floats(bias), outputs, inputs, bfloat16, outliers);
+    return engine.pack({reinterpret_cast<const void*>(weight), bfloat16, floats(bias)}, {outputs, inputs}, bits, outliers);
 }
 
 Matrix adopt(Engine& engine, Address memory, Size bytes, Size outputs, Size inputs) {
-    return engine.adopt(reinterpret_cast<void*>(memory), bytes, outputs, inputs);
+    return engine.adopt(reinterpret_cast<void*>(memory), bytes, {outputs, inputs});
 }
 
 Strided memory_of(const Matrix& matrix) { return {reinterpret_cast<Address>(matrix.memory.get()), matrix.bytes}; }
+
+void look_up_outputs(const Matrix& matrix, Address ids, Size count, Address output) {
+    matrix.look_up(integers(ids), count, floats(output));
+}
 
 void linear(Engine& engine, const Matrix& matrix, Activation activation, Address input, Size rows,
             Address output) {
@@ -78,25 +83,30 @@ Layout layout_of(LayoutArguments& given) {
     auto& [queries, keys, causal, cache] = given;
     Layout layout = {std::move(queries), std::move(keys), causal, {}};
     if (cache) {
-        const auto [cached_keys, cached_values, halved, capacity, table, longest, fresh, fresh_count, weights] = *cache;
-        layout.slots = {floats(cached_keys), floats(cached_values), halved, capacity,
-                        integers(table), longest, integers(fresh), fresh_count, floats(weights)};
+        const auto [table, longest, fresh, fresh_count] = *cache;
+        layout.slots = {nullptr, nullptr, false, 0, integers(table), longest, integers(fresh), fresh_count};
     }
     return layout;
 }
 
+Cached cache_of(CacheArguments given) {
+    const auto [keys, values, halved, capacity, weights] = given;
+    return {floats(keys), floats(values), halved, capacity, floats(weights)};
+}
+
 AttentionJob job_of(AttentionArguments given) {
-    const auto [heads, head_width, scale, bias, reach, group, window] = given;
-    return {{}, {}, {}, heads, head_width, scale, false, floats(bias), reach, nullptr, group, window};
+    const auto [heads, head_width, scale, bias, reach, group, window, rounded] = given;
+    return {{}, {}, {}, heads, head_width, scale, false, floats(bias), reach, nullptr, group, window, rounded};
 }
 
 void attend(Engine& engine, AttentionArguments settings, Strided query, Strided key, Strided value,
-            Size query_rows, Size key_rows, LayoutArguments given, Address output) {
+            Size query_rows, Size key_rows, LayoutArguments given, CacheArguments cache, Address output) {
     const Layout layout = layout_of(given);
+    const auto slots = slots_in(layout, cache_of(cache));
     AttentionJob job = job_of(settings);
     job.query = rows_of(query), job.key = rows_of(key), job.value = rows_of(value);
     job.causal = layout.causal, job.output = floats(output);
-    engine.attend(job, {layout.queries, layout.keys, query_rows, key_rows}, layout.slots ? &*layout.slots : nullptr);
+    engine.attend(job, {layout.queries, layout.keys, query_rows, key_rows}, slots ? &*slots : nullptr);
 }
 
 void record_linear(Program& program, const Matrix& matrix, Activation activation, Place input, Place output,
@@ -115,21 +125,26 @@ void record_rotary(Program& program, RotaryArguments settings, Place input, Plac
     program.calls.push_back(RotaryCall{job_of(settings), input, output});
 }
 
-void record_attention(Program& program, AttentionArguments settings, Place query, Place key, Place value, Place output) {
-    program.calls.push_back(AttentionCall{job_of(settings), query, key, value, output});
+void record_attention(Program& program, AttentionArguments settings, Place query, Place key, Place value, Place output,
+                      Size layout) {
+    program.calls.push_back(AttentionCall{job_of(settings), query, key, value, output, layout});
 }
 
 void replay(const Program& program, Engine& engine, std::vector<Strided> tensors, Address output,
-            std::vector<LayoutArguments> given, Address positions) {
+            std::vector<LayoutArguments> given, const std::vector<CacheArguments>& held, Address positions) {
     std::vector<Input> inputs;
     for (const auto& [address, rows] : tensors) inputs.push_back({floats(address), rows});
     std::vector<Layout> layouts;
     for (auto& layout : given) layouts.push_back(layout_of(layout));
-    program.run(engine, inputs, floats(output), layouts, integers(positions));
+    std::vector<Cached> caches;
+    for (const auto& cache : held) caches.push_back(cache_of(cache));
+    program.run(engine, inputs, floats(output), layouts, caches, integers(positions));
 }
 
 std::vector<float> log_sum_exp(Engine& engine, Address logits, Size rows, Size width) {
-    return engine.log_sum_exp(floats(logits), rows, width);
+    std::vector<float> output(rows);
+    engine.log_sum_exp(floats(logits), rows, width, output.data());
+    return output;
 }
 
 template <typename Item>
@@ -223,7 +238,7 @@ NB_MODULE(_kernels, module) {
         .value("none", Combine::none)
         .value("add", Combine::add)
         .value("multiply", Combine::multiply);
-    nanobind::class_<Matrix>(module, "Matrix").def_prop_ro("memory", memory_of);
+    nanobind::class_<Matrix>(module, "Matrix").def_prop_ro("memory", memory_of).def("look_up", look_up_outputs);
     nanobind::class_<Watch>(module, "Watch").def(nanobind::init<std::vector<nanobind::dict>>()).def("holds", &Watch::holds);
     nanobind::class_<Place>(module, "Place").def(nanobind::init<Size, Size, Size, Size>());
     nanobind::class_<Program>(module, "Program")

@@ -1,6 +1,6 @@
-// The kernel calls that one layer made, to be made again with other rows and layouts.
+// The kernel calls that a stack's layers made, to be made again with other rows and layouts.
 //
-// It knows no model: crosshead.runtime.recording runs the layer's own code to write it.
+// It knows no model: crosshead.runtime.recording runs the layers' own code to write it.
 #pragma once
 
 #include <optional>
@@ -38,6 +38,7 @@ struct RotaryCall {
 struct AttentionCall {
     AttentionJob job;  // likewise
     Place query, key, value, output;
+    Size layout;       // many layers share one
 };
 
 struct Input {
@@ -48,16 +49,26 @@ struct Input {
 struct Layout {
     std::vector<Size> queries, keys;
     bool causal;
-    std::optional<Slots> slots;
+    std::optional<Slots> slots;  // but for what each attention has of its own
 };
+
+struct Cached {
+    void *keys, *values;
+    bool halved;
+    Size capacity;
+    float* weights;
+};
+
+// A layout's slots in one attention's cache.
+std::optional<Slots> slots_in(const Layout&, const Cached&);
 
 struct Program {
     std::vector<Size> widths;  // of the buffers to work in
     std::vector<std::variant<LinearCall, NormCall, RotaryCall, AttentionCall>> calls;
 
-    // One layout for each attention, in order. `positions` are those of the first input's rows.
+    // One cache for each attention, in order. `positions` are those of the first input's rows.
     void run(Engine&, const std::vector<Input>& inputs, float* output, const std::vector<Layout>&,
-             const std::int64_t* positions) const;
+             const std::vector<Cached>&, const std::int64_t* positions) const;
 };
 
 }  // namespace crosshead

@@ -15,7 +15,13 @@ namespace crosshead {
 using Size = std::int64_t;
 using Half = std::uint16_t;  // the bits of a float16
 
-constexpr Size BLOCK = 128;      // a row is padded to whole blocks before it is rotated
+constexpr Size LINE = 64;        // bytes in a cache line
+constexpr Size BLOCK = 128;      // a row is padded to whole blocks, or to half one, before it is rotated
+constexpr Size STRIP = 16;       // outputs whose weights lie together
+constexpr Size GROUP = 4;        // inputs that one lane multiplies at once
+constexpr int OFFSET = 128;      // on the weights, which the instructions want unsigned
+constexpr Size TILE_ROWS = 6;    // that are multiplied together
+constexpr Size QUERIES = 12;     // whose attention weights are held at once
 constexpr Size FEW_QUERIES = 2;  // up to here, attention reads keys where they lie
 constexpr Size MOST_BEAMS = 8;   // that read a source's keys together
 
@@ -23,17 +29,37 @@ enum class Activation { none, relu, gelu, gelu_tanh, silu, tanh };
 enum class Combine { none, add, multiply };
 enum class Operand { activations, weights };
 
-// A rotated int8 weight matrix. Outputs are padded to whole panels and inputs to whole blocks.
+// A rotated and rounded weight matrix. Each strip holds all that its outputs need, in this order:
+//
+//     numbers    in 8 bits (depth / GROUP, STRIP, GROUP); in 4, two such groups share their bytes
+//     choices    in 4 bits only: for each 16 bytes of numbers, the row of LEVELS that they index
+//     scales     (STRIP,) floats, and then the bias likewise
+//     outliers   (outliers, STRIP) in float16
 struct Weights {
     Size inputs, outputs;
-    std::int8_t* panels;
-    float* scales;
-    float* bias;
-    std::int32_t* sums;  // of each output's weights, to undo an offset on the activations
+    Size depth;  // the inputs, padded
+    bool nibbles;
     // Inputs that can be huge stay out of the rounding, and are multiplied in floating point.
-    Size outliers = 0;
-    std::int64_t* outlier_inputs = nullptr;
-    Half* outlier_weights = nullptr;  // (panels, outliers, panel)
+    Size outliers;
+    const std::int64_t* outlier_inputs;
+    std::uint8_t* strips;
+    Size choices_at, scales_at, strip_bytes;
+};
+
+struct PackJob {
+    const void* weight;  // (outputs, inputs)
+    bool bfloat16;
+    const float* bias;  // may be null
+};
+
+struct Span {
+    Size first, end;
+};
+
+// The piece of a linear layer's work that a thread takes at a time.
+struct Cut {
+    Size rows, strips;
+    bool fixed;  // each thread has its own strips, and does not take whichever piece is next
 };
 
 struct Rows {
@@ -91,6 +117,7 @@ struct AttentionTask {
     const std::int64_t* slots;  // the row of each key; null where they follow first_key in order
     Size first_head, heads;
     bool in_place;
+    Span part;  // of the queries; in place, all
 };
 
 struct AttentionJob {
@@ -103,6 +130,7 @@ struct AttentionJob {
     float* output;
     Size group = 1;   // query heads for each key/value head
     Size window = 0;  // if not 0, a query sees only keys fewer than this many places away
+    bool rounded = false;  // whether many queries may be multiplied as 16-bit integers
 };
 
 // Recomputes chosen outputs of a linear layer from 16-bit weights and unrounded inputs.
@@ -148,29 +176,36 @@ struct Learning {
     Size longest;  // the most keys in a sequence; the engine fills it in
 };
 
-// Who does the work, and where they keep what they need meanwhile.
-struct Team {
-    int threads;
-    void* (*reserve)(void* owner, Size bytes);  // aligned memory, good until the next call
-    void* owner;
+struct Team;
+
+// One of the threads that all call a routine together. They wait for each other after it.
+struct Worker {
+    Size index, count;
+    Team* team;
+
+    Span share(Size total) const;             // its even part
+    Span claim(Size total, Size most) const;  // items that nobody has had since the last `wait`; at last none
+    void wait() const;
+    void* reserve(Size bytes) const;  // all ask alike, and get the same memory, until the routine ends
 };
 
 struct Routines {
-    Size panel;  // outputs that are multiplied together
-    float (*quantise)(const float* row, Size count, Operand, float* rotated, std::int8_t* steps);
-    void (*pack)(const Team&, const void* weight, bool bfloat16, const Weights&);
-    void (*linear)(const Team&, const Weights&, const LinearJob&);
-    void (*add_norm)(const Team&, const NormJob&);
-    void (*rotate_heads)(const Team&, const RotaryJob&);
-    void (*attend)(const Team&, const AttentionJob&, const Slots*, const AttentionTask*, Size tasks);
-    void (*log_sum_exp)(const Team&, const float* logits, Size rows, Size width, float* output);
-    void (*best)(const Team&, const float* logits, Size rows, Size width, Size count, float* values,
+    Size widest;  // the most strips that are multiplied together
+    float (*quantise)(const float* row, Size count, Size depth, Operand, float* rotated, std::int8_t* steps);
+    void (*unrotate)(float* row, Size depth);
+    void (*pack)(const Worker&, const PackJob&, const Weights&);
+    void (*linear)(const Worker&, const Weights&, const LinearJob&, Cut);
+    void (*add_norm)(const Worker&, const NormJob&);
+    void (*rotate_heads)(const Worker&, const RotaryJob&);
+    void (*attend)(const Worker&, const AttentionJob&, const Slots*, const AttentionTask*, Size tasks);
+    void (*log_sum_exp)(const Worker&, const float* logits, Size rows, Size width, float* output);
+    void (*best)(const Worker&, const float* logits, Size rows, Size width, Size count, float* values,
                  std::int64_t* ids);
-    void (*rescore)(const Team&, const Weights&, const RescoreJob&);
-    void (*product)(const Team&, const ProductJob&);
-    void (*drop)(const Team&, const Dropout&, const float* input, Size count, float* output);
-    void (*cross_entropy)(const Team&, const LossJob&);
-    void (*learn_attention)(const Team&, const AttentionJob&, const Learning&, const AttentionTask*,
+    void (*rescore)(const Worker&, const Weights&, const RescoreJob&);
+    void (*product)(const Worker&, const ProductJob&);
+    void (*drop)(const Worker&, const Dropout&, const float* input, Size count, float* output);
+    void (*cross_entropy)(const Worker&, const LossJob&);
+    void (*learn_attention)(const Worker&, const AttentionJob&, const Learning&, const AttentionTask*,
                             Size tasks);
 };
 

@@ -80,12 +80,19 @@ void check_rounding(Engine& engine, Size count) {
 }
 
 // The product in 64-bit integers, which cannot overflow, must give the very same floats.
-void check_product(Engine& engine, const Numbers& input, const Numbers& weight, Size inputs) {
+void check_product(Engine& engine, const Numbers& input, const Numbers& weight, Size inputs, Size bits) {
     const Size rows = input.size() / inputs, outputs = weight.size() / inputs;
     const Numbers bias = random_numbers(outputs), other = random_numbers(rows * outputs);
-    const Matrix matrix = engine.pack(weight.data(), bias.data(), outputs, inputs);
+    const Matrix matrix = engine.pack({weight.data(), false, bias.data()}, {outputs, inputs}, bits);
     std::vector<Rounded> columns;
-    for (Size at = 0; at < outputs; ++at) columns.push_back(engine.round(&weight[at * inputs], inputs, Operand::weights));
+    for (Size at = 0; at < outputs; ++at) {
+        Rounded column = engine.round(&weight[at * inputs], inputs, Operand::weights);
+        if (bits == 4) {  // `check_nibbles` sees to it that these are the right levels
+            column.step = matrix.read(at, column.rotated.data()) * growth(column);
+            column.steps.assign(column.rotated.begin(), column.rotated.end());
+        }
+        columns.push_back(column);
+    }
     Numbers expected;
     for (Size row = 0; row < rows; ++row) {
         const Rounded x = engine.round(&input[row * inputs], inputs, Operand::activations);
@@ -94,7 +101,7 @@ void check_product(Engine& engine, const Numbers& input, const Numbers& weight, 
             expected.push_back(std::fma(float(sum), columns[at].step / growth(x) * x.step, bias[at]));
         }
     }
-    expect(run_linear(engine, matrix, input.data(), rows) == expected, named("product", {rows, inputs, outputs}));
+    expect(run_linear(engine, matrix, input.data(), rows) == expected, named("product", {rows, inputs, outputs, bits}));
     if (inputs > 300) return;
     for (const Combine combine : {Combine::add, Combine::multiply}) {
         Numbers output(expected.size()), combined = expected;
@@ -122,26 +129,27 @@ Numbers worst_rows(Engine& engine) {
 }
 
 void check_linear(Engine& engine) {
-    for (const Size count : {1, 128, 130, 384, 512, 700, 1280}) check_rounding(engine, count);
+    for (const Size count : {1, 128, 130, 384, 512, 576, 700, 960, 1152, 1280}) check_rounding(engine, count);
     const Size shapes[][3] = {{1, 1, 1},    {2, 7, 3},     {3, 127, 15}, {4, 128, 16},  {5, 129, 17},
-                              {6, 300, 63}, {7, 256, 64},  {13, 40, 65}, {25, 130, 150}, {70, 3000, 5}};
+                              {6, 300, 63}, {7, 256, 64},  {13, 40, 65}, {25, 130, 150}, {70, 3000, 5},
+                              {2, 20, 300}, {61, 20, 100}};
     for (const auto& [rows, inputs, outputs] : shapes) {
         Numbers input = random_numbers(rows * inputs), weight = random_numbers(outputs * inputs);
         if (rows > 2) std::fill_n(input.begin(), inputs, 0.0f), input.back() = 1e5f;
-        check_product(engine, input, weight, inputs);
+        for (const Size bits : {4, 8}) check_product(engine, input, weight, inputs, bits);
     }
     const Numbers worst = worst_rows(engine);
-    check_product(engine, worst, worst, BLOCK);
+    for (const Size bits : {4, 8}) check_product(engine, worst, worst, BLOCK, bits);
     // A single channel rotates into a row in which every number is at the limit.
     for (const Size inputs : {Size(512), Size(4096), Size(4224), MAX_INPUTS}) {
         Numbers extreme(2 * inputs);
         extreme[0] = 1, extreme[inputs] = -1;
-        check_product(engine, extreme, extreme, inputs);
-        const Matrix matrix = engine.pack(extreme.data(), nullptr, 2, inputs);
+        check_product(engine, extreme, extreme, inputs, 8);
+        const Matrix matrix = engine.pack({extreme.data(), false, nullptr}, {2, inputs});
         expect(close(run_linear(engine, matrix, extreme.data(), 2), {1, -1, -1, 1}, 0.05), named("extreme product", {inputs}));
     }
     const Numbers weight = random_numbers(3 * 5);
-    const Matrix matrix = engine.pack(weight.data(), nullptr, 3, 5);
+    const Matrix matrix = engine.pack({weight.data(), false, nullptr}, {3, 5});
     for (const float broken : {NAN, INFINITY}) {
         Numbers input = random_numbers(2 * 5);
         input[2] = broken;
@@ -150,11 +158,25 @@ void check_linear(Engine& engine) {
     }
 }
 
+// Weights come back from their matrix with the error that their bits allow, and a row of zeros as zeros.
+void check_nibbles(Engine& engine, Size inputs) {
+    const Size outputs = 9;
+    Numbers weight = random_numbers(outputs * inputs), found(weight.size(), NAN);
+    std::fill_n(weight.begin(), inputs, 0.0f);
+    std::vector<std::int64_t> ids(outputs);
+    std::iota(ids.begin(), ids.end(), 0);
+    for (const auto& [bits, allowed] : {std::pair(4, 0.0053), {8, 0.00015}}) {  // even steps in 4 bits leave 0.0074
+        engine.pack({weight.data(), false, nullptr}, {outputs, inputs}, bits).look_up(ids.data(), outputs, found.data());
+        const double whole = dot<double>(weight, weight), error = whole + dot<double>(found, found) - 2 * dot<double>(weight, found);
+        expect(error < allowed * whole && std::count(found.begin(), found.end(), 0.0f) >= inputs, named("weights read back", {inputs, bits}));
+    }
+}
+
 void check_activations(Engine& engine) {
     Numbers bias = random_numbers(300, 8);
     bias.insert(bias.end(), {0, 1e-20f, 30, -30, 100, -100, 1e5f, -1e5f});
     const Numbers zeros(bias.size());
-    const Matrix matrix = engine.pack(zeros.data(), bias.data(), bias.size(), 1);
+    const Matrix matrix = engine.pack({zeros.data(), false, bias.data()}, {Size(bias.size()), 1});
     const std::pair<Activation, double (*)(double)> cases[] = {
         {Activation::relu, [](double x) { return std::max(x, 0.0); }},
         {Activation::gelu, [](double x) { return x / 2 * std::erfc(-x / std::sqrt(2)); }},
@@ -179,7 +201,7 @@ void check_outliers(Engine& engine, Size rows, Size inputs, Size outputs) {
         for (Size row = 0; row < rows; ++row) input[row * inputs + column] *= 1000;
         for (Size output = 0; output < outputs; ++output) weight[output * inputs + column] = (output + column) % 7 / 4.0f;
     }
-    const Matrix matrix = engine.pack(weight.data(), nullptr, outputs, inputs, false, outliers);
+    const Matrix matrix = engine.pack({weight.data(), false, nullptr}, {outputs, inputs}, 8, outliers);
     const Numbers output = run_linear(engine, matrix, input.data(), rows, Activation::none);
     double worst = 0;
     for (Size at = 0; at < rows * outputs; ++at) {
@@ -299,6 +321,11 @@ void check_attention(Engine& engine, Size heads, Size head_width, bool causal, f
     engine.attend(job, sequences, &halved);
     expect(close(cached_output, plain_attention(job, sequences), 1e-3 * std::max(scale, 1.0f)), name + " in float16");
 
+    job.rounded = true;
+    std::fill(cached_output.begin(), cached_output.end(), NAN);
+    engine.attend(job, sequences, &halved);
+    expect(close(cached_output, plain_attention(job, sequences), 2e-3 * std::max(scale, 1.0f)), name + " in integers");
+
     // Beams that see one source's slots are read together, and get what each would alone.
     const Size beams = MOST_BEAMS + 3;
     std::vector<std::int64_t> shared;
@@ -339,6 +366,31 @@ void check_attention(Engine& engine, Size heads, Size head_width, bool causal, f
     }
 }
 
+// Long enough to be rounded and to be divided. Equal keys and values make the largest sums there are.
+void check_rounded_attention(Engine& engine, Size head_width, bool causal, Size window, bool equal) {
+    const Size tokens = 135, heads = 2, width = heads * head_width, reach = 3;
+    const Numbers query = random_numbers(tokens * width), bias = random_numbers(heads * (2 * reach + 1));
+    Numbers key = equal ? Numbers(query.size(), 1) : random_numbers(query.size()), value = equal ? key : random_numbers(query.size());
+    for (Size at = 0; !equal && at < width; ++at) value[at] = 0, value[width + at] *= 3, key[2 * width + at] = 0;
+    Numbers output(query.size(), NAN), rest = output;
+    AttentionJob job = {{query.data(), width}, {key.data(), width}, {value.data(), width}, heads, head_width,
+                        0.5f, causal, equal ? nullptr : bias.data(), reach, output.data(), heads, window, true};
+    const Sequences whole = {{tokens}, {tokens}, tokens, tokens};
+    engine.attend(job, whole, nullptr);
+    const std::string name = named("rounded attention", {head_width, causal, window, equal});
+    expect(close(output, plain_attention(job, whole), 1e-3), name);
+    if (!causal || window) return;
+
+    // A prompt gives the same bits in any two parts, whatever follows.
+    const Size first = 71;
+    job.output = rest.data();
+    engine.attend(job, {{first}, {first}, first, first}, nullptr);
+    job.query.data += first * width, job.output += first * width;
+    value[(tokens - 1) * width] = NAN;
+    engine.attend(job, {{tokens - first}, {tokens}, tokens - first, tokens}, nullptr);
+    expect(std::equal(output.begin(), output.end() - width, rest.begin()) && std::isnan(rest.back()), name + " in parts");
+}
+
 void check_rank(Engine& engine, Size width, Size count) {
     const Size rows = 3;
     Numbers logits = random_numbers(rows * width, 50), values(rows * count);
@@ -358,7 +410,9 @@ void check_rank(Engine& engine, Size width, Size count) {
         expected_sums.push_back(std::log(total));
     }
     expect(ids == expected_ids && close(values, expected_values, 0), named("best", {width, count}));
-    expect(close(engine.log_sum_exp(logits.data(), rows, width), expected_sums, 1e-6), named("log_sum_exp", {width}));
+    Numbers sums(rows);
+    engine.log_sum_exp(logits.data(), rows, width, sums.data());
+    expect(close(sums, expected_sums, 1e-6), named("log_sum_exp", {width}));
 }
 
 void check_rescore(Engine& engine, Size inputs) {
@@ -374,7 +428,7 @@ void check_rescore(Engine& engine, Size inputs) {
         if (std::count_if(first, first + outputs, [&](float other) { return other > output[at]; }) >= count) continue;
         expected[at] = std::inner_product(x, x + inputs, &table[id * inputs], 0.0) * steps[id] + bias[id];
     }
-    const Matrix matrix = engine.pack(weight.data(), bias.data(), outputs, inputs);
+    const Matrix matrix = engine.pack({weight.data(), false, bias.data()}, {outputs, inputs});
     engine.rescore(matrix, {table.data(), steps.data(), input.data(), rows, count, output.data()});
     expect(close(output, expected, 1e-5), named("rescore", {inputs}));
 }
@@ -469,6 +523,7 @@ int main(int count, char** arguments) {
             std::printf("%s on %d threads\n", set.c_str(), threads);
             Engine engine(set, threads);
             check_linear(engine);
+            for (const Size inputs : {300, 512, 960}) check_nibbles(engine, inputs);
             check_activations(engine);
             for (const bool choice : {false, true}) {
                 for (const Size width : {3, 8, 17, 100}) check_norm(engine, 11, width, choice, width == 100 ? 1e5f : 1);
@@ -476,6 +531,9 @@ int main(int count, char** arguments) {
                 check_attention(engine, 3, 20, choice, 50);
                 check_attention(engine, 2, 64, choice, 0.125f);
                 check_attention(engine, 6, 10, choice, 0.5f, 3, 4);
+                check_rounded_attention(engine, choice ? 5 : 40, true, 0, choice);
+                check_rounded_attention(engine, 9, choice, choice ? 70 : 0, false);
+                check_rounded_attention(engine, 3, false, 9, choice);
                 check_outliers(engine, choice ? 13 : 1, choice ? 200 : 24, 70);
                 check_heads(engine, choice ? 11 : 1, 3, choice ? 10 : 64);
                 check_learning(engine, 2, 5, choice, 0);

@@ -25,7 +25,6 @@ inline Floats decay(Floats x) {
     constexpr float TERMS[] = {0.00967151281f, 0.0555073374f, 0.240222421f, 0.693146978f, 1};
     Floats series = splat(0.00132647272f);
     for (const float term : TERMS) series = multiply_add(series, r, splat(term));
-    using Bits = std::uint32_t __attribute__((vector_size(sizeof x)));
     return series * Floats(Bits(shifted) << 23);
 }
 

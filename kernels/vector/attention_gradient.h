@@ -69,18 +69,13 @@ inline void learn_head(const AttentionJob& job, const Learning& learning, const 
     }
 }
 
-void learn_attention(const Team& team, const AttentionJob& job, const Learning& learning,
+void learn_attention(const Worker& worker, const AttentionJob& job, const Learning& learning,
                      const AttentionTask* tasks, Size count) {
-    const Size share = 2 * round_up(learning.longest, PANEL) * (ROW_BLOCK + job.head_width);
-    float* scratch = reserve<float>(team, team.threads * share);
-#pragma omp parallel num_threads(team.threads)
-    {
-        float* own = scratch + omp_get_thread_num() * share;
-        __builtin_memset(own, 0, share * sizeof(float));  // the unused ends of panels are multiplied too
-#pragma omp for schedule(guided) nowait
-        for (Size index = 0; index < count; ++index) {
-            const AttentionTask& task = tasks[index];
-            for (Size head = 0; head < task.heads; ++head) learn_head(job, learning, task, task.first_head + head, own);
-        }
+    const Size room = 2 * round_up(learning.longest, PANEL) * (ROW_BLOCK + job.head_width);
+    float* scratch = own_room(worker, room);
+    __builtin_memset(scratch, 0, room * sizeof(float));  // the unused ends of panels are multiplied too
+    for (Span own; own = worker.claim(count, 1), own.first < own.end;) {
+        const AttentionTask& task = tasks[own.first];
+        for (Size head = 0; head < task.heads; ++head) learn_head(job, learning, task, task.first_head + head, scratch);
     }
 }

@@ -1,7 +1,6 @@
 // AVX2. Its 8-bit multiply gives 16-bit sums, and widening each would cost as much again. So rows are
 // rounded in steps just coarse enough that sixteen products are sure to add up within 16 bits.
 #include <immintrin.h>
-#include <omp.h>
 
 #include "../routines.h"
 
@@ -70,12 +69,29 @@ inline Integers load_shorts(const std::int16_t* from) {
     return Integers(_mm256_cvtepi16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
 }
 
+inline void store_shorts(std::int16_t* to, Integers x) {
+    const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(x)), _mm256_extracti128_si256(__m256i(x), 1));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), shorts);
+}
+
+// Each lane holds two 16-bit numbers, and both products are added to its sum.
+inline void add_pairs(Integers& sums, Integers left, Integers right) {
+    Integers products;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(left), "x"(right));
+}
+
+// Each 16 bytes of indices look into the table that `table(part)` points to.
+template <typename Table>
+inline Integers look_up(Table table, Integers indices) {
+    return Integers(_mm256_shuffle_epi8(_mm256_set_m128i(*table(1), *table(0)), __m256i(indices)));
+}
+
 #include "common.h"
 #include "tile.h"
 
 // One 16-bit sum takes every other pair of a run. By Cauchy and Schwarz it is at most the product of
 // the two sides' lengths, to each of which rounding adds at most 2: 210 * 156 = 32,760.
-constexpr float ACTIVATIONS_LENGTH = 208, WEIGHTS_LENGTH = 154;
+constexpr float WEIGHTS_LENGTH = 208, ACTIVATIONS_LENGTH = 154;
 
 inline float smallest_step(const float* row, Size depth, Operand operand) {
     Integers peaks = {}, squares = {};
@@ -87,7 +103,7 @@ inline float smallest_step(const float* row, Size depth, Operand operand) {
             sum = multiply_add(x, x, sum);
             peaks = larger_bits(peaks, x);
             // The instruction itself adds two products and saturates: 255 * 128 is the most it holds.
-            if (operand == Operand::weights) peaks = larger_bits(peaks, x + Floats(_mm256_permute_ps(x, 0xb1)));
+            if (operand == Operand::activations) peaks = larger_bits(peaks, x + Floats(_mm256_permute_ps(x, 0xb1)));
         }
         sum += Floats(_mm256_permute_ps(sum, 0xb1));
         squares = larger_bits(squares, sum + Floats(_mm256_permute2f128_ps(sum, sum, 1)));
@@ -98,59 +114,49 @@ inline float smallest_step(const float* row, Size depth, Operand operand) {
     return by_length > by_peak ? by_length : by_peak;
 }
 
-// Four fetches a run, in `begin_panel` and in each tile.
-inline Size step_ahead(Size tiles) { return unsigned(RUN * PANEL / 4) / unsigned(tiles + 1); }
-
-// What the activations' offset adds to each 16-bit sum, negated. With that as their start, the sums
-// may wrap on the way but end at their true values.
-inline void begin_panel(Tile& tile, const std::int32_t*) {
-    Integers* starts = tile.starts;
-    const Size ahead_step = step_ahead(tile.tiles);
-    const __m256i offset = _mm256_set1_epi8(char(OFFSET));
-    for (const std::int8_t* run = tile.panel; run < tile.panel + tile.depth * PANEL; run += RUN * PANEL) {
-        __m256i sums[TILE_VECTORS] = {};
-#pragma GCC unroll 8
-        for (Size at = 0; at < RUN; at += GROUP) {
-            for (Size v = 0; v < TILE_VECTORS; ++v) {
-                sums[v] = _mm256_sub_epi16(sums[v], _mm256_maddubs_epi16(offset, __m256i(weights_at(run, at, v))));
-            }
-            if (at % (2 * GROUP)) fetch_ahead(tile.ahead, ahead_step);
-        }
-        for (Size v = 0; v < TILE_VECTORS; ++v) *starts++ = Integers(sums[v]);
-    }
+// What the weights' offset adds to each 16-bit sum of a run, negated. With that as their start, the
+// sums may wrap on the way but end at their true values.
+inline void note_run(std::int32_t* starts, Size run, __m256i steps) {
+    const __m256i pairs = _mm256_maddubs_epi16(_mm256_set1_epi8(char(OFFSET)), steps);
+    __m128i sums = _mm_add_epi16(_mm256_castsi256_si128(pairs), _mm256_extracti128_si256(pairs, 1));
+    sums = _mm_add_epi16(sums, _mm_shuffle_epi32(sums, 0x4e));
+    sums = _mm_add_epi16(sums, _mm_shuffle_epi32(sums, 0xb1));
+    starts[run * TILE_ROWS] = _mm_cvtsi128_si32(_mm_sub_epi16(__m128i{}, sums));
 }
 
 // In assembly because the tile needs all sixteen registers, and compilers spill some.
-template <Size ROWS>
+template <Size ROWS, Size STRIPS, bool NIBBLES>
 __attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
     for (Size row = 0; row < ROWS; ++row) result[row][0] = result[row][1] = Integers{};
-    const Integers* starts = tile.starts;
-    const std::uint8_t* activations = tile.activations;
-    const std::int8_t *ahead = tile.ahead, *end = tile.panel + tile.depth * PANEL;
-    const Size ahead_step = step_ahead(tile.tiles);
-    for (const std::int8_t* run = tile.panel; run < end; run += RUN * PANEL) {
+    const std::int32_t* starts = tile.starts;
+    const std::int8_t* activations = tile.activations;
+    const std::uint8_t* ahead = tile.ahead;
+    const Size ahead_step = tile.ahead_bytes / (NIBBLES ? 4 : 8);
+    Run<NIBBLES> run = {tile.strip, tile.strip + tile.depth * STRIP / 2};
+    for (Size left = tile.depth; left; left -= RUN, run.advance()) {
         Integers sums[ROWS][TILE_VECTORS];
 #pragma GCC unroll 8
         for (Size at = 0; at < RUN; at += GROUP) {
-            const Integers weights[] = {weights_at(run, at, 0), weights_at(run, at, 1)};
+            const Integers weights[] = {run.weights(0, at, 0), run.weights(0, at, LANES)};
 #pragma GCC unroll 6
             for (Size row = 0; row < ROWS; ++row) {
-                Integers repeated, product;
+                Integers repeated, other;
                 asm volatile("vpbroadcastd %1, %0" : "=x"(repeated) : "m"(group_at(activations, row, at)));
+                if (at == 0) asm volatile("vpbroadcastd %1, %0" : "=x"(other) : "m"(starts[row]));
 #pragma GCC unroll 2
                 for (Size v = 0; v < TILE_VECTORS; ++v) {
                     if (at == 0) {
-                        asm volatile("vpmaddubsw %2, %1, %0\n\tvpaddw %3, %0, %0"
+                        asm volatile("vpmaddubsw %1, %2, %0\n\tvpaddw %3, %0, %0"
                                      : "=&x"(sums[row][v])
-                                     : "x"(repeated), "x"(weights[v]), "m"(starts[v]));
+                                     : "x"(repeated), "x"(weights[v]), "x"(other));
                     } else {
-                        asm volatile("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
-                                     : "+x"(sums[row][v]), "=&x"(product)
+                        asm volatile("vpmaddubsw %2, %3, %1\n\tvpaddw %1, %0, %0"
+                                     : "+x"(sums[row][v]), "=&x"(other)
                                      : "x"(repeated), "x"(weights[v]));
                     }
                 }
             }
-            if (at % (2 * GROUP)) fetch_ahead(ahead, ahead_step);
+            if (!NIBBLES || at & GROUP) fetch(ahead), ahead += ahead_step;
         }
         static const Integers ONES = Integers{} + 0x10001;
 #pragma GCC unroll 12
@@ -160,7 +166,7 @@ __attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
                          : "m"(ONES));
         }
         activations += TILE_ROWS * RUN;
-        starts += TILE_VECTORS;
+        starts += TILE_ROWS;
     }
     tile.ahead = ahead;
 }

@@ -1,6 +1,5 @@
 // AVX-512 VNNI, whose 8-bit multiply sums in 32 bits.
 #include <immintrin.h>
-#include <omp.h>
 
 #include "../routines.h"
 
@@ -64,6 +63,24 @@ inline Integers load_shorts(const std::int16_t* from) {
     return Integers(_mm512_cvtepi16_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))));
 }
 
+inline void store_shorts(std::int16_t* to, Integers x) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtsepi32_epi16(__m512i(x)));
+}
+
+// Each lane holds two 16-bit numbers, and both products are added to its sum.
+inline void add_pairs(Integers& sums, Integers left, Integers right) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(left), "v"(right));
+}
+
+// Each 16 bytes of indices look into the table that `table(part)` points to.
+template <typename Table>
+inline Integers look_up(Table table, Integers indices) {
+    __m512i tables = _mm512_broadcast_i32x4(*table(0));
+#pragma GCC unroll 3
+    for (int part = 1; part < 4; ++part) tables = _mm512_mask_broadcast_i32x4(tables, 15 << 4 * part, *table(part));
+    return Integers(_mm512_shuffle_epi8(tables, __m512i(indices)));
+}
+
 #include "common.h"
 #include "tile.h"
 
@@ -73,49 +90,53 @@ inline float smallest_step(const float* row, Size depth, Operand) {
     return largest_bits(peaks) / STEP_LIMIT;
 }
 
-// What the activations' offset adds to each sum, negated.
-inline void begin_panel(Tile& tile, const std::int32_t* weight_sums) {
-    __builtin_memcpy(tile.starts, weight_sums, PANEL * sizeof *weight_sums);
-    for (Size v = 0; v < TILE_VECTORS; ++v) tile.starts[v] *= -OFFSET;
+// What the weights' offset adds to a row's sums, negated. All its runs share the first start.
+inline void note_run(std::int32_t* starts, Size run, __m256i steps) {
+    const __m256i parts = _mm256_dpbusd_epi32(__m256i{}, _mm256_set1_epi8(char(OFFSET)), steps);
+    __m128i sums = _mm_add_epi32(_mm256_castsi256_si128(parts), _mm256_extracti128_si256(parts, 1));
+    sums = _mm_add_epi32(sums, _mm_shuffle_epi32(sums, 0x4e));
+    *starts = (run ? *starts : 0) - _mm_cvtsi128_si32(_mm_add_epi32(sums, _mm_shuffle_epi32(sums, 0xb1)));
 }
 
-constexpr Size STREAMS = GROUP * PANEL / LINE;  // lines of weights that one step reads
-
-template <Size ROWS>
+template <Size ROWS, Size STRIPS, bool NIBBLES>
 __attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
-    Integers sums[ROWS][TILE_VECTORS];
+    Integers sums[ROWS][STRIPS];
 #pragma GCC unroll 24
-    for (Size index = 0; index < ROWS * TILE_VECTORS; ++index) sums[index / 4][index % 4] = tile.starts[index % 4];
-    const std::uint8_t* activations = tile.activations;
-    const std::int8_t *ahead = tile.ahead, *end = tile.panel + tile.depth * PANEL;
-    // Few tiles must each fetch several lines a step. Memory is quickest with those far apart.
-    const Size apart = tile.tiles < STREAMS ? tile.depth * PANEL / STREAMS : 0;
-    const Size ahead_step = unsigned(apart ? LINE : STREAMS * LINE) / unsigned(tile.tiles);
-    for (const std::int8_t* run = tile.panel; run < end; run += RUN * PANEL) {
+    for (Size index = 0; index < ROWS * STRIPS; ++index) sums[index / STRIPS][index % STRIPS] = Integers{} + tile.starts[index / STRIPS];
+    const std::int8_t* activations = tile.activations;
+    const std::uint8_t* ahead = tile.ahead;
+    const Size stride = tile.stride, ahead_stride = tile.ahead_stride;
+    const Size ahead_step = tile.ahead_bytes / (NIBBLES ? 4 : 8);
+    Run<NIBBLES> run = {tile.strip, tile.strip + tile.depth * STRIP / 2};
+    for (Size left = tile.depth; left; left -= RUN, run.advance()) {
+#pragma GCC unroll 1
+        for (Size first = 0; first < RUN; first += 2 * GROUP) {
+            const Run<NIBBLES> part = run.from(first);
 #pragma GCC unroll 2
-        for (Size at = 0; at < RUN; at += GROUP) {
-            Integers weights[TILE_VECTORS];
+            for (Size at = 0; at < 2 * GROUP; at += GROUP) {
+                Integers weights[STRIPS];
 #pragma GCC unroll 4
-            for (Size v = 0; v < TILE_VECTORS; ++v) weights[v] = weights_at(run, at, v);
+                for (Size v = 0; v < STRIPS; ++v) weights[v] = part.weights(v * stride, at, 0);
 #pragma GCC unroll 6
-            for (Size row = 0; row < ROWS; ++row) {
-                const Integers repeated = Integers{} + group_at(activations, row, at);
+                for (Size row = 0; row < ROWS; ++row) {
+                    const Integers repeated = Integers{} + group_at(activations, row, first + at);
 #pragma GCC unroll 4
-                for (Size v = 0; v < TILE_VECTORS; ++v) {
-                    // In assembly because GCC copies the sum to another register and back round the intrinsic.
-                    asm("vpdpbusd %2, %1, %0" : "+v"(sums[row][v]) : "v"(repeated), "v"(weights[v]));
+                    for (Size v = 0; v < STRIPS; ++v) {
+                        // In assembly because GCC copies the sum to another register and back round the intrinsic.
+                        asm("vpdpbusd %1, %2, %0" : "+v"(sums[row][v]) : "v"(repeated), "v"(weights[v]));
+                    }
                 }
+                if (NIBBLES && !at) continue;
+#pragma GCC unroll 4
+                for (Size v = 0; v < STRIPS; ++v) fetch(ahead + v * ahead_stride);
+                ahead += ahead_step;
             }
-            if (apart) {
-                for (Size stream = 1; stream < STREAMS; ++stream) __builtin_prefetch(ahead + stream * apart, 0, 2);
-            }
-            fetch_ahead(ahead, ahead_step);
         }
         activations += TILE_ROWS * RUN;
     }
     tile.ahead = ahead;
 #pragma GCC unroll 24
-    for (Size index = 0; index < ROWS * TILE_VECTORS; ++index) result[index / 4][index % 4] = sums[index / 4][index % 4];
+    for (Size index = 0; index < ROWS * STRIPS; ++index) result[index / STRIPS][index % STRIPS] = sums[index / STRIPS][index % STRIPS];
 }
 
 #include "all.h"

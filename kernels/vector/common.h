@@ -1,8 +1,9 @@
 // Small helpers for rows whose length is no multiple of a vector's.
 #pragma once
 
+using Bits = std::uint32_t __attribute__((vector_size(sizeof(Floats))));
+
 constexpr float INFINITE = __builtin_inff();
-constexpr Size LINE = 64;  // bytes in a cache line
 
 inline Size least(Size a, Size b) { return a < b ? a : b; }
 inline Size most(Size a, Size b) { return a > b ? a : b; }
@@ -35,6 +36,12 @@ inline void store(Half* to, Floats x, Size left) {
 inline Floats fill_beyond(Floats x, Size left, float filler) {
     for (Size lane = left; lane < LANES; ++lane) x[lane] = filler;
     return x;
+}
+
+inline Floats zero_beyond(Floats x, Size left) {
+    Integers lanes;
+    for (Size lane = 0; lane < LANES; ++lane) lanes[lane] = lane;
+    return left >= LANES ? x : lanes < std::int32_t(left) ? x : splat(0);
 }
 
 inline Floats to_floats(Integers x) { return __builtin_convertvector(x, Floats); }
@@ -71,7 +78,16 @@ inline float largest(const float* row, Size count) {
     return result;
 }
 
-template <typename Item>
-Item* reserve(const Team& team, Size count) {
-    return static_cast<Item*>(team.reserve(team.owner, count * Size(sizeof(Item))));
+// Calls `visit(at, left)` for each vector of a row, with a constant `left` for the whole ones.
+template <typename Visit>
+inline void by_vectors(Size count, Visit visit) {
+    Size at = 0;
+    for (; at + LANES <= count; at += LANES) visit(at, LANES);
+    if (at < count) visit(at, count - at);
+}
+
+// Room for this many floats, which is this worker's alone.
+inline float* own_room(const Worker& worker, Size count) {
+    const Size bytes = round_up(count * sizeof(float), 2 * LINE);
+    return reinterpret_cast<float*>(static_cast<char*>(worker.reserve(worker.count * bytes)) + worker.index * bytes);
 }

@@ -24,9 +24,8 @@ inline float cross_entropy_row(const LossJob& job, float* row, Size target) {
     return __builtin_logf(sum) - (1 - job.smoothing) * chosen - spread * sum_lanes(gaps);
 }
 
-void cross_entropy(const Team& team, const LossJob& job) {
-#pragma omp parallel for num_threads(team.threads) schedule(static)
-    for (Size row = 0; row < job.rows; ++row) {
+void cross_entropy(const Worker& worker, const LossJob& job) {
+    for (auto [row, end] = worker.share(job.rows); row < end; ++row) {
         job.losses[row] = cross_entropy_row(job, job.logits + row * job.width, job.targets[row]);
     }
 }

@@ -1,8 +1,6 @@
 // Dropout whose choices are a hash of each number's place, so the backward pass needs no mask.
 #pragma once
 
-using Bits = std::uint32_t __attribute__((vector_size(sizeof(Floats))));
-
 // For the numbers from `place` on: 0 where dropped, and elsewhere what keeps the mean.
 inline Floats survivors(const Dropout& dropout, Size place) {
     Bits x;
@@ -14,9 +12,10 @@ inline Floats survivors(const Dropout& dropout, Size place) {
     return draw < std::int32_t(dropout.rate * (1 << 24)) ? splat(0) : splat(1 / (1 - dropout.rate));
 }
 
-void drop(const Team& team, const Dropout& dropout, const float* input, Size count, float* output) {
-#pragma omp parallel for num_threads(team.threads) schedule(static) firstprivate(dropout)
-    for (Size at = 0; at < count; at += LANES) {
-        store(output + at, load(input + at, count - at) * survivors(dropout, at), count - at);
+void drop(const Worker& worker, const Dropout& dropout, const float* input, Size count, float* output) {
+    const Dropout own = dropout;
+    const Span vectors = worker.share(divide_up(count, LANES));
+    for (Size at = vectors.first * LANES; at < vectors.end * LANES; at += LANES) {
+        store(output + at, load(input + at, count - at) * survivors(own, at), count - at);
     }
 }

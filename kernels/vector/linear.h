@@ -1,40 +1,84 @@
 // activation(x Wᵀ + b), with the product in exact integer arithmetic.
 #pragma once
 
-constexpr Size BAND_BYTES = 192 * 1024;  // of activations: they stay in the level-2 cache
-constexpr Size FEW_ROWS = 8 * TILE_ROWS;
+constexpr Size NIBBLE_ROWS = 3;  // up to here, there are registers to look levels up as they are multiplied
+constexpr Size OWN_ROWS = 2;     // up to here, each thread rounds them all, which is quicker than waiting
 
-constexpr void (*MULTIPLY[])(Tile&, TileSums&) = {multiply<1>, multiply<2>, multiply<3>,
-                                                  multiply<4>, multiply<5>, multiply<6>};
+using Multiply = void (*)(Tile&, TileSums&);
 
-// The bias plus the outliers' products, for a tile's rows and one vector of outputs.
-inline void add_outliers(const Weights& weights, Size column, const float* inputs, Floats (&sums)[TILE_ROWS]) {
-    const Size count = weights.outliers;
-    const Half* own = weights.outlier_weights + column / PANEL * count * PANEL + column % PANEL;
-    for (Floats& sum : sums) sum = load(weights.bias + column);
+template <Size STRIPS>
+constexpr Multiply MULTIPLY[] = {
+    multiply<1, STRIPS, false>, multiply<2, STRIPS, false>, multiply<3, STRIPS, false>,
+    multiply<4, STRIPS, false>, multiply<5, STRIPS, false>, multiply<6, STRIPS, false>,
+    multiply<1, STRIPS, true>,  multiply<2, STRIPS, true>,  multiply<3, STRIPS, true>};
+
+// `strips` is a power of two.
+inline Multiply multiplier(Size rows, Size strips, bool nibbles) {
+    const Multiply* ways = strips == TILE_STRIPS ? MULTIPLY<TILE_STRIPS> : strips == 1 ? MULTIPLY<1> : MULTIPLY<(TILE_STRIPS + 1) / 2>;
+    return ways[nibbles * TILE_ROWS + rows - 1];
+}
+
+// A job's rows as the product takes them. Their number is padded to whole tiles.
+struct RoundedRows {
+    std::int8_t* activations;  // (tiles, depth / RUN, TILE_ROWS, RUN)
+    std::int32_t* starts;      // (tiles, depth / RUN, TILE_ROWS)
+    float* steps;              // (rows,)
+    float* outliers;           // (rows, outliers)
+};
+
+inline void round_rows(const Weights& weights, const LinearJob& job, Span rows, const RoundedRows& to, float* rotated) {
+    const Size depth = weights.depth, count = weights.outliers;
+    for (Size row = rows.first; row < rows.end; ++row) {
+        const Size first = row / TILE_ROWS * TILE_ROWS;
+        std::int8_t* activations = to.activations + first * depth + (row - first) * RUN;
+        std::int32_t* starts = to.starts + first * depth / RUN + (row - first);
+        const auto keep = [activations, starts](Size at, __m256i steps) {
+            _mm256_store_si256(reinterpret_cast<__m256i*>(activations + at * TILE_ROWS), steps);
+            note_run(starts, at / RUN, steps);
+        };
+        const float* input = job.input.data + row * job.input.stride;
+        if (count) input = static_cast<float*>(__builtin_memcpy(rotated, input, weights.inputs * sizeof(float)));
+        for (Size index = 0; index < count; ++index) {
+            float& outlier = rotated[weights.outlier_inputs[index]];
+            to.outliers[row * count + index] = outlier, outlier = 0;
+        }
+        to.steps[row] = round_row(input, weights.inputs, depth, Operand::activations, rotated, keep);
+    }
+    if (rows.first == rows.end || rows.end < job.rows) return;
+    for (Size at = rows.end * count; at < round_up(rows.end, TILE_ROWS) * count; ++at) to.outliers[at] = 0;
+}
+
+// The bias plus the outliers' products, for a tile's first rows and one vector of outputs.
+template <Size ROWS>
+inline void add_outliers(Floats bias, const Half* weights, const float* inputs, Size count, Floats (&sums)[TILE_ROWS]) {
+    for (Floats& sum : sums) sum = bias;
     for (Size index = 0; index < count; ++index) {
-        const Floats weight = load(own + index * PANEL);
+        const Floats weight = load(weights + index * STRIP);
 #pragma GCC unroll 6
-        for (Size row = 0; row < TILE_ROWS; ++row) sums[row] = multiply_add(splat(inputs[row * count + index]), weight, sums[row]);
+        for (Size row = 0; row < ROWS; ++row) sums[row] = multiply_add(splat(inputs[row * count + index]), weight, sums[row]);
     }
 }
 
 // Back to real numbers, then bias, activation and residual, while the sums are still at hand.
 template <Activation ACTIVATION, bool OUTLIERS>
-void finish(const TileSums& sums, Size first_row, Size rows, const float* steps, const Weights& weights,
-            Size first_output, const LinearJob& job, const float* outliers) {
-    const Size outputs = weights.outputs;
+void finish(const TileSums& sums, Span rows, Span columns, const Weights& weights, const LinearJob& job,
+            const RoundedRows& rounded) {
+    const Size outputs = weights.outputs, count = rows.end - rows.first;
     const Combine combine = job.combine;
-    const float* other = job.other;
+    const float *other = job.other, *steps = rounded.steps + rows.first;
     float* output = job.output;
-    for (Size v = 0; v < TILE_VECTORS; ++v) {
-        const Size column = first_output + v * LANES, left = outputs - column;
-        if (left <= 0) break;
-        const Floats scales = load(weights.scales + column), bias = load(weights.bias + column);
+    for (Size v = 0, column = columns.first; column < columns.end; ++v, column += LANES) {
+        const Size left = outputs - column;
+        const float* own = scales_of(weights, column);
+        const Floats scales = load(own), bias = load(own + STRIP);
         Floats starts[TILE_ROWS];
-        if (OUTLIERS) add_outliers(weights, column, outliers + first_row * weights.outliers, starts);
-        for (Size row = 0, at = first_row * outputs + column; row < rows; ++row, at += outputs) {
-            Floats x = multiply_add(to_floats(sums[row][v]), scales * steps[first_row + row], OUTLIERS ? starts[row] : bias);
+        if (OUTLIERS) {
+            const float* inputs = rounded.outliers + rows.first * weights.outliers;
+            count == 1 ? add_outliers<1>(bias, outliers_of(weights, column), inputs, weights.outliers, starts)
+                       : add_outliers<TILE_ROWS>(bias, outliers_of(weights, column), inputs, weights.outliers, starts);
+        }
+        for (Size row = 0, at = rows.first * outputs + column; row < count; ++row, at += outputs) {
+            Floats x = multiply_add(to_floats(sums[row][v]), scales * steps[row], OUTLIERS ? starts[row] : bias);
             x = activate(x, ACTIVATION);
             if (combine == Combine::add) x += load(other + at, left);
             if (combine == Combine::multiply) x *= load(other + at, left);
@@ -48,75 +92,85 @@ constexpr decltype(&finish<Activation::none, false>) FINISH[] = {
     finish<Activation::none, OUTLIERS>,      finish<Activation::relu, OUTLIERS>, finish<Activation::gelu, OUTLIERS>,
     finish<Activation::gelu_tanh, OUTLIERS>, finish<Activation::silu, OUTLIERS>, finish<Activation::tanh, OUTLIERS>};
 
-inline const std::int8_t* panel_at(const Weights& weights, Size panel) {
-    return weights.panels + panel * PANEL * round_up(weights.inputs, BLOCK);
-}
-
-inline Size share_start(const Weights& weights, Size thread, Size threads) {
-    return divide_up(weights.outputs, PANEL) * thread / threads;
-}
-
-void linear(const Team& team, const Weights& weights, const LinearJob& job) {
-    const Size rows = job.rows, depth = round_up(weights.inputs, BLOCK);
-    const Size padded = round_up(rows, TILE_ROWS), share = depth + depth / RUN * PANEL;
-    float* scratch = reserve<float>(team, team.threads * share + padded * depth / 4 + rows + padded * weights.outliers);
-    auto* activations = reinterpret_cast<std::uint8_t*>(scratch + team.threads * share);
-    float* steps = reinterpret_cast<float*>(activations + padded * depth);
-    float* outliers = steps + rows;
-    for (Size at = rows * weights.outliers; at < padded * weights.outliers; ++at) outliers[at] = 0;
-    const auto finish_tile = (weights.outliers ? FINISH<true> : FINISH<false>)[int(job.activation)];
-
-    const Size band = round_up(divide_up(rows, divide_up(rows * depth, BAND_BYTES)), TILE_ROWS);
-    const Size panels = divide_up(weights.outputs, PANEL), pieces = divide_up(rows, band) * panels;
-
-#pragma omp parallel num_threads(team.threads)
-    {
-        float* rotated = scratch + omp_get_thread_num() * share;
-#pragma omp for schedule(static)
-        for (Size row = 0; row < rows; ++row) {
-            std::uint8_t* own = activations + row / TILE_ROWS * TILE_ROWS * depth + row % TILE_ROWS * RUN;
-            const auto keep = [own](Size at, __m256i bytes) {
-                _mm256_store_si256(reinterpret_cast<__m256i*>(own + at * TILE_ROWS), bytes ^ _mm256_set1_epi8(char(OFFSET)));
-            };
-            const float* input = job.input.data + row * job.input.stride;
-            if (weights.outliers) input = static_cast<float*>(__builtin_memcpy(rotated, input, weights.inputs * sizeof(float)));
-            for (Size index = 0; index < weights.outliers; ++index) {
-                float& outlier = rotated[weights.outlier_inputs[index]];
-                outliers[row * weights.outliers + index] = outlier, outlier = 0;
+// 4-bit strips as 8-bit numbers, for many rows to share the work of looking levels up.
+inline void unpack(const Weights& weights, Size first, Size strips, std::uint8_t* to) {
+    for (Size strip = first; strip < first + strips; ++strip) {
+        Run<true> run = {strip_at(weights, strip), strip_at(weights, strip) + weights.choices_at};
+        for (Size left = weights.depth; left; left -= RUN, run.advance(), to += RUN * STRIP) {
+#pragma GCC unroll 8
+            for (Size index = 0; index < RUN / GROUP * STRIP / 2; index += LANES) {
+                const Size at = index / STRIP * 2 * GROUP, output = index % STRIP;
+                const Integers low = run.weights(0, at, output), high = run.weights(0, at + GROUP, output);
+                __builtin_memcpy(to + at * STRIP + output * GROUP, &low, sizeof low);
+                __builtin_memcpy(to + (at + GROUP) * STRIP + output * GROUP, &high, sizeof high);
             }
-            steps[row] = round_row(input, weights.inputs, Operand::activations, rotated, keep);
         }
-        const auto work = [&](Size first, Size end, Size panel, const std::int8_t* ahead) {
-            Tile tile = {nullptr, panel_at(weights, panel), depth, reinterpret_cast<Integers*>(rotated + depth),
-                         ahead, divide_up(end - first, TILE_ROWS)};
-            begin_panel(tile, weights.sums + panel * PANEL);
-            for (Size row = first; row < end; row += TILE_ROWS) {
-                const Size count = least(TILE_ROWS, end - row);
-                TileSums sums;
-                tile.activations = activations + row * depth;
-                for (Size own = row; own < row + count; ++own) {
-                    __builtin_prefetch(job.output + own * weights.outputs + panel * PANEL, 1);
-                    if (job.other) __builtin_prefetch(job.other + own * weights.outputs + panel * PANEL);
-                }
-                MULTIPLY[count - 1](tile, sums);
-                finish_tile(sums, row, count, steps, weights, panel * PANEL, job, outliers);
-            }
-        };
-        if (rows <= FEW_ROWS) {
-            // Memory is the limit. With fixed shares, each thread knows what to fetch for itself.
-            const Size thread = omp_get_thread_num(), threads = omp_get_num_threads();
-            const Size end = share_start(weights, thread + 1, threads);
-            const Weights& next = job.next ? *job.next : weights;
-            const std::int8_t* after = panel_at(next, job.next ? share_start(next, thread, threads) : most(end - 1, 0));
-            for (Size panel = share_start(weights, thread, threads); panel < end; ++panel) {
-                work(0, rows, panel, panel + 1 < end ? panel_at(weights, panel + 1) : after);
-            }
-        } else {
-#pragma omp for schedule(guided) nowait
-            for (Size piece = 0; piece < pieces; ++piece) {
-                const Size first = piece / panels * band, panel = piece % panels;
-                work(first, least(first + band, rows), panel, panel_at(weights, (panel + 1) % panels));
-            }
+    }
+}
+
+// Some rows times a few strips. Meanwhile as many are fetched from `ahead` on, which are strips of `next`.
+inline void multiply_strips(const Weights& weights, const LinearJob& job, const RoundedRows& rounded, Span rows,
+                            Size first, Size strips, const Weights& next, Size ahead, std::uint8_t* unpacked) {
+    const Size depth = weights.depth, tiles = divide_up(rows.end - rows.first, TILE_ROWS);
+    const bool nibbles = weights.nibbles && rows.end - rows.first <= NIBBLE_ROWS;
+    Tile tile = {nullptr, nullptr, strip_at(weights, first), weights.strip_bytes, depth, strip_at(next, ahead),
+                 next.strip_bytes, Size(unsigned(RUN * STRIP >> weights.nibbles) / unsigned(tiles))};
+    for (Size strip = 0; strip < strips; ++strip) {
+        for (Size at = next.choices_at; at < next.strip_bytes; at += LINE) fetch(tile.ahead + strip * next.strip_bytes + at);
+    }
+    if (weights.nibbles && !nibbles) {
+        unpack(weights, first, strips, unpacked);
+        tile.strip = unpacked, tile.stride = depth * STRIP;
+    }
+    const Span columns = {first * STRIP, least((first + strips) * STRIP, weights.outputs)};
+    const auto finish_tile = (weights.outliers ? FINISH<true> : FINISH<false>)[int(job.activation)];
+    for (Size row = rows.first; row < rows.end; row += TILE_ROWS) {
+        const Size end = least(row + TILE_ROWS, rows.end);
+        TileSums sums;
+        tile.activations = rounded.activations + row * depth, tile.starts = rounded.starts + row * depth / RUN;
+        for (Size own = row; own < end; ++own) {
+            __builtin_prefetch(job.output + own * weights.outputs + columns.first, 1);
+            if (job.other) __builtin_prefetch(job.other + own * weights.outputs + columns.first);
+        }
+        multiplier(end - row, strips, nibbles)(tile, sums);
+        finish_tile(sums, {row, end}, columns, weights, job, rounded);
+    }
+}
+
+void linear(const Worker& worker, const Weights& weights, const LinearJob& job, Cut cut) {
+    const Size depth = weights.depth, padded = round_up(job.rows, TILE_ROWS), strips = divide_up(weights.outputs, STRIP);
+    const Size own_bytes = depth * (sizeof(float) + weights.nibbles * PANEL);
+    const Size rows_bytes = round_up(padded * (depth + (depth / RUN + 1 + weights.outliers) * sizeof(float)), 2 * LINE);
+    const bool apart = job.rows <= OWN_ROWS;
+    auto* room = static_cast<std::uint8_t*>(worker.reserve(worker.count * own_bytes + (apart ? worker.count : 1) * rows_bytes));
+    std::uint8_t* own = room + worker.index * own_bytes;
+    auto* activations = reinterpret_cast<std::int8_t*>(room + worker.count * own_bytes + apart * worker.index * rows_bytes);
+    auto* starts = reinterpret_cast<std::int32_t*>(activations + padded * depth);
+    auto* steps = reinterpret_cast<float*>(starts + padded * depth / RUN);
+    const RoundedRows rounded = {activations, starts, steps, steps + padded};
+
+    round_rows(weights, job, apart ? Span{0, job.rows} : worker.share(job.rows), rounded, reinterpret_cast<float*>(own));
+    if (!apart) worker.wait();
+
+    // After its last strips, a thread fetches from strip `after` of `next`.
+    const auto work = [&](Span rows, Span part, const Weights& next, Size after) {
+        for (Size first = part.first, count = TILE_STRIPS; first < part.end; first += count) {
+            while (count > part.end - first) count /= 2;
+            const bool last = first + count == part.end;
+            multiply_strips(weights, job, rounded, rows, first, count, last ? next : weights,
+                            last ? after : first + count, own + depth * sizeof(float));
+        }
+    };
+    if (cut.fixed) {
+        const Weights& next = job.next ? *job.next : weights;
+        return work({0, job.rows}, worker.share(strips), next, worker.share(divide_up(next.outputs, STRIP)).first);
+    }
+    const Size across = divide_up(strips, cut.strips), pieces = divide_up(job.rows, cut.rows) * across;
+    for (Span claimed; claimed = worker.claim(pieces, pieces), claimed.first < claimed.end;) {
+        for (Size piece = claimed.first; piece < claimed.end; ++piece) {
+            const Size row = piece / across * cut.rows, first = piece % across * cut.strips;
+            const Size end = least(first + cut.strips, strips);
+            work({row, least(row + cut.rows, job.rows)}, {first, end}, weights, end % strips);
         }
     }
 }

@@ -29,9 +29,8 @@ inline void norm_head(const NormJob& job, Size row, Size head) {
     }
 }
 
-void add_norm(const Team& team, const NormJob& job) {
-#pragma omp parallel for num_threads(team.threads) schedule(static) if (job.rows > 8)
-    for (Size row = 0; row < job.rows; ++row) {
+void add_norm(const Worker& worker, const NormJob& job) {
+    for (auto [row, end] = worker.share(job.rows); row < end; ++row) {
         for (Size head = 0; head < job.heads; ++head) norm_head(job, row, head);
     }
 }

@@ -135,20 +135,17 @@ inline void product_piece(const ProductJob& job, Size first_row, Size end_row, S
     }
 }
 
-void product(const Team& team, const ProductJob& job) {
+void product(const Worker& worker, const ProductJob& job) {
     const Size width = round_up(divide_up(job.columns, divide_up(job.columns, COLUMN_BLOCK)), PANEL);
     const Size blocks = divide_up(job.columns, width);
     // Each band of rows copies the right matrix again, so there are only as many as share out evenly.
     Size bands = 1;
-    while (blocks * bands % team.threads && blocks * bands < 8 * team.threads) ++bands;
+    while (blocks * bands % worker.count && blocks * bands < 8 * worker.count) ++bands;
     const Size band_rows = round_up(divide_up(job.rows, bands), TILE_ROWS);
-    const Size share = DEPTH_BLOCK * (COLUMN_BLOCK + ROW_BLOCK);
-    float* scratch = reserve<float>(team, team.threads * share);
-#pragma omp parallel for num_threads(team.threads) schedule(static)
-    for (Size piece = 0; piece < bands * blocks; ++piece) {
+    float* scratch = own_room(worker, DEPTH_BLOCK * (COLUMN_BLOCK + ROW_BLOCK));
+    for (auto [piece, end] = worker.share(bands * blocks); piece < end; ++piece) {
         const Size row = piece / blocks * band_rows, column = piece % blocks * width;
         if (row >= job.rows) continue;
-        product_piece(job, row, least(row + band_rows, job.rows), column, least(width, job.columns - column),
-                      scratch + omp_get_thread_num() * share);
+        product_piece(job, row, least(row + band_rows, job.rows), column, least(width, job.columns - column), scratch);
     }
 }

@@ -1,9 +1,8 @@
 // What a search needs from a row of logits, without a softmax or a sort of the whole vocabulary.
 #pragma once
 
-void log_sum_exp(const Team& team, const float* logits, Size rows, Size width, float* output) {
-#pragma omp parallel for num_threads(team.threads) schedule(static) if (rows > 1)
-    for (Size row = 0; row < rows; ++row) {
+void log_sum_exp(const Worker& worker, const float* logits, Size rows, Size width, float* output) {
+    for (auto [row, end] = worker.share(rows); row < end; ++row) {
         const float* own = logits + row * width;
         const float top = largest(own, width);
         Floats total = {};
@@ -31,10 +30,9 @@ inline void best_of_row(const float* row, Size width, Size count, float* kept, s
     }
 }
 
-void best(const Team& team, const float* logits, Size rows, Size width, Size count, float* values,
+void best(const Worker& worker, const float* logits, Size rows, Size width, Size count, float* values,
           std::int64_t* ids) {
-#pragma omp parallel for num_threads(team.threads) schedule(static) if (rows > 1)
-    for (Size row = 0; row < rows; ++row) {
+    for (auto [row, end] = worker.share(rows); row < end; ++row) {
         best_of_row(logits + row * width, width, count, values + row * count, ids + row * count);
     }
 }
@@ -50,18 +48,16 @@ inline float precise_product(const float* input, const std::int16_t* weights, Si
     return total;
 }
 
-void rescore(const Team& team, const Weights& weights, const RescoreJob& job) {
-    std::int64_t* scratch = reserve<std::int64_t>(team, 2 * team.threads * job.count);
-#pragma omp parallel for num_threads(team.threads) schedule(static) if (job.rows > 1)
-    for (Size row = 0; row < job.rows; ++row) {
-        std::int64_t* ids = scratch + 2 * omp_get_thread_num() * job.count;
+void rescore(const Worker& worker, const Weights& weights, const RescoreJob& job) {
+    auto* ids = reinterpret_cast<std::int64_t*>(own_room(worker, 3 * job.count));
+    for (auto [row, end] = worker.share(job.rows); row < end; ++row) {
         float* output = job.output + row * weights.outputs;
         best_of_row(output, weights.outputs, job.count, reinterpret_cast<float*>(ids + job.count), ids);
         for (Size place = 0; place < job.count; ++place) {
             const Size id = ids[place];
             const float sum = precise_product(job.input + row * weights.inputs,
                                               job.table + id * weights.inputs, weights.inputs);
-            output[id] = sum * job.steps[id] + weights.bias[id];
+            output[id] = sum * job.steps[id] + scales_of(weights, id)[STRIP];
         }
     }
 }

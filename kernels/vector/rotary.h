@@ -1,12 +1,10 @@
 // Rotary positions. A row's angles are worked out once, and serve all its heads.
 #pragma once
 
-void rotate_heads(const Team& team, const RotaryJob& job) {
-    const Size half = job.head_width / 2, share = round_up(job.head_width, LINE);
-    float* scratch = reserve<float>(team, team.threads * share);
-#pragma omp parallel for num_threads(team.threads) schedule(static) if (job.rows > 8)
-    for (Size row = 0; row < job.rows; ++row) {
-        float *cosines = scratch + omp_get_thread_num() * share, *sines = cosines + half;
+void rotate_heads(const Worker& worker, const RotaryJob& job) {
+    const Size half = job.head_width / 2;
+    float *cosines = own_room(worker, job.head_width), *sines = cosines + half;
+    for (auto [row, end] = worker.share(job.rows); row < end; ++row) {
         for (Size at = 0; at < half; ++at) {
             const float angle = float(job.positions[row]) * job.speeds[at];
             cosines[at] = __builtin_cosf(angle), sines[at] = __builtin_sinf(angle);

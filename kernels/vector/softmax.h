@@ -9,9 +9,11 @@ struct Scores {
     Size span;     // whole vectors that cover them all
 };
 
-inline void scale_row(float* row, Size count, float factor) {
-    for (Size at = 0; at < count; at += LANES) store(row + at, load(row + at, count - at) * factor, count - at);
+inline void scale_row(const float* row, Size count, float factor, float* to) {
+    by_vectors(count, [=](Size at, Size left) { store(to + at, load(row + at, left) * factor, left); });
 }
+
+inline void scale_row(float* row, Size count, float factor) { scale_row(row, count, factor, row); }
 
 // Leaves weights that are still to be multiplied by each row's factor, and zeros for hidden keys. Each
 // stage goes over all rows, so that the processor need not wait for one short row's sums.

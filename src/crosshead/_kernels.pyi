@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 Norm: TypeAlias = tuple[int, int, float, int, bool]  # weight, bias, epsilon, width, centred
 Rotary: TypeAlias = tuple[int, int, int]  # heads, head width, speeds
-# Heads, head width, scale, bias, reach, query heads for each key/value head, window.
-Attention: TypeAlias = tuple[int, int, float, int, int, int, int]
-# Keys, values, whether in float16, capacity, table, its width, the fresh slots, their count, and
-# where to leave the weights.
-Slots: TypeAlias = tuple[int, int, bool, int, int, int, int, int, int]
+# Heads, head width, scale, bias, reach, query heads for each key/value head, window, rounded.
+Attention: TypeAlias = tuple[int, int, float, int, int, int, int, bool]
+Slots: TypeAlias = tuple[int, int, int, int]  # table, its width, the fresh slots, their count
+# Keys, values, whether in float16, capacity, and where to leave the weights.
+Cached: TypeAlias = tuple[int, int, bool, int, int]
 Layout: TypeAlias = tuple[Sequence[int], Sequence[int], bool, Slots | None]  # queries, keys, causal
 
 def instruction_sets() -> list[str]: ...
@@ -34,6 +34,7 @@ class Combine(Enum):
 class Matrix:
     @property
     def memory(self) -> tuple[int, int]: ...  # its address and size
+    def look_up(self, ids: int, count: int, output: int, /) -> None: ...
 
 class Watch:
     def __init__(self, dicts: Sequence[dict[Any, Any]], /) -> None: ...
@@ -66,7 +67,14 @@ class Program:
     ) -> None: ...
     def rotate_heads(self, rotary: Rotary, x: Place, output: Place, /) -> None: ...
     def attend(
-        self, attention: Attention, query: Place, key: Place, value: Place, output: Place, /
+        self,
+        attention: Attention,
+        query: Place,
+        key: Place,
+        value: Place,
+        output: Place,
+        layout: int,
+        /,
     ) -> None: ...
     def run(
         self,
@@ -74,6 +82,7 @@ class Program:
         inputs: Sequence[tuple[int, int]],
         output: int,
         layouts: Sequence[Layout],
+        caches: Sequence[Cached],
         positions: int,
         /,
     ) -> None: ...
@@ -96,6 +105,7 @@ class Engine:
         outputs: int,
         inputs: int,
         bfloat16: bool,
+        bits: int,
         outliers: Sequence[int],
         /,
     ) -> Matrix: ...
@@ -115,6 +125,7 @@ class Engine:
         query_rows: int,
         key_rows: int,
         layout: Layout,
+        cached: Cached,
         output: int,
         /,
     ) -> None: ...

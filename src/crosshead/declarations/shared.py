@@ -11,7 +11,7 @@ else:
     Device = object
 
 MAX_THREADS = 1024
-PRECISIONS = ("auto", "float32", "int8", "bfloat16")
+PRECISIONS = ("auto", "float32", "int8", "int4", "bfloat16")
 ColumnNames = str | int | Sequence[str | int]
 
 

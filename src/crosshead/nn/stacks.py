@@ -26,6 +26,11 @@ class Stack(nn.Module):
         for layer in layers:  # one table of relative positions serves the whole stack
             layer.self_attention.attend.relative_positions = shared
 
+    def _run(self, layers: Sequence[nn.Module], x: Tensor, *context: Mask) -> Tensor:
+        for layer in layers:  # a method, so that the kernels can replay the whole loop
+            x = layer(x, *context)
+        return x
+
 
 class Encoder(Stack):
     """Every token sees every other."""
@@ -43,10 +48,9 @@ class Encoder(Stack):
     ) -> Tensor:
         x = self.embeddings(ids, mask, segments)
         *layers, last = self.layers
-        for layer in layers:
-            x = layer(x, mask)
-        x = last(x, mask) if rows is None else last(x, mask, rows=rows)
-        return self.norm(x)  # (batch, tokens, width)
+        if rows is not None:
+            return self.norm(last(self._run(layers, x, mask), mask, rows=rows))
+        return self.norm(self._run([*layers, last], x, mask))  # (batch, tokens, width)
 
 
 class Decoder(Stack):
@@ -74,8 +78,7 @@ class Decoder(Stack):
         elif memory is not None and Packed in (type(src_mask), type(tgt_mask)):
             raise ValueError("source and target must be both packed or both padded")
         x = self.embeddings(ids, tgt_mask)
-        for layer in self.layers:
-            x = layer(x, memory, src_mask, tgt_mask)
+        x = self._run([*self.layers], x, memory, src_mask, tgt_mask)
         return self.norm(x)  # (batch, tokens, width)
 
 

@@ -18,7 +18,7 @@ from .int8_primitives import address, checked_heads
 from .source_attention import SourceCache
 
 if TYPE_CHECKING:
-    from .._kernels import Attention, Engine, Layout
+    from .._kernels import Attention, Cached, Engine, Layout
 
 
 @cache
@@ -32,6 +32,7 @@ class FusedAttend(Attend):
     # A step reads the whole cache, so half the bytes is half the time. The error is a twentieth
     # of what int8 has already made.
     cached_as: ClassVar[torch.dtype] = torch.float16
+    rounds: ClassVar[bool] = True  # many queries are multiplied as 16-bit integers
 
     def __init__(self, plain: Attend, engine: "Engine") -> None:
         super().__init__(plain.heads, plain.dot_product, plain.causal, plain.window)
@@ -58,6 +59,7 @@ class FusedAttend(Attend):
         rows, _, width = query.shape
         query, key, value = (checked_heads(x, width) for x in (query, key, value))
         output, key_heads = query.new_empty(query.shape), (key.shape[1], width)
+        mask = mask.within(self.window)
         self._engine.attend(
             self.settings(key_heads),
             (query.data_ptr(), query.stride(0)),
@@ -65,7 +67,8 @@ class FusedAttend(Attend):
             (value.data_ptr(), value.stride(0)),
             rows,
             len(key),
-            self.layout(mask, key_heads),
+            self.layout(mask),
+            self.addresses(mask, key_heads),
             output.data_ptr(),
         )
         return output
@@ -77,33 +80,33 @@ class FusedAttend(Attend):
             raise ValueError(f"{self.heads} heads do not divide among {count} key/value heads")
         reach = 0 if self._bias is None else self._bias.shape[1] // 2
         scale, group = width**-0.5 if scale is None else scale, self.heads // count
-        return self.heads, width, scale, address(self._bias), reach, group, self.window or 0
+        bias, window = address(self._bias), self.window or 0
+        return self.heads, width, scale, bias, reach, group, window, self.rounds
 
-    def layout(self, mask: Packed, key_heads: tuple[int, int]) -> "Layout":
-        """The sequences' lengths, and the addresses of their cache."""
+    def layout(self, mask: Packed) -> "Layout":
+        """The sequences' lengths and slots, from a mask that is `within` this one's window."""
         causal, lengths = self.causal or mask.causal, mask.lengths
         if mask.cells is None:
             return lengths, mask.key_lengths, causal, None
-        mask = mask.within(self.window) if self.window else mask
-        store, table, fresh = mask.cells  # type: ignore[misc]
-        keys, values = store.tensors(self, no_rows(key_heads, self.cached_as))
-        (sequences, longest), shape = table.shape, keys.shape
-        if sequences != len(lengths) or (shape[1], shape[2]) != key_heads:
+        _, table, fresh = mask.cells
+        if len(table) != len(lengths):
             raise ValueError("the cache was laid out for other sequences")
-        if keys.dtype not in (torch.float16, torch.float32) or not keys.is_cpu:
-            raise ValueError(f"the cache was filled in {keys.dtype} on {keys.device}")
-        slots = (
-            keys.data_ptr(),
-            values.data_ptr(),
-            keys.dtype is torch.float16,
-            shape[0],
-            table.data_ptr(),
-            longest,
-            fresh.data_ptr(),
-            fresh.numel(),
-            store.weights_address(self, mask, longest) if isinstance(store, SourceCache) else 0,
-        )
+        slots = table.data_ptr(), table.shape[1], fresh.data_ptr(), fresh.numel()
         return lengths, mask.key_lengths, causal, slots
+
+    def addresses(self, mask: Packed, key_heads: tuple[int, int]) -> "Cached":
+        """Where the cache of such a mask has this attention's keys and values."""
+        if mask.cells is None:
+            return 0, 0, False, 0, 0
+        store = mask.cells.store
+        keys, values = store.tensors(self, no_rows(key_heads, self.cached_as))
+        (capacity, heads, width), dtype = keys.shape, keys.dtype
+        if (heads, width) != key_heads:
+            raise ValueError("the cache was laid out for other heads")
+        if dtype not in (torch.float16, torch.float32) or not keys.is_cpu:
+            raise ValueError(f"the cache was filled in {dtype} on {keys.device}")
+        weights = store.weights_address(self, mask) if isinstance(store, SourceCache) else 0
+        return keys.data_ptr(), values.data_ptr(), dtype is torch.float16, capacity, weights
 
     def takes(self, query: Tensor) -> bool:
         """Whether the kernel runs for queries of this type, on this device."""
@@ -119,7 +122,7 @@ class FusedAttend(Attend):
 class Float32FusedAttend(FusedAttend):
     """The same kernel in a float32 model, for as long as that only predicts."""
 
-    cached_as = torch.float32
+    cached_as, rounds = torch.float32, False
     stands_for = Attend  # so that the model can still be saved
 
     def __init__(self, plain: Attend, engine: "Engine") -> None:

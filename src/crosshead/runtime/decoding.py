@@ -43,7 +43,7 @@ class Decoding(Search):
             budget = prefix_slots(model, runtime)
             self._model_step = step or DecoderStep(model, runtime.device, budget)
             # Only our kernels give a row the same numbers whatever rows are beside it.
-            drafts = runtime.precision == "int8" and self._model_step.takes_drafts
+            drafts = runtime.quantised and self._model_step.takes_drafts
         super().__init__(self._model_step, runtime.ranker, DRAFT_ROWS if drafts else 0)
         self._runtime, self._chunk = runtime, chunk
         self._most_rows = CPU_ROWS if runtime.device.type == "cpu" else ACCELERATOR_ROWS

@@ -94,6 +94,7 @@ class QuantisedLinear(Quantised):
         engine: "Engine",
         outliers: Sequence[int] = (),
         packed: "Block | None" = None,
+        bits: int = 8,
     ) -> None:
         """`packed` is the memory of an earlier one's matrix, in place of `plain`'s weights."""
         super().__init__()
@@ -110,7 +111,7 @@ class QuantisedLinear(Quantised):
         weight = (plain.weight if halved else checked(plain.weight, self.in_features)).contiguous()
         bias = None if plain.bias is None else checked(plain.bias, len(weight)).contiguous()
         self.matrix = engine.pack(
-            weight.data_ptr(), address(bias), len(weight), weight.shape[1], halved, outliers
+            weight.data_ptr(), address(bias), len(weight), weight.shape[1], halved, bits, outliers
         )
 
     @property

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
-from ..nn import DecoderLayer, EncoderLayer
+from ..nn import Decoder, Encoder
 from ..nn.attention import Attend
 from ..nn.positions import RotaryPositions
 from ..nn.primitives import Embedding, Linear, Norm, Projection
@@ -18,7 +18,7 @@ from .int8_primitives import (
     QuantisedProjection,
 )
 from .outliers import Outliers
-from .replay import replaying
+from .replay import Replay
 
 if TYPE_CHECKING:
     from .._kernels import Engine
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 class Quantiser:
     """Converts a model one module at a time, each after its children."""
 
-    def __init__(self, engine: "Engine", outliers: bool = False) -> None:
+    def __init__(self, engine: "Engine", outliers: bool = False, bits: int = 8) -> None:
+        self._bits = bits
         self._outliers = Outliers() if outliers else None
         self._engine = engine
         self._tables = WeakIdKeyDictionary()  # so that tied weights stay one
@@ -35,7 +36,7 @@ class Quantiser:
     def int8(self, module: nn.Module, path: str = "") -> nn.Module:
         if type(module) is Linear:
             outliers = self._outliers.inputs(path, module.weight) if self._outliers else ()
-            return QuantisedLinear(module, self._engine, outliers)
+            return QuantisedLinear(module, self._engine, outliers, bits=self._bits)
         if type(module) is Projection:
             return QuantisedProjection(module, self._table(module.weight), self._engine)
         if type(module) is Norm:
@@ -48,8 +49,8 @@ class Quantiser:
             return self._table(module.weight)
         if type(module) is nn.Dropout:
             return nn.Identity()
-        if type(module) is EncoderLayer or type(module) is DecoderLayer:
-            return replaying(module, self._engine)
+        if type(module) in (Encoder, Decoder):
+            vars(module)["_run"] = Replay(self._engine)
         return module
 
     def float32(self, module: nn.Module, path: str = "") -> nn.Module:

@@ -1,4 +1,4 @@
-"""Runs a layer's own code on stand-ins for tensors, and writes down the kernel calls it makes."""
+"""Runs layers' own code on stand-ins for tensors, and writes down the kernel calls they make."""
 
 import copy
 import math
@@ -6,11 +6,11 @@ import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from torch import Tensor, nn
 
-from ..nn import FeedForward, MultiHeadAttention, Packed, Residual
+from ..nn import DecoderLayer, EncoderLayer, FeedForward, MultiHeadAttention, Packed, Residual
 from ..nn.hooks import is_hooked
 from . import kernels
 from .attention import FusedAttend
@@ -20,11 +20,16 @@ from .proxies import LayoutProxy, Proxy, require
 if TYPE_CHECKING:
     from .._kernels import Program
 
-Attentions = list[tuple[FusedAttend, int, tuple[int, int]]]  # with its mask's argument, and keys
+RECORDABLE = (EncoderLayer, DecoderLayer, MultiHeadAttention, FeedForward, Residual, nn.Identity)
+
+# For a mask's argument, a causality and a window: one of the attentions that share that layout.
+Layouts = dict[tuple[int, bool, int | None], FusedAttend]
+Attentions = list[tuple[FusedAttend, int, tuple[int, int]]]  # with its layout's number, and keys
 
 
 class Recording(NamedTuple):
     program: "Program"
+    layouts: Layouts
     attentions: Attentions
     positions: int | None  # the argument whose positions are rotated by
     width: int  # of the output
@@ -36,12 +41,14 @@ class Call:
     inputs: list[Proxy]
     output: Proxy
     combine: str = "none"  # the last input with the result, as the call's last step
+    layout: int = 0  # of an attention
 
 
 @dataclass
 class Recorder:
     tensors: int = 0
     calls: list[Call] = field(default_factory=list)
+    layouts: Layouts = field(default_factory=dict)
     attentions: Attentions = field(default_factory=list)
     positions: int | None = None
 
@@ -69,8 +76,12 @@ class Recorder:
         heads, width = key.sizes
         require(primitive.fits_kernel() and query.sizes == (primitive.heads, width))
         require(key.sizes == value.sizes and key.source == value.source)
-        self.attentions.append((primitive, mask.argument, (heads, width)))
-        return self._note(primitive, [query, key, value], *query.sizes)
+        kind = mask.argument, primitive.causal, primitive.window
+        self.layouts.setdefault(kind, primitive)
+        output = self._note(primitive, [query, key, value], *query.sizes)
+        self.calls[-1].layout = list(self.layouts).index(kind)
+        self.attentions.append((primitive, self.calls[-1].layout, (heads, width)))
+        return output
 
     def combine(self, how: str, earlier: Proxy, latest: Proxy) -> Proxy:
         """A residual or a gate becomes the last step of the linear layer or norm before it."""
@@ -93,8 +104,8 @@ def fits(whole: Proxy, other: Proxy) -> bool:
     return alike and whole.row_stride == whole.width
 
 
-def record(layer: nn.Module, forward: Callable[..., Any], arguments: Sequence[object]) -> Recording:
-    """Raises, with any kind of exception, if the layer's code does what no program can."""
+def record(layers: Sequence[nn.Module], arguments: Sequence[object]) -> Recording:
+    """Raises, with any kind of exception, if a layer's code does what no program can."""
     recorder, stand_ins = Recorder(), list(arguments)
     layouts: dict[Packed, LayoutProxy] = {}
     for at, one in enumerate(arguments):
@@ -102,13 +113,17 @@ def record(layer: nn.Module, forward: Callable[..., Any], arguments: Sequence[ob
             stand_ins[at] = recorder.proxy(recorder.tensors, one.shape[-1])
         elif isinstance(one, Packed):
             stand_ins[at] = layouts.setdefault(one, LayoutProxy(at, one.causal))
-    inputs, twin = recorder.tensors, shadow(layer, recorder)
-    before = attributes(twin)
-    output = forward(twin, *stand_ins)
-    require(attributes(twin) == before)  # a layer that keeps something would not, when replayed
+    inputs, output = recorder.tensors, cast(Proxy, stand_ins[0])
+    for layer in layers:
+        twin = shadow(layer, recorder)
+        before = attributes(twin)
+        output = twin(output, *stand_ins[1:])
+        require(attributes(twin) == before)  # a layer that keeps something would not, when replayed
     require(output is recorder.calls[-1].output and output.source == 0 and len(output.sizes) == 1)
     program = assemble(recorder.calls, inputs)
-    return Recording(program, recorder.attentions, recorder.positions, output.width)
+    return Recording(
+        program, recorder.layouts, recorder.attentions, recorder.positions, output.width
+    )
 
 
 def attributes(module: Any) -> list[tuple[str, int]]:
@@ -125,6 +140,7 @@ def shadow(module: nn.Module, recorder: Recorder) -> nn.Module:
         FusedRotary: recorder.rotate,
         FusedAttend: recorder.attend,
     }
+    require(type(module) in RECORDABLE and not is_hooked(module))
     children: dict[str, Any] = {}
     for name, child in module.named_children():
         require(not is_hooked(child))
@@ -133,7 +149,6 @@ def shadow(module: nn.Module, recorder: Recorder) -> nn.Module:
             if type(child) is FusedAttend:
                 children[name].cache = child.cache
         else:
-            require(type(child) in (MultiHeadAttention, FeedForward, Residual, nn.Identity))
             children[name] = shadow(child, recorder)
     require(children.keys() == module._modules.keys())
     twin = copy.copy(module)
@@ -163,7 +178,7 @@ def assemble(calls: Sequence[Call], inputs: int) -> "Program":
             program.rotate_heads(primitive.settings(sizes[0]), x, output)
         else:
             heads, width = call.inputs[1].sizes
-            program.attend(primitive.settings((heads, width)), x, *others, output)
+            program.attend(primitive.settings((heads, width)), x, *others, output, call.layout)
     return program
 
 

@@ -1,17 +1,17 @@
-"""Layers that make all their kernel calls in one visit to C++.
+"""Stacks whose layers make all their kernel calls in one visit to C++.
 
-On a single sentence, Python would take longer over a layer's primitives than the kernels do. A
-layer with a hook, a module of someone's own, or code that cannot be recorded runs in Python.
+On a single sentence, Python would take longer over the primitives than the kernels do. Where a
+layer has a hook, a module of someone's own, or code that cannot be recorded, Python runs them.
 """
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
-from ..nn import DecoderLayer, EncoderLayer, Packed
+from ..nn import Packed
 from ..nn.hooks import all_are_hooked
 from . import kernels
 from .int8_primitives import positions_address
@@ -22,42 +22,56 @@ if TYPE_CHECKING:
 
 
 class Recordings(dict[tuple[object, ...], Recording | None]):
-    """One for each form of arguments, good for as long as nobody changes the layer."""
+    """One for each form of arguments, good for as long as nobody changes these layers."""
 
-    def __init__(self, layer: nn.Module) -> None:
-        watched: list[dict[Any, Any]] = [layer._modules]
-        for part in list(layer.modules())[1:]:
+    def __init__(self, layers: list[nn.Module]) -> None:
+        watched: list[dict[Any, Any]] = []
+        for part in (part for layer in layers for part in layer.modules()):
             watched += vars(part), part._modules, part._forward_hooks, part._forward_pre_hooks
         # The watch points at these, and the programs into the primitives among them.
         self._alive = watched, [list(one.values()) for one in watched]
-        self.hold = kernels.extension().Watch(watched).holds
+        self._layers, self._watch = layers, kernels.extension().Watch(watched)
+
+    def hold(self, layers: list[nn.Module]) -> bool:
+        return layers == self._layers and self._watch.holds()
 
 
-class Replaying(nn.Module):
-    _plain: ClassVar[type[nn.Module]]
-    _engine: "Engine"
-    _recordings: Recordings
+class Replay:
+    """Takes the place of a stack's loop over its layers."""
 
-    def forward(self, *arguments: Any, **named: Any) -> Tensor:
-        recordings = self._recordings
-        if not recordings.hold():
-            recordings = self._recordings = Recordings(self)
-        form = None if named or all_are_hooked() else form_of(arguments)
-        if form and form not in recordings:
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+        self._recordings: dict[int, Recordings] = {}  # by how many layers, as the last may go apart
+
+    def __call__(self, layers: list[nn.Module], *arguments: Any) -> Tensor:
+        x, *context = arguments
+        if recording := self._recording(layers, arguments):
+            return self._replay(recording, arguments)
+        for layer in layers:
+            x = layer(x, *context)
+        return x
+
+    def _recording(self, layers: list[nn.Module], arguments: Sequence[object]) -> Recording | None:
+        if all_are_hooked() or not (form := form_of(arguments)):
+            return None
+        recordings = self._recordings.get(len(layers))
+        if recordings is None or not recordings.hold(layers):
+            recordings = self._recordings[len(layers)] = Recordings(layers)
+        if form not in recordings:
             recordings[form] = None
-            with suppress(Exception):  # a real fault shows when the layer runs in Python
-                recordings[form] = record(self, self._plain.forward, arguments)
-        if not form or not (recording := recordings[form]):
-            return super().forward(*arguments, **named)
+            with suppress(Exception):  # a real fault shows when the layers run in Python
+                recordings[form] = record(layers, arguments)
+        return recordings[form]
 
-        program, attentions, rotated, width = recording
+    def _replay(self, recording: Recording, arguments: Sequence[Any]) -> Tensor:
+        program, kinds, attentions, rotated, width = recording
         inputs = [(x.data_ptr(), x.shape[0]) for x in arguments if isinstance(x, Tensor)]
-        layouts = [
-            primitive.layout(arguments[mask], inner) for primitive, mask, inner in attentions
-        ]
+        masks = [arguments[mask].within(window) for mask, _, window in kinds]
+        layouts = [one.layout(mask) for one, mask in zip(kinds.values(), masks, strict=True)]
+        caches = [one.addresses(masks[layout], heads) for one, layout, heads in attentions]
         output: Tensor = arguments[0].new_empty((inputs[0][1], width))
         positions = 0 if rotated is None else positions_address(arguments[rotated], inputs[0][1])
-        program.run(self._engine, inputs, output.data_ptr(), layouts, positions)
+        program.run(self._engine, inputs, output.data_ptr(), layouts, caches, positions)
         return output
 
 
@@ -79,20 +93,3 @@ def form_of(arguments: Sequence[object]) -> tuple[object, ...] | None:
 
 def is_rows(x: Tensor) -> bool:
     return x.dtype is torch.float32 and x.is_cpu and x.dim() == 2 and x.is_contiguous()
-
-
-class ReplayingEncoderLayer(Replaying, EncoderLayer):
-    _plain = EncoderLayer
-
-
-class ReplayingDecoderLayer(Replaying, DecoderLayer):
-    _plain = DecoderLayer
-
-
-def replaying(layer: EncoderLayer | DecoderLayer, engine: "Engine") -> nn.Module:
-    module: Any = layer
-    module.__class__ = (
-        ReplayingEncoderLayer if isinstance(layer, EncoderLayer) else ReplayingDecoderLayer
-    )
-    module._engine, module._recordings = engine, Recordings(layer)
-    return layer

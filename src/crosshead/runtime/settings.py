@@ -21,6 +21,8 @@ from .ranking import KernelRanker
 from .threads import default_threads
 from .weight_cache import WeightCache
 
+BITS = {"int8": 8, "int4": 4}  # of a weight, in the precisions that the kernels run
+
 
 class Runtime:
     """The device, threads and precision of a model, and the kernels that go with them."""
@@ -40,36 +42,39 @@ class Runtime:
 
         if self.device.type == "cpu" and (name := kernels.instruction_set()):
             self.engine = kernels.engine(name, self.threads)
-        if self.device.type == "cpu" and precision in ("auto", "int8"):
+        if self.device.type == "cpu" and precision in ("auto", *BITS):
             if not self.engine:
                 logger.warning(
                     "No int8 kernels (%s); using plain PyTorch in float32.", kernels.why_missing()
                 )
-            precision = "int8" if self.engine else "float32"
-        elif precision == "int8":
+            precision = precision.replace("auto", "int8") if self.engine else "float32"
+        elif precision in BITS:
             raise CrossheadError(
-                f"int8 runs on a CPU only. On {self.device}, use bfloat16 or float32."
+                f"{precision} runs on a CPU only. On {self.device}, use bfloat16 or float32."
             )
         elif precision == "auto":
             precision = "bfloat16" if self.device.type == "cuda" else "float32"
         self.precision = precision
-        # Only int8's results are the same on any number of threads.
-        adapts = precision == "int8" and not threads and self.threads > 1
+        self.quantised = precision in BITS
+        # Only the kernels' results are the same on any number of threads.
+        adapts = self.quantised and not threads and self.threads > 1
         self._pacer = Pacer(self.threads) if adapts else None
         self.ranker = KernelRanker(self.engine) if self.engine else Ranker()
 
     @property
     def convert(self) -> Convert:
         """What makes each freshly loaded module ready to run here."""
-        is_int8 = self.precision == "int8"
-        cache = partial(WeightCache, self.engine) if self.engine and is_int8 else None
+        cache = None
+        if self.engine and self.quantised:
+            cache = partial(WeightCache, self.engine, BITS[self.precision])
         return Convert(self._converter, self.precision, self.device, cache)
 
     def _converter(self, config: Config) -> Callable[[nn.Module, str], nn.Module]:
         if not self.engine or self.precision == "bfloat16":
             return lambda module, path: module.to(self.device, getattr(torch, self.precision))
-        quantiser = Quantiser(self.engine, outliers=config.positions == "rotary")
-        return quantiser.int8 if self.precision == "int8" else quantiser.float32
+        bits = BITS.get(self.precision, 8)
+        quantiser = Quantiser(self.engine, config.positions == "rotary", bits)
+        return quantiser.int8 if self.quantised else quantiser.float32
 
     @contextmanager
     def lock(self) -> Iterator[None]:

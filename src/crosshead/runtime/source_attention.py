@@ -35,11 +35,12 @@ class SourceCache(Cache):
         """A hypothesis's weight on each source token, as the heads' mean, summed over its steps."""
         return tuple(self._totals[row, :keys].tolist()) if self._attend else ()
 
-    def weights_address(self, owner: Attend, layout: Packed, longest: int) -> int:
+    def weights_address(self, owner: Attend, layout: Packed) -> int:
         """Where the kernel is to leave this attention's weights; 0 if nobody wants them."""
-        if owner is not self._watched:
+        if owner is not self._watched or not layout.cells:
             return 0
-        self._weights = numpy.zeros((sum(layout.lengths), owner.heads, longest), numpy.float32)
+        shape = sum(layout.lengths), owner.heads, layout.cells.table.shape[1]
+        self._weights = numpy.zeros(shape, numpy.float32)
         return self._weights.ctypes.data
 
     @contextmanager

@@ -44,9 +44,9 @@ def code_version() -> str:
 class WeightCache:
     """For one loading of one model. Whatever goes wrong with the file only costs time."""
 
-    def __init__(self, engine: "Engine", name: str, identity: str) -> None:
+    def __init__(self, engine: "Engine", bits: int, name: str, identity: str) -> None:
         """`identity` differs whenever the weights may."""
-        key = f"{identity} {kernels.instruction_set()} {code_version()}"
+        key = f"{identity} {bits} {kernels.instruction_set()} {code_version()}"
         digest = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:24]
         label = re.sub(r"[^\w-]+", "_", os.path.basename(name.rstrip("/")), flags=re.ASCII)[:80]
         self._engine, folder = engine, cache_folder()

@@ -100,7 +100,7 @@ class Task(ABC, Generic[ResultType]):
 
     @property
     def precision(self) -> str:
-        """What the model runs in: "int8", "float32" or "bfloat16"."""
+        """What the model runs in: "int8", "int4", "float32" or "bfloat16"."""
         return self.runtime.precision
 
     @property
@@ -216,7 +216,7 @@ class Task(ABC, Generic[ResultType]):
     @contextmanager
     def predicting(self) -> Iterator[None]:
         """Hold the model for this thread, in eval mode and without gradients."""
-        resting = nullcontext() if self.precision == "int8" else evaluating(self.model)
+        resting = nullcontext() if self.runtime.quantised else evaluating(self.model)
         with self.runtime.lock(), torch.inference_mode(), resting:
             yield
 
