@@ -49,12 +49,14 @@ Span even_share(Size total, Size index, Size threads) {
 
 Size claim_size(Size left, Size most, Size threads) { return std::min(divide_up(left, 2 * threads), most); }
 
-Cut cut_linear(Size rows, Size outputs, Size depth, Size widest, Size threads) {
+Cut cut_linear(const Weights& weights, Size rows, Size widest, Size threads) {
+    // Memory gives half as much again to a core that reads in several places at once.
+    if (rows <= (weights.nibbles ? 1 : 4)) return {rows, STREAMS, true};
     // With fixed shares, each thread knows what to fetch for itself.
     if (rows <= FEW_ROWS) return {rows, widest, true};
-    const Size strips = divide_up(outputs, STRIP), wanted = PIECES * threads;
+    const Size strips = divide_up(weights.outputs, STRIP), wanted = PIECES * threads;
     const Size for_threads = std::min(divide_up(wanted, divide_up(strips, widest)), rows / THINNEST_BAND);
-    const Size band = round_up(divide_up(rows, std::max(divide_up(rows * depth, BAND_BYTES), for_threads)), TILE_ROWS);
+    const Size band = round_up(divide_up(rows, std::max(divide_up(rows * weights.depth, BAND_BYTES), for_threads)), TILE_ROWS);
     while (widest > 1 && divide_up(rows, band) * divide_up(strips, widest) < wanted) widest /= 2;
     return {band, widest, false};
 }

@@ -18,7 +18,7 @@ Span even_share(Size total, Size index, Size threads);
 Size claim_size(Size left, Size most, Size threads);
 
 // `widest` is the most strips that the instruction set multiplies together.
-Cut cut_linear(Size rows, Size outputs, Size depth, Size widest, Size threads);
+Cut cut_linear(const Weights&, Size rows, Size widest, Size threads);
 
 // Checks the layout too. Unless it is `divisible`, a task has all the queries of its sequence.
 std::vector<AttentionTask> attention_tasks(const AttentionJob&, const Sequences&, const Slots*, Size threads,

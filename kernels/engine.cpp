@@ -78,7 +78,7 @@ void Engine::linear(const Matrix& matrix, const LinearJob& job) {
     require(matrix.routines == routines_, "the matrix was packed for another instruction set");
     if (job.rows == 0) return;
     const Weights& weights = matrix.weights;
-    const Cut cut = cut_linear(job.rows, weights.outputs, weights.depth, routines_->widest, threads_);
+    const Cut cut = cut_linear(weights, job.rows, routines_->widest, threads_);
     const std::lock_guard held(mutex_);
     profile.linear_operations += 2.0 * job.rows * weights.inputs * weights.outputs;
     submit(&profile.linear_seconds, true, [=, &weights](const Worker& worker) { routines_->linear(worker, weights, job, cut); });

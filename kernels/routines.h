@@ -18,6 +18,7 @@ using Half = std::uint16_t;  // the bits of a float16
 constexpr Size LINE = 64;        // bytes in a cache line
 constexpr Size BLOCK = 128;      // a row is padded to whole blocks, or to half one, before it is rotated
 constexpr Size STRIP = 16;       // outputs whose weights lie together
+constexpr Size STREAMS = 4;      // the most strips that are read side by side
 constexpr Size GROUP = 4;        // inputs that one lane multiplies at once
 constexpr int OFFSET = 128;      // on the weights, which the instructions want unsigned
 constexpr Size TILE_ROWS = 6;    // that are multiplied together

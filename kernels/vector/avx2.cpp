@@ -124,49 +124,99 @@ inline void note_run(std::int32_t* starts, Size run, __m256i steps) {
     starts[run * TILE_ROWS] = _mm_cvtsi128_si32(_mm_sub_epi16(__m128i{}, sums));
 }
 
+constexpr Size NEAR = 512;  // bytes; strips that are read side by side are fetched only this far ahead
+
 // In assembly because the tile needs all sixteen registers, and compilers spill some.
-template <Size ROWS, Size STRIPS, bool NIBBLES>
-__attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
-    for (Size row = 0; row < ROWS; ++row) result[row][0] = result[row][1] = Integers{};
-    const std::int32_t* starts = tile.starts;
-    const std::int8_t* activations = tile.activations;
-    const std::uint8_t* ahead = tile.ahead;
-    const Size ahead_step = tile.ahead_bytes / (NIBBLES ? 4 : 8);
-    Run<NIBBLES> run = {tile.strip, tile.strip + tile.depth * STRIP / 2};
-    for (Size left = tile.depth; left; left -= RUN, run.advance()) {
-        Integers sums[ROWS][TILE_VECTORS];
+template <Size ROWS, bool NIBBLES>
+__attribute__((always_inline)) inline void multiply_run(const std::int8_t* activations, const std::int32_t* starts, Run<NIBBLES> run,
+                                                        const std::uint8_t* ahead, Size ahead_step, Integers* result) {
+    constexpr Size ROW = sizeof(TileSums) / TILE_ROWS / sizeof(Integers);
+    Integers sums[ROWS][TILE_VECTORS];
 #pragma GCC unroll 8
-        for (Size at = 0; at < RUN; at += GROUP) {
-            const Integers weights[] = {run.weights(0, at, 0), run.weights(0, at, LANES)};
+    for (Size at = 0; at < RUN; at += GROUP) {
+        const Integers weights[] = {run.weights(0, at, 0), run.weights(0, at, LANES)};
 #pragma GCC unroll 6
-            for (Size row = 0; row < ROWS; ++row) {
-                Integers repeated, other;
-                asm volatile("vpbroadcastd %1, %0" : "=x"(repeated) : "m"(group_at(activations, row, at)));
-                if (at == 0) asm volatile("vpbroadcastd %1, %0" : "=x"(other) : "m"(starts[row]));
+        for (Size row = 0; row < ROWS; ++row) {
+            Integers repeated, other;
+            asm volatile("vpbroadcastd %1, %0" : "=x"(repeated) : "m"(group_at(activations, row, at)));
+            if (at == 0) asm volatile("vpbroadcastd %1, %0" : "=x"(other) : "m"(starts[row]));
 #pragma GCC unroll 2
-                for (Size v = 0; v < TILE_VECTORS; ++v) {
-                    if (at == 0) {
-                        asm volatile("vpmaddubsw %1, %2, %0\n\tvpaddw %3, %0, %0"
-                                     : "=&x"(sums[row][v])
-                                     : "x"(repeated), "x"(weights[v]), "x"(other));
-                    } else {
-                        asm volatile("vpmaddubsw %2, %3, %1\n\tvpaddw %1, %0, %0"
-                                     : "+x"(sums[row][v]), "=&x"(other)
-                                     : "x"(repeated), "x"(weights[v]));
-                    }
+            for (Size v = 0; v < TILE_VECTORS; ++v) {
+                if (at == 0) {
+                    asm volatile("vpmaddubsw %1, %2, %0\n\tvpaddw %3, %0, %0"
+                                 : "=&x"(sums[row][v])
+                                 : "x"(repeated), "x"(weights[v]), "x"(other));
+                } else {
+                    asm volatile("vpmaddubsw %2, %3, %1\n\tvpaddw %1, %0, %0"
+                                 : "+x"(sums[row][v]), "=&x"(other)
+                                 : "x"(repeated), "x"(weights[v]));
                 }
             }
-            if (!NIBBLES || at & GROUP) fetch(ahead), ahead += ahead_step;
         }
-        static const Integers ONES = Integers{} + 0x10001;
+        if (!NIBBLES || at & GROUP) fetch(ahead), ahead += ahead_step;
+    }
+    static const Integers ONES = Integers{} + 0x10001;
 #pragma GCC unroll 12
-        for (Size index = 0; index < ROWS * TILE_VECTORS; ++index) {
-            asm volatile("vpmaddwd %2, %0, %0\n\tvpaddd %1, %0, %0\n\tvmovdqa %0, %1"
-                         : "+x"(sums[index / 2][index % 2]), "+m"(result[index / 2][index % 2])
-                         : "m"(ONES));
+    for (Size index = 0; index < ROWS * TILE_VECTORS; ++index) {
+        asm volatile("vpmaddwd %2, %0, %0\n\tvpaddd %1, %0, %0\n\tvmovdqa %0, %1"
+                     : "+x"(sums[index / 2][index % 2]), "+m"(result[index / 2 * ROW + index % 2])
+                     : "m"(ONES));
+    }
+}
+
+// One row leaves registers for several strips, whose lines are then read in turn.
+template <Size STRIPS, bool NIBBLES>
+__attribute__((noinline)) void multiply_row(const Tile& tile, TileSums& result) {
+    __m256i totals[2 * STRIPS] = {};
+    const std::int8_t* activations = tile.activations;
+    const std::int32_t* starts = tile.starts;
+    const Size stride = tile.stride;
+    Run<NIBBLES> run = {tile.strip, tile.strip + tile.depth * STRIP / 2};
+    for (Size left = tile.depth; left; left -= RUN, activations += TILE_ROWS * RUN, starts += TILE_ROWS) {
+        __m256i sums[2 * STRIPS];
+#pragma GCC unroll 8
+        for (__m256i& sum : sums) sum = _mm256_set1_epi32(*starts);
+#pragma GCC unroll 1
+        for (Size at = 0; at < RUN; at += 2 * GROUP, run = run.from(2 * GROUP)) {
+            const __m256i first = _mm256_set1_epi32(group_at(activations, 0, at));
+            const __m256i second = _mm256_set1_epi32(group_at(activations, 0, at + GROUP));
+#pragma GCC unroll 8
+            for (Size v = 0; v < 2 * STRIPS; ++v) {
+                const auto weights = [&](Size input) { return __m256i(run.weights(v / 2 * stride, input, v % 2 * LANES)); };
+                sums[v] = _mm256_add_epi16(sums[v], _mm256_maddubs_epi16(weights(0), first));
+                sums[v] = _mm256_add_epi16(sums[v], _mm256_maddubs_epi16(weights(GROUP), second));
+                asm volatile("" : "+x"(sums[v]));  // or the compiler gathers all the loads first, and spills
+                if (!NIBBLES || v % 2) __builtin_prefetch(run.numbers + v / 2 * stride + v % 2 * LINE + NEAR);
+            }
         }
-        activations += TILE_ROWS * RUN;
-        starts += TILE_ROWS;
+#pragma GCC unroll 8
+        for (Size v = 0; v < 2 * STRIPS; ++v) totals[v] = _mm256_add_epi32(totals[v], _mm256_madd_epi16(sums[v], _mm256_set1_epi16(1)));
+    }
+    __builtin_memcpy(result, totals, sizeof totals);
+}
+
+template <Size ROWS, bool NIBBLES>
+__attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
+    if (ROWS == 1 && tile.strips >= 3) return (tile.strips == 3 ? multiply_row<3, NIBBLES> : multiply_row<4, NIBBLES>)(tile, result);
+    const Tile own = tile;
+    for (Size strip = 0; strip < own.strips; ++strip) {
+        for (Size row = 0; row < ROWS; ++row) result[row][2 * strip] = result[row][2 * strip + 1] = Integers{};
+    }
+    const Size ahead_step = own.ahead_bytes / (NIBBLES ? 4 : 8);
+    const std::uint8_t* ahead = own.ahead;
+    const std::int8_t* activations = own.activations;
+    const std::int32_t* starts = own.starts;
+    Run<NIBBLES> run = {own.strip, own.strip + own.depth * STRIP / 2};
+    for (Size left = own.depth; left; left -= RUN, run.advance(), ahead += own.ahead_bytes) {
+        if (own.strips == 1) {
+            multiply_run<ROWS>(activations, starts, run, ahead, ahead_step, result[0]);
+        } else {
+            for (Size strip = 0, apart = 0; strip < own.strips; ++strip, apart += own.stride) {
+                multiply_run<ROWS, NIBBLES>(activations, starts, {run.numbers + apart, run.choices + apart},
+                                            run.numbers + apart + NEAR, LINE, &result[0][2 * strip]);
+            }
+        }
+        activations += TILE_ROWS * RUN, starts += TILE_ROWS;
     }
     tile.ahead = ahead;
 }

@@ -99,7 +99,7 @@ inline void note_run(std::int32_t* starts, Size run, __m256i steps) {
 }
 
 template <Size ROWS, Size STRIPS, bool NIBBLES>
-__attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
+__attribute__((noinline)) void multiply_side_by_side(Tile& tile, TileSums& result) {
     Integers sums[ROWS][STRIPS];
 #pragma GCC unroll 24
     for (Size index = 0; index < ROWS * STRIPS; ++index) sums[index / STRIPS][index % STRIPS] = Integers{} + tile.starts[index / STRIPS];
@@ -137,6 +137,13 @@ __attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
     tile.ahead = ahead;
 #pragma GCC unroll 24
     for (Size index = 0; index < ROWS * STRIPS; ++index) result[index / STRIPS][index % STRIPS] = sums[index / STRIPS][index % STRIPS];
+}
+
+template <Size ROWS, bool NIBBLES>
+void multiply(Tile& tile, TileSums& result) {
+    constexpr void (*WAYS[])(Tile&, TileSums&) = {multiply_side_by_side<ROWS, 1, NIBBLES>, multiply_side_by_side<ROWS, 2, NIBBLES>,
+                                                  multiply_side_by_side<ROWS, 3, NIBBLES>, multiply_side_by_side<ROWS, 4, NIBBLES>};
+    WAYS[tile.strips - 1](tile, result);
 }
 
 #include "all.h"

@@ -4,18 +4,20 @@
 constexpr Size NIBBLE_ROWS = 3;  // up to here, there are registers to look levels up as they are multiplied
 constexpr Size OWN_ROWS = 2;     // up to here, each thread rounds them all, which is quicker than waiting
 
-using Multiply = void (*)(Tile&, TileSums&);
+constexpr void (*MULTIPLY[])(Tile&, TileSums&) = {
+    multiply<1, false>, multiply<2, false>, multiply<3, false>, multiply<4, false>, multiply<5, false>,
+    multiply<6, false>, multiply<1, true>,  multiply<2, true>,  multiply<3, true>};
 
-template <Size STRIPS>
-constexpr Multiply MULTIPLY[] = {
-    multiply<1, STRIPS, false>, multiply<2, STRIPS, false>, multiply<3, STRIPS, false>,
-    multiply<4, STRIPS, false>, multiply<5, STRIPS, false>, multiply<6, STRIPS, false>,
-    multiply<1, STRIPS, true>,  multiply<2, STRIPS, true>,  multiply<3, STRIPS, true>};
+// Some strips of a matrix, evenly spaced.
+struct Strips {
+    const Weights* weights;
+    Size first, apart, count;
+};
 
-// `strips` is a power of two.
-inline Multiply multiplier(Size rows, Size strips, bool nibbles) {
-    const Multiply* ways = strips == TILE_STRIPS ? MULTIPLY<TILE_STRIPS> : strips == 1 ? MULTIPLY<1> : MULTIPLY<(TILE_STRIPS + 1) / 2>;
-    return ways[nibbles * TILE_ROWS + rows - 1];
+// A part of a matrix is read as up to so many stretches, of which each turn takes one strip.
+inline Strips turn_of(const Weights& weights, Span part, Size streams, Size turn) {
+    const Size length = most(divide_up(part.end - part.first, streams), 1);
+    return {&weights, part.first + turn, length, unsigned(part.end - part.first - turn + length - 1) / unsigned(length)};
 }
 
 // A job's rows as the product takes them. Their number is padded to whole tiles.
@@ -61,14 +63,15 @@ inline void add_outliers(Floats bias, const Half* weights, const float* inputs, 
 
 // Back to real numbers, then bias, activation and residual, while the sums are still at hand.
 template <Activation ACTIVATION, bool OUTLIERS>
-void finish(const TileSums& sums, Span rows, Span columns, const Weights& weights, const LinearJob& job,
-            const RoundedRows& rounded) {
+void finish(const TileSums& sums, Span rows, const Strips& strips, const LinearJob& job, const RoundedRows& rounded) {
+    const Weights& weights = *strips.weights;
     const Size outputs = weights.outputs, count = rows.end - rows.first;
     const Combine combine = job.combine;
     const float *other = job.other, *steps = rounded.steps + rows.first;
     float* output = job.output;
-    for (Size v = 0, column = columns.first; column < columns.end; ++v, column += LANES) {
-        const Size left = outputs - column;
+    for (Size v = 0; v < strips.count * STRIP / LANES; ++v) {
+        const Size column = (strips.first + v * LANES / STRIP * strips.apart) * STRIP + v * LANES % STRIP, left = outputs - column;
+        if (left <= 0) break;
         const float* own = scales_of(weights, column);
         const Floats scales = load(own), bias = load(own + STRIP);
         Floats starts[TILE_ROWS];
@@ -93,8 +96,9 @@ constexpr decltype(&finish<Activation::none, false>) FINISH[] = {
     finish<Activation::gelu_tanh, OUTLIERS>, finish<Activation::silu, OUTLIERS>, finish<Activation::tanh, OUTLIERS>};
 
 // 4-bit strips as 8-bit numbers, for many rows to share the work of looking levels up.
-inline void unpack(const Weights& weights, Size first, Size strips, std::uint8_t* to) {
-    for (Size strip = first; strip < first + strips; ++strip) {
+inline void unpack(const Strips& strips, std::uint8_t* to) {
+    const Weights& weights = *strips.weights;
+    for (Size index = 0, strip = strips.first; index < strips.count; ++index, strip += strips.apart) {
         Run<true> run = {strip_at(weights, strip), strip_at(weights, strip) + weights.choices_at};
         for (Size left = weights.depth; left; left -= RUN, run.advance(), to += RUN * STRIP) {
 #pragma GCC unroll 8
@@ -108,32 +112,33 @@ inline void unpack(const Weights& weights, Size first, Size strips, std::uint8_t
     }
 }
 
-// Some rows times a few strips. Meanwhile as many are fetched from `ahead` on, which are strips of `next`.
-inline void multiply_strips(const Weights& weights, const LinearJob& job, const RoundedRows& rounded, Span rows,
-                            Size first, Size strips, const Weights& next, Size ahead, std::uint8_t* unpacked) {
+// Some rows times some strips, while the `next` strips are fetched.
+inline void multiply_strips(const LinearJob& job, const RoundedRows& rounded, Span rows, const Strips& strips,
+                            const Strips& next, std::uint8_t* unpacked) {
+    const Weights &weights = *strips.weights, &later = *next.weights;
     const Size depth = weights.depth, tiles = divide_up(rows.end - rows.first, TILE_ROWS);
     const bool nibbles = weights.nibbles && rows.end - rows.first <= NIBBLE_ROWS;
-    Tile tile = {nullptr, nullptr, strip_at(weights, first), weights.strip_bytes, depth, strip_at(next, ahead),
-                 next.strip_bytes, Size(unsigned(RUN * STRIP >> weights.nibbles) / unsigned(tiles))};
-    for (Size strip = 0; strip < strips; ++strip) {
-        for (Size at = next.choices_at; at < next.strip_bytes; at += LINE) fetch(tile.ahead + strip * next.strip_bytes + at);
+    Tile tile = {nullptr, nullptr, strip_at(weights, strips.first), strips.count, strips.apart * weights.strip_bytes, depth,
+                 strip_at(later, next.first), next.apart * later.strip_bytes, unsigned(RUN * STRIP >> weights.nibbles) / unsigned(tiles)};
+    for (Size index = 0; index < next.count; ++index) {
+        const std::uint8_t* strip = strip_at(later, next.first + index * next.apart);
+        for (Size at = later.choices_at; at < later.strip_bytes; at += LINE) fetch(strip + at);
     }
     if (weights.nibbles && !nibbles) {
-        unpack(weights, first, strips, unpacked);
+        unpack(strips, unpacked);
         tile.strip = unpacked, tile.stride = depth * STRIP;
     }
-    const Span columns = {first * STRIP, least((first + strips) * STRIP, weights.outputs)};
     const auto finish_tile = (weights.outliers ? FINISH<true> : FINISH<false>)[int(job.activation)];
     for (Size row = rows.first; row < rows.end; row += TILE_ROWS) {
         const Size end = least(row + TILE_ROWS, rows.end);
         TileSums sums;
         tile.activations = rounded.activations + row * depth, tile.starts = rounded.starts + row * depth / RUN;
-        for (Size own = row; own < end; ++own) {
-            __builtin_prefetch(job.output + own * weights.outputs + columns.first, 1);
-            if (job.other) __builtin_prefetch(job.other + own * weights.outputs + columns.first);
+        for (Size at = row * weights.outputs + strips.first * STRIP; at < end * weights.outputs; at += weights.outputs) {
+            __builtin_prefetch(job.output + at, 1);
+            if (job.other) __builtin_prefetch(job.other + at);
         }
-        multiplier(end - row, strips, nibbles)(tile, sums);
-        finish_tile(sums, {row, end}, columns, weights, job, rounded);
+        MULTIPLY[nibbles * TILE_ROWS + end - row - 1](tile, sums);
+        finish_tile(sums, {row, end}, strips, job, rounded);
     }
 }
 
@@ -152,25 +157,24 @@ void linear(const Worker& worker, const Weights& weights, const LinearJob& job, 
     round_rows(weights, job, apart ? Span{0, job.rows} : worker.share(job.rows), rounded, reinterpret_cast<float*>(own));
     if (!apart) worker.wait();
 
-    // After its last strips, a thread fetches from strip `after` of `next`.
-    const auto work = [&](Span rows, Span part, const Weights& next, Size after) {
-        for (Size first = part.first, count = TILE_STRIPS; first < part.end; first += count) {
-            while (count > part.end - first) count /= 2;
-            const bool last = first + count == part.end;
-            multiply_strips(weights, job, rounded, rows, first, count, last ? next : weights,
-                            last ? after : first + count, own + depth * sizeof(float));
-        }
-    };
+    std::uint8_t* unpacked = own + depth * sizeof(float);
     if (cut.fixed) {
-        const Weights& next = job.next ? *job.next : weights;
-        return work({0, job.rows}, worker.share(strips), next, worker.share(divide_up(next.outputs, STRIP)).first);
+        const Weights& later = job.next ? *job.next : weights;
+        const Span part = worker.share(strips);
+        const Strips after = turn_of(later, worker.share(divide_up(later.outputs, STRIP)), cut.strips, 0);
+        for (Size turn = 0, turns = divide_up(part.end - part.first, cut.strips); turn < turns; ++turn) {
+            multiply_strips(job, rounded, {0, job.rows}, turn_of(weights, part, cut.strips, turn),
+                            turn + 1 < turns ? turn_of(weights, part, cut.strips, turn + 1) : after, unpacked);
+        }
+        return;
     }
+    const auto adjacent = [&](Size first) { return Strips{&weights, first, 1, least(cut.strips, strips - first)}; };
     const Size across = divide_up(strips, cut.strips), pieces = divide_up(job.rows, cut.rows) * across;
     for (Span claimed; claimed = worker.claim(pieces, pieces), claimed.first < claimed.end;) {
         for (Size piece = claimed.first; piece < claimed.end; ++piece) {
             const Size row = piece / across * cut.rows, first = piece % across * cut.strips;
-            const Size end = least(first + cut.strips, strips);
-            work({row, least(row + cut.rows, job.rows)}, {first, end}, weights, end % strips);
+            multiply_strips(job, rounded, {row, least(row + cut.rows, job.rows)}, adjacent(first),
+                            adjacent(first + cut.strips < strips ? first + cut.strips : 0), unpacked);
         }
     }
 }

@@ -12,13 +12,13 @@ struct Tile {
     const std::int8_t* activations;  // (depth / RUN, TILE_ROWS, RUN)
     const std::int32_t* starts;      // (depth / RUN, TILE_ROWS), which `note_run` fills
     const std::uint8_t* strip;       // the first
-    Size stride, depth;
+    Size strips, stride, depth;
     // The next strips are fetched while these are in use: so many bytes of each for each run.
     const std::uint8_t* ahead;
     Size ahead_stride, ahead_bytes;
 };
 
-using TileSums = Integers[TILE_ROWS][TILE_VECTORS];
+using TileSums = Integers[TILE_ROWS][STREAMS * STRIP / LANES];
 using Group = std::int32_t __attribute__((may_alias));
 
 // A place in a strip's weights, from which they are read as 8-bit numbers.
