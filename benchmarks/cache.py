@@ -9,16 +9,17 @@ from benchmarks.machine import instruction_set
 from benchmarks.workloads import Workload
 
 CACHE = Path(__file__).resolve().parent.parent / "build" / "benchmarks"
+PACKAGES = {"llama.cpp": "llama-cpp-python"}
 
 
-def converted_folder(workload: Workload) -> Path:
+def converted_folder(workload: Workload, peer: str) -> Path:
     """Name the folder so that a new release of the peer, or another processor, converts afresh."""
-    peer = f"{workload.peer}-{metadata.version(workload.peer)}-{instruction_set()}"
-    return CACHE / peer / workload.model.replace("/", "--")
+    release = f"{peer}-{metadata.version(PACKAGES.get(peer, peer))}-{instruction_set()}"
+    return CACHE / release / workload.model.replace("/", "--")
 
 
-def bare_tokenizer(workload: Workload) -> Tokenizer:
-    tokenizer = Tokenizer.from_file(str(converted_folder(workload) / "tokenizer.json"))
+def bare_tokenizer(workload: Workload, peer: str) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(converted_folder(workload, peer) / "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.enable_truncation(workload.limit)
     return tokenizer

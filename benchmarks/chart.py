@@ -5,23 +5,28 @@ from html import escape
 from typing import Any
 
 from benchmarks.engines import ENGINES, INT8
-from benchmarks.report import ratio
+from benchmarks.report import fastest_peer, ratio
 from benchmarks.workloads import WORKLOADS
 
-WIDTH, LEFT, RIGHT, TOP, ROW = 720, 215, 60, 62, 28
-COLOURS = {"ctranslate2": "#0072b2", "onnxruntime": "#d55e00"}  # safe for the colour-blind
+WIDTH, LEFT, RIGHT, TOP, ROW = 720, 235, 60, 62, 28
+COLOURS = {  # safe for the colour-blind
+    "llama.cpp": "#009e73",
+    "ctranslate2": "#0072b2",
+    "onnxruntime": "#d55e00",
+    "openvino": "#cc79a7",
+}
 
 
 def chart(record: dict[str, Any]) -> str:
     bars = [
-        (WORKLOADS[name], ratio(results, INT8, WORKLOADS[name].peer))
+        (WORKLOADS[name], peer, ratio(results, INT8, peer))
         for name, results in record["workloads"].items()
-        if {INT8, WORKLOADS[name].peer} <= results.keys()
+        if (peer := fastest_peer(WORKLOADS[name], results))
     ]
-    bars.sort(key=lambda bar: bar[0].peer)
-    most = math.ceil(max((times for _, times in bars), default=1))
+    bars.sort(key=lambda bar: list(COLOURS).index(bar[1]))
+    most = math.ceil(max((times for *_, times in bars), default=1))
     unit, bottom = (WIDTH - LEFT - RIGHT) / most, TOP + ROW * len(bars)
-    title = "Crosshead's speed in int8, with the peer's as 1"
+    title = "Crosshead's speed, with the fastest peer's as 1"
     machine = f"{record['processor']}, {record['instruction_set']}, {record['threads']} threads"
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {bottom + 58}" '
@@ -31,13 +36,13 @@ def chart(record: dict[str, Any]) -> str:
         text(12, 24, title, 'font-size="16" font-weight="bold"'),
         text(12, 44, machine, 'fill="#555"'),
     ]
-    for place, (peer, colour) in enumerate(COLOURS.items()):
-        x = LEFT + 180 * place
+    for place, peer in enumerate(dict.fromkeys(peer for _, peer, _ in bars)):
+        x, colour = 12 + 175 * place, COLOURS[peer]
         parts.append(f'<rect x="{x}" y="{bottom + 34}" width="12" height="12" fill="{colour}"/>')
         parts.append(text(x + 18, bottom + 45, f"against {ENGINES[peer].title}"))
-    for row, (workload, times) in enumerate(bars):
+    for row, (workload, peer, times) in enumerate(bars):
         y, length = TOP + ROW * row, round(times * unit)
-        colour = COLOURS[workload.peer]
+        colour = COLOURS[peer]
         parts.append(text(LEFT - 10, y + 17, workload.title, 'text-anchor="end"'))
         parts.append(f'<rect x="{LEFT}" y="{y + 3}" width="{length}" height="20" fill="{colour}"/>')
         parts.append(text(LEFT + length + 6, y + 17, f"{times:.2f}×", 'font-weight="bold"'))

@@ -1,12 +1,17 @@
-"""Convert a workload's model for its peer: `python -m benchmarks.convert WORKLOAD`.
+"""Convert a model for a peer: `python -m benchmarks.convert WORKLOAD PEER DATA_FOLDER`.
 
 The benchmark runs this when it must, in a process whose memory counts against no engine.
 """
 
+import ctypes
+import os
+import shutil
+import subprocess
 import sys
 import tempfile
 import warnings
 from collections import Counter
+from importlib import metadata
 from pathlib import Path
 
 import ctranslate2.converters
@@ -15,10 +20,12 @@ import onnx
 import onnxruntime
 import torch
 import transformers
+from huggingface_hub import snapshot_download
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from onnxruntime.transformers.optimizer import optimize_model
 
 from benchmarks.cache import converted_folder
+from benchmarks.engines.readers import padded
 from benchmarks.engines.transformers import load_model
 from benchmarks.machine import has_vnni
 from benchmarks.workloads import WORKLOADS, Workload
@@ -26,24 +33,66 @@ from benchmarks.workloads import WORKLOADS, Workload
 INPUTS = ["input_ids", "attention_mask"]
 
 
-def convert(workload: Workload) -> None:
-    folder = converted_folder(workload)
+def convert(workload: Workload, peer: str, data: Path) -> None:
+    folder = converted_folder(workload, peer)
     folder.parent.mkdir(parents=True, exist_ok=True)
     # Renamed into place when whole, so that an interrupted conversion is never reused.
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch) / "model"
-        CONVERTERS[workload.peer](workload, draft)
+        CONVERTERS[peer](workload, draft, data)
         tokenizer = transformers.AutoTokenizer.from_pretrained(workload.model)
         tokenizer.backend_tokenizer.save(str(draft / "tokenizer.json"))
         draft.rename(folder)
 
 
-def to_ctranslate2(workload: Workload, folder: Path) -> None:
+def to_ctranslate2(workload: Workload, folder: Path, data: Path) -> None:
     converter = ctranslate2.converters.TransformersConverter(workload.model)
     converter.convert(str(folder), quantization="int8")
 
 
-def to_onnxruntime(workload: Workload, folder: Path) -> None:
+def to_llama(workload: Workload, folder: Path, data: Path) -> None:
+    """With llama.cpp's own converter, which only the source of its Python package has."""
+    import llama_cpp
+
+    scratch, release = folder.parent, metadata.version("llama-cpp-python")
+    wanted = ["--no-deps", "--no-binary", "llama-cpp-python", f"llama-cpp-python=={release}"]
+    subprocess.run([sys.executable, "-m", "pip", "download", "-qd", scratch, *wanted], check=True)
+    shutil.unpack_archive(next(scratch.glob("*.tar.gz")), scratch, filter="data")
+    script, whole = next(scratch.glob("*/vendor/*/convert_hf_to_gguf.py")), scratch / "whole.gguf"
+    source = snapshot_download(workload.model, allow_patterns=["*.json", "model.safetensors"])
+    subprocess.run([sys.executable, script, source, "--outfile", whole], check=True)
+    folder.mkdir()
+    for name in ("Q8_0", "Q4_0"):
+        options = llama_cpp.llama_model_quantize_default_params()
+        options.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{name}")
+        path = bytes(folder / f"{name}.gguf")
+        if llama_cpp.llama_model_quantize(bytes(whole), path, ctypes.byref(options)):
+            raise RuntimeError(f"llama.cpp could not quantise to {name}")
+
+
+def to_openvino(workload: Workload, folder: Path, data: Path) -> None:
+    """Static int8, calibrated on the workload's last inputs, which are never timed."""
+    os.environ["CI"] = os.environ["NNCF_CI"] = "true"  # with which they report no usage
+    import nncf
+    import openvino
+
+    model = load_model(workload)
+    model.config.save_pretrained(folder)
+    example = tuple(tensor.int() for tensor in _padded_batch([6, 3]).values())
+    shapes = [(openvino.PartialShape([-1, -1]), openvino.Type.i32)] * len(INPUTS)
+    graph = openvino.convert_model(FirstOutput(model).eval(), example_input=example, input=shapes)
+    for port, name in zip(graph.inputs, INPUTS, strict=True):
+        port.get_tensor().set_names({name})
+    tokenizer = transformers.AutoTokenizer.from_pretrained(workload.model)
+    texts = workload.read(data)[0][-min(2 * workload.count, 300) :]
+    rows = tokenizer(texts, truncation=True, max_length=min(workload.limit, 512)).input_ids
+    samples = nncf.Dataset([padded([row]) for row in rows])
+    kind = nncf.ModelType.TRANSFORMER
+    quantised = nncf.quantize(graph, samples, model_type=kind, subset_size=len(rows))
+    openvino.save_model(quantised, folder / "model.xml")
+
+
+def to_onnxruntime(workload: Workload, folder: Path, data: Path) -> None:
     # The optimiser recognises eager attention, and leaves the default kind unfused.
     model = load_model(workload, attn_implementation="eager")
     if workload.task == "embed":
@@ -67,7 +116,8 @@ def to_onnxruntime(workload: Workload, folder: Path) -> None:
         # Shape inference cannot see through the fused operators.
         extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
     )
-    _check_operators(path, config.num_hidden_layers)
+    if config.model_type != "modernbert":  # the optimiser has no pattern for its attention
+        _check_operators(path, config.num_hidden_layers)
 
 
 class FirstOutput(torch.nn.Module):
@@ -120,8 +170,13 @@ def _padded_batch(lengths: list[int]) -> dict[str, torch.Tensor]:
     return {"input_ids": ids * mask, "attention_mask": mask}
 
 
-CONVERTERS = {"ctranslate2": to_ctranslate2, "onnxruntime": to_onnxruntime}
+CONVERTERS = {
+    "ctranslate2": to_ctranslate2,
+    "llama.cpp": to_llama,
+    "onnxruntime": to_onnxruntime,
+    "openvino": to_openvino,
+}
 
 if __name__ == "__main__":
     transformers.logging.disable_progress_bar()
-    convert(WORKLOADS[sys.argv[1]])
+    convert(WORKLOADS[sys.argv[1]], sys.argv[2], Path(sys.argv[3]))

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 SST2_LABELS = ("NEGATIVE", "POSITIVE")
+DECODER, LONG_ENCODER = "HuggingFaceTB/SmolLM2-360M-Instruct", "answerdotai/ModernBERT-base"
 PROMPT_TOKENS = 16
 DOCUMENT_WORDS = 254  # so that with the two special tokens there are at least 256
 
@@ -41,6 +42,24 @@ def read_documents(folder: Path) -> tuple[list[str], list[str]]:
             documents.append("")
         documents[-1] = f"{documents[-1]} {sentence}".strip()
     return documents[:-1], []
+
+
+def read_passages(folder: Path, model: str, tokens: int) -> tuple[list[str], list[str]]:
+    """The news, cut into passages of so many of a model's tokens."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_pretrained(model)
+    tokenizer.no_truncation()
+    ids = tokenizer.encode(" ".join(read_wmt14(folder)[0]), add_special_tokens=False).ids
+    starts = range(0, len(ids) - tokens, tokens)
+    return [tokenizer.decode(ids[start : start + tokens]) for start in starts], []
+
+
+def read_misspelt(folder: Path) -> tuple[list[str], list[str]]:
+    """Requests to correct a paragraph of news in which "the" is misspelt three times."""
+    paragraphs = (" ".join(text.split()[:90]) for text in read_documents(folder)[0])
+    misspelt = (text.replace(" the ", " teh ", 3) for text in paragraphs)
+    return [f"Correct the spelling, and change nothing else:\n\n{text}" for text in misspelt], []
 
 
 def read_parallel(stem: Path) -> tuple[list[str], list[str]]:

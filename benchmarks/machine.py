@@ -4,6 +4,7 @@ from importlib import metadata
 from pathlib import Path
 
 LIBRARIES = ("crosshead", "torch", "transformers", "tokenizers", "ctranslate2", "onnxruntime")
+LIBRARIES += ("openvino", "nncf", "llama-cpp-python")
 
 
 def processor_name() -> str:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from benchmarks.cache import converted_folder
@@ -21,6 +22,7 @@ class Sample:
     texts: list[str]
     references: list[str]
     spare: list[str]  # as many other inputs of the same kind, for all that is not timed
+    folder: Path
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Result:
     likeness: float | None  # None if transformers did not run
     profile: dict[str, float]  # over all rounds
     peak_memory: int  # bytes
+    floor_memory: int
     setting: str
     calibration: list[dict[str, Any]]  # every setting tried, with its speed
 
@@ -38,10 +41,8 @@ class Result:
 def measure(
     workload: Workload, sample: Sample, engines: list[str], rounds: int, threads: int
 ) -> dict[str, Result]:
-    if workload.peer in engines and not converted_folder(workload).exists():
-        _progress(workload, f"converting for {workload.peer}")
-        command = [sys.executable, "-m", "benchmarks.convert", workload.name]
-        subprocess.run(command, stdout=sys.stderr, check=True)
+    for peer in set(workload.peers) & set(engines):
+        ensure_converted(workload, peer, sample.folder)
 
     once = () if workload.times_float32 else (REFERENCE,)
     workers, descriptions, trials = {}, {}, {}
@@ -78,6 +79,7 @@ def measure(
             likeness=workload.likeness.score(last.outputs, expected) if expected else None,
             profile=profile | {"seconds": sum(run.seconds for run in runs[name])},
             peak_memory=last.peak_memory,
+            floor_memory=last.floor_memory,
             setting=descriptions[name],
             calibration=[
                 asdict(setting) | {"inputs_per_second": speed}
@@ -87,12 +89,19 @@ def measure(
     return results
 
 
+def ensure_converted(workload: Workload, peer: str, data: Path) -> None:
+    if not converted_folder(workload, peer).exists():
+        _progress(workload, f"converting for {peer}")
+        command = [sys.executable, "-m", "benchmarks.convert", workload.name, peer, str(data)]
+        subprocess.run(command, stdout=sys.stderr, check=True)
+
+
 def _calibration_texts(workload: Workload, engine: str, spare: list[str]) -> list[str]:
     # The best batch size depends on how many inputs there are to sort, so the dedicated peer
     # gets as many as are timed. transformers is too slow for that.
     if not workload.bulk:
         return _share(spare, 4)
-    return spare if engine == workload.peer else _share(spare, 3)
+    return spare if engine in workload.peers else _share(spare, 3)
 
 
 def _share(texts: list[str], divisor: int) -> list[str]:

@@ -16,7 +16,7 @@ def report(record: dict[str, Any]) -> str:
         f"threads, median of {record['rounds']}. {versions}.\n"
     )
     runs = [(WORKLOADS[name], results) for name, results in record["workloads"].items()]
-    parts = (against_peers, in_float32, profile, settings)
+    parts = (against_peers, memory, in_float32, profile, settings)
     tables = ([row for run in runs if (row := part(*run))] for part in parts)
     return "\n".join([heading, *(table(rows) for rows in tables if rows)])
 
@@ -30,16 +30,22 @@ def ratio(results: Results, ours: str, theirs: str) -> float:
     return results[ours]["inputs_per_second"] / results[theirs]["inputs_per_second"]
 
 
+def fastest_peer(workload: Workload, results: Results) -> str | None:
+    """Of those that ran, if Crosshead ran too."""
+    ran = [peer for peer in workload.peers if peer in results and INT8 in results]
+    return max(ran, key=lambda peer: results[peer]["inputs_per_second"], default=None)
+
+
 def against_peers(workload: Workload, results: Results) -> dict[str, str]:
-    if not {INT8, workload.peer} <= results.keys():
+    if not (peer := fastest_peer(workload, results)):
         return {}
-    pair = [results[INT8], results[workload.peer]]
+    pair = [results[INT8], results[peer]]
     all_three = [*pair, results[REFERENCE]] if REFERENCE in results else pair
     row = {
         "Work": workload.title,
-        "Peer": ENGINES[workload.peer].title,
+        "Peer": ENGINES[peer].title,
         "Inputs/s": " / ".join(f"{one['inputs_per_second']:.3g}" for one in pair),
-        "Ratio": f"**{ratio(results, INT8, workload.peer):.2f}×**",
+        "Ratio": f"**{ratio(results, INT8, peer):.2f}×**",
         "Against float32's outputs": scores(workload.likeness, [one["likeness"] for one in pair]),
         "Quality": scores(workload.quality, [one["quality"] for one in all_three]),
         "Peak MiB": " / ".join(f"{one['peak_memory'] / 2**20:,.0f}" for one in all_three),
@@ -88,6 +94,24 @@ def profile(workload: Workload, results: Results) -> dict[str, str]:
 
 
 def settings(workload: Workload, results: Results) -> dict[str, str]:
-    if workload.peer not in results:
+    best = (
+        f"{ENGINES[peer].title}, {own['inputs_per_second']:.3g} a second: {own['setting']}"
+        for peer, own in results.items()
+        if peer in workload.peers
+    )
+    return {"Work": workload.title, "Each peer's best setting": "; ".join(best)}
+
+
+def memory(workload: Workload, results: Results) -> dict[str, str]:
+    if fastest_peer(workload, results) != "llama.cpp":
         return {}
-    return {"Work": workload.title, "The peer's best setting": results[workload.peer]["setting"]}
+    ours, theirs = (
+        (results[name]["peak_memory"] - results[name]["floor_memory"]) / 2**20
+        for name in (INT8, "llama.cpp")
+    )
+    return {
+        "Work": workload.title,
+        "Peak MiB beyond `import torch`": f"{ours:,.0f}",
+        "llama.cpp's": f"{theirs:,.0f}",
+        "Ratio": f"{ours / theirs:.2f}",
+    }

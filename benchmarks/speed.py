@@ -78,7 +78,7 @@ def _sample(workload: Workload, folder: Path, limit: int | None) -> Sample:
     count = min(workload.count, limit or workload.count)
     if len(texts) < 2 * count:
         sys.exit(f"{workload.name} needs {2 * count} inputs, but its data has {len(texts)}")
-    return Sample(texts[:count], references[:count], spare=texts[count : 2 * count])
+    return Sample(texts[:count], references[:count], spare=texts[count : 2 * count], folder=folder)
 
 
 def _save(record: dict[str, Any], arguments: argparse.Namespace) -> None:

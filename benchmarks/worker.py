@@ -5,11 +5,12 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
 from benchmarks.engines import Engine, Setting
-from benchmarks.machine import peak_memory
+from benchmarks.machine import peak_memory, resident_memory
 from benchmarks.workloads import Workload
 
 IDLE_INTERVAL = 0.05  # seconds
@@ -25,6 +26,7 @@ class Run:
     seconds: float
     outputs: list[Any]
     peak_memory: int  # bytes, since the process began
+    floor_memory: int  # of that, what it held once the engine's `floor` was imported
     profile: dict[str, float]  # what the engine's own totals grew by
 
 
@@ -68,6 +70,9 @@ class Worker:
 
 
 def _serve(connection: Connection, engine: Engine, workload: Workload) -> None:
+    if engine.floor:
+        import_module(engine.floor)
+    floor = resident_memory(os.getpid()) if engine.floor else 0
     with suppress(KeyboardInterrupt):
         while (request := _receive(connection)) is not None:
             if isinstance(request, Setting):
@@ -80,7 +85,7 @@ def _serve(connection: Connection, engine: Engine, workload: Workload) -> None:
                 outputs = [output for texts in calls for output in runner.run(texts)]
                 seconds = time.perf_counter() - start
                 grown = {name: total - before[name] for name, total in runner.profile().items()}
-                answer = Run(seconds, outputs, peak_memory(), grown)
+                answer = Run(seconds, outputs, peak_memory(), floor, grown)
             _wait_until_idle()
             connection.send(answer)
 

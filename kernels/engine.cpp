@@ -86,6 +86,7 @@ void Engine::linear(const Matrix& matrix, const LinearJob& job) {
 
 void Engine::rescore(const Matrix& matrix, const RescoreJob& job) {
     require(job.count >= 1 && job.count <= matrix.weights.outputs, "count must be between 1 and the width");
+    require(job.table || !(matrix.weights.nibbles || matrix.weights.outliers), "this matrix cannot rescore without a table");
     submit(&profile.other_seconds, job.rows > 1, [=, &matrix](const Worker& worker) { routines_->rescore(worker, matrix.weights, job); });
 }
 
@@ -110,8 +111,8 @@ void Engine::attend(const AttentionJob& job, const Sequences& sequences, const S
     for (const AttentionTask& task : tasks) {
         require(!slots || !slots->weights || (task.in_place && !job.window), "weights are kept only in a step with no window");
     }
-    submit(&profile.attention_seconds, true, [=, tasks = std::move(tasks)](const Worker& worker) {
-        routines_->attend(worker, job, slots, tasks.data(), tasks.size());
+    submit(&profile.attention_seconds, true, [=, tasks = std::move(tasks), own = slots ? *slots : Slots{}](const Worker& worker) {
+        routines_->attend(worker, job, slots ? &own : nullptr, tasks.data(), tasks.size());
     });
 }
 

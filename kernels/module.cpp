@@ -19,8 +19,8 @@ using Gradients = std::tuple<Address, Address, Address, Address>;
 using NormArguments = std::tuple<Address, Address, float, Size, bool>;
 using RotaryArguments = std::tuple<Size, Size, Address>;
 using AttentionArguments = std::tuple<Size, Size, float, Address, Size, Size, Size, bool>;
-using SlotArguments = std::tuple<Address, Size, Address, Size>;
-using CacheArguments = std::tuple<Address, Address, bool, Size, Address>;
+using SlotArguments = std::tuple<Address, Size, Address, Size, Address>;
+using CacheArguments = std::tuple<Address, Address, bool, Size, bool>;
 using LayoutArguments = std::tuple<std::vector<Size>, std::vector<Size>, bool, std::optional<SlotArguments>>;
 
 float* floats(Address address) { return reinterpret_cast<float*>(address); }
@@ -83,15 +83,15 @@ Layout layout_of(LayoutArguments& given) {
     auto& [queries, keys, causal, cache] = given;
     Layout layout = {std::move(queries), std::move(keys), causal, {}};
     if (cache) {
-        const auto [table, longest, fresh, fresh_count] = *cache;
-        layout.slots = {nullptr, nullptr, false, 0, integers(table), longest, integers(fresh), fresh_count};
+        const auto [table, longest, fresh, fresh_count, weights] = *cache;
+        layout.slots = {nullptr, nullptr, false, 0, integers(table), longest, integers(fresh), fresh_count, floats(weights)};
     }
     return layout;
 }
 
 Cached cache_of(CacheArguments given) {
-    const auto [keys, values, halved, capacity, weights] = given;
-    return {floats(keys), floats(values), halved, capacity, floats(weights)};
+    const auto [keys, values, halved, capacity, watched] = given;
+    return {floats(keys), floats(values), halved, capacity, watched};
 }
 
 AttentionJob job_of(AttentionArguments given) {
@@ -131,13 +131,15 @@ void record_attention(Program& program, AttentionArguments settings, Place query
 }
 
 void replay(const Program& program, Engine& engine, std::vector<Strided> tensors, Address output,
-            std::vector<LayoutArguments> given, const std::vector<CacheArguments>& held, Address positions) {
+            std::vector<LayoutArguments> given, const std::vector<std::vector<CacheArguments>>& held, Address positions) {
     std::vector<Input> inputs;
     for (const auto& [address, rows] : tensors) inputs.push_back({floats(address), rows});
     std::vector<Layout> layouts;
     for (auto& layout : given) layouts.push_back(layout_of(layout));
-    std::vector<Cached> caches;
-    for (const auto& cache : held) caches.push_back(cache_of(cache));
+    std::vector<std::vector<Cached>> caches(held.size());
+    for (std::size_t layout = 0; layout < held.size(); ++layout) {
+        for (const auto& cache : held[layout]) caches[layout].push_back(cache_of(cache));
+    }
     program.run(engine, inputs, floats(output), layouts, caches, integers(positions));
 }
 

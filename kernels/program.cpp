@@ -9,18 +9,17 @@ std::optional<Slots> slots_in(const Layout& layout, const Cached& cached) {
     std::optional<Slots> slots = layout.slots;
     if (slots) {
         slots->keys = cached.keys, slots->values = cached.values, slots->halved = cached.halved;
-        slots->capacity = cached.capacity, slots->weights = cached.weights;
+        slots->capacity = cached.capacity, slots->weights = cached.watched ? slots->weights : nullptr;
     }
     return slots;
 }
 
 void Program::run(Engine& engine, const std::vector<Input>& inputs, float* output, const std::vector<Layout>& layouts,
-                  const std::vector<Cached>& caches, const std::int64_t* positions) const {
+                  const std::vector<std::vector<Cached>>& caches, const std::int64_t* positions) const {
     std::vector<float*> buffers;
     Size longest = 0;
     for (const Input& input : inputs) buffers.push_back(input.data), longest = std::max(longest, input.rows);
     buffers.push_back(output);
-    std::vector<std::optional<Slots>> slots(caches.size());
 
     const auto at = [&](const Place& place) { return buffers.at(place.buffer) + place.column; };
     const auto strided = [&](const Place& place) { return Rows{at(place), place.stride}; };
@@ -34,7 +33,7 @@ void Program::run(Engine& engine, const std::vector<Input>& inputs, float* outpu
     };
     engine.together(longest * std::accumulate(widths.begin(), widths.end(), Size(0)), [&](float* room) {
         for (const Size width : widths) buffers.push_back(room), room += longest * width;
-        std::size_t attended = 0;
+        std::vector<std::size_t> attended(layouts.size());
         for (const auto& any : calls) {
             if (const auto* call = std::get_if<LinearCall>(&any)) {
                 engine.linear(*call->matrix, {strided(call->input), rows(call->input), call->activation, at(call->output),
@@ -52,12 +51,11 @@ void Program::run(Engine& engine, const std::vector<Input>& inputs, float* outpu
                 engine.rotate_heads(job);
             } else if (const auto* call = std::get_if<AttentionCall>(&any)) {
                 const Layout& layout = layouts.at(call->layout);
-                const auto& own = slots.at(attended) = slots_in(layout, caches.at(attended));
+                const auto own = slots_in(layout, caches.at(call->layout).at(attended[call->layout]++));
                 AttentionJob job = call->job;
                 job.query = strided(call->query), job.key = strided(call->key), job.value = strided(call->value);
                 job.causal = layout.causal, job.output = at(call->output);
                 engine.attend(job, {layout.queries, layout.keys, rows(call->query), rows(call->key)}, own ? &*own : nullptr);
-                ++attended;
             }
         }
     });

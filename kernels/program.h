@@ -56,7 +56,7 @@ struct Cached {
     void *keys, *values;
     bool halved;
     Size capacity;
-    float* weights;
+    bool watched;  // whether it is the one to leave its weights where the layout says
 };
 
 // A layout's slots in one attention's cache.
@@ -66,9 +66,9 @@ struct Program {
     std::vector<Size> widths;  // of the buffers to work in
     std::vector<std::variant<LinearCall, NormCall, RotaryCall, AttentionCall>> calls;
 
-    // One cache for each attention, in order. `positions` are those of the first input's rows.
+    // For each layout, the caches of its attentions, in order. `positions` are those of the first input's rows.
     void run(Engine&, const std::vector<Input>& inputs, float* output, const std::vector<Layout>&,
-             const std::vector<Cached>&, const std::int64_t* positions) const;
+             const std::vector<std::vector<Cached>>&, const std::int64_t* positions) const;
 };
 
 }  // namespace crosshead

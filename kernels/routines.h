@@ -134,9 +134,9 @@ struct AttentionJob {
     bool rounded = false;  // whether many queries may be multiplied as 16-bit integers
 };
 
-// Recomputes chosen outputs of a linear layer from 16-bit weights and unrounded inputs.
+// Recomputes chosen outputs of a linear layer from unrounded inputs, and 16-bit weights if there are any.
 struct RescoreJob {
-    const std::int16_t* table;  // (outputs, inputs)
+    const std::int16_t* table;  // (outputs, inputs), or null for the matrix's own 8 bits
     const float* steps;         // (outputs,)
     const float* input;         // (rows, inputs)
     Size rows, count;           // count: how many of each row's highest outputs

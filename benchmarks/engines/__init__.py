@@ -20,6 +20,7 @@ class Setting:
     threads: int  # in all
     batch_size: int = 1
     parallel_batches: int = 1  # these divide the threads among them
+    variant: str = ""  # one of the engine's
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Engine:
     batches_itself: bool = False
     runs_parallel_batches: bool = False
     kernels: str = ""
+    variants: tuple[str, ...] = ("",)  # ways to run, among which a calibration chooses
+    floor: str = ""  # a module whose import is not counted in its memory
 
     def load(self, workload: Workload, setting: Setting) -> Runner:
         if self.kernels:
@@ -46,18 +49,29 @@ class Engine:
 
 REFERENCE = "transformers"
 FLOAT32, INT8, FORCED_AVX2 = "crosshead-float32", "crosshead-int8", "crosshead-avx2"
+LLAMA_VARIANTS = ("flash", "plain", "flash, lookup 3", "flash, lookup 7")
 ENGINES = {
     REFERENCE: Engine("transformers", "transformers", "float32"),
     "ctranslate2": Engine("CTranslate2", "ctranslate2", "int8", runs_parallel_batches=True),
     "onnxruntime": Engine("ONNX Runtime", "onnxruntime", "int8", runs_parallel_batches=True),
+    "openvino": Engine("OpenVINO", "openvino", "int8", runs_parallel_batches=True),
+    # Python and NumPy would be no part of llama.cpp's own process.
+    "llama.cpp": Engine(
+        "llama.cpp",
+        "llama",
+        "int8",
+        batches_itself=True,
+        variants=LLAMA_VARIANTS,
+        floor="llama_cpp",
+    ),
     FLOAT32: Engine("Crosshead float32", "crosshead", "float32", batches_itself=True),
-    INT8: Engine("Crosshead int8", "crosshead", "int8", batches_itself=True),
+    INT8: Engine("Crosshead int8", "crosshead", "int8", batches_itself=True, floor="torch"),
     FORCED_AVX2: Engine("Crosshead AVX2", "crosshead", "int8", batches_itself=True, kernels="avx2"),
 }
 
 
 def engines_for(workload: Workload) -> list[str]:
-    engines = [REFERENCE, workload.peer, INT8]
+    engines = [REFERENCE, *workload.peers, INT8]
     engines += [FLOAT32] if workload.times_float32 else []
     return engines + ([FORCED_AVX2] if instruction_set() == "avx512_vnni" else [])
 

@@ -7,7 +7,7 @@ from typing import Any
 import crosshead
 from benchmarks.engines import Runner, Setting
 from benchmarks.workloads import Workload
-from crosshead.runtime import kernels
+from crosshead.runtime import decoding, kernels
 
 ANSWERS: dict[str, Callable[[Any], Any]] = {
     "classify": lambda result: result.label,
@@ -18,11 +18,14 @@ PROFILE = ("linear_operations", "linear_seconds", "attention_seconds", "other_se
 
 
 def load(workload: Workload, setting: Setting) -> Runner:
+    if not workload.drafts:  # text that is forced to go on repeats itself, which would flatter them
+        decoding.DRAFT_ROWS = 0
     task = crosshead.load(
         workload.model,
         workload.task,
         precision=setting.precision,
         threads=setting.threads,
+        device="cpu",
         **_options(workload),
     )
     if task.precision != setting.precision:
@@ -39,7 +42,7 @@ def load(workload: Workload, setting: Setting) -> Runner:
         totals = task.runtime.engine.profile()
         return {name: getattr(totals, name) for name in PROFILE}
 
-    if setting.precision != "int8":
+    if setting.precision == "float32":
         return Runner(run, "defaults")
     return Runner(run, f"{kernels.instruction_set()} kernels", profile)
 
@@ -51,5 +54,6 @@ def _options(workload: Workload) -> dict[str, Any]:
         "translate": {"target": workload.target, "split_sentences": False, "check": False},
         "summarize": {"check": False},  # the peers' output is raw too
         "generate": {"temperature": 0},
+        "chat": {"temperature": 0, "system": workload.system},
     }
     return asdict(workload.search) | {"early_stopping": True} | own.get(workload.task, {})

@@ -8,12 +8,12 @@ from benchmarks.workloads import Workload
 
 
 def load(workload: Workload, setting: Setting) -> Runner:
-    tokenizer, search = bare_tokenizer(workload), workload.search
+    tokenizer, search = bare_tokenizer(workload, "ctranslate2"), workload.search
     inter_threads = setting.parallel_batches
     intra_threads = setting.threads // inter_threads
     continues = workload.task == "generate"
     model = (ctranslate2.Generator if continues else ctranslate2.Translator)(
-        str(converted_folder(workload)),
+        str(converted_folder(workload, "ctranslate2")),
         compute_type=setting.precision,
         inter_threads=inter_threads,
         intra_threads=intra_threads,

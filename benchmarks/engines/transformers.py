@@ -19,6 +19,7 @@ MODELS = {
     "translate": "AutoModelForSeq2SeqLM",
     "summarize": "AutoModelForSeq2SeqLM",
     "generate": "AutoModelForCausalLM",
+    "chat": "AutoModelForCausalLM",
 }
 
 
@@ -30,7 +31,7 @@ def load(workload: Workload, setting: Setting) -> Runner:
     torch.set_num_threads(setting.threads)
     model = load_model(workload, dtype=setting.precision)
     tokenizer = transformers.AutoTokenizer.from_pretrained(workload.model)
-    continues = workload.task == "generate"
+    continues = workload.task in ("generate", "chat")
     if continues:
         tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token, "left"
 
@@ -48,6 +49,12 @@ def load(workload: Workload, setting: Setting) -> Runner:
     @torch.inference_mode()
     def run(texts: list[str]) -> list[Any]:
         prompts = [workload.prefix + text for text in texts]
+        if workload.task == "chat":
+            system = {"role": "system", "content": workload.system}
+            chats = [[system, {"role": "user", "content": text}] for text in texts]
+            prompts = tokenizer.apply_chat_template(
+                chats, tokenize=False, add_generation_prompt=True
+            )
         encoded = tokenizer(prompts, truncation=True, max_length=workload.limit)
         outputs = in_sorted_batches(run_batch, encoded.input_ids, setting.batch_size)
         if finish := FINISH.get(workload.task):

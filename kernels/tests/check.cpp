@@ -431,6 +431,17 @@ void check_rescore(Engine& engine, Size inputs) {
     const Matrix matrix = engine.pack({weight.data(), false, bias.data()}, {outputs, inputs});
     engine.rescore(matrix, {table.data(), steps.data(), input.data(), rows, count, output.data()});
     expect(close(output, expected, 1e-5), named("rescore", {inputs}));
+
+    // Without a table, the weights are those that the matrix gives back.
+    const Matrix small = engine.pack({random_numbers(outputs * inputs).data(), false, bias.data()}, {outputs, inputs});
+    engine.rescore(small, {nullptr, nullptr, input.data(), rows, outputs, output.data()});
+    Numbers row(inputs);
+    for (Size at = 0; at < rows * outputs; ++at) {
+        const Size id = at % outputs;
+        small.look_up(&id, 1, row.data());
+        expected[at] = std::inner_product(row.begin(), row.end(), &input[at / outputs * inputs], double(bias[id]));
+    }
+    expect(close(output, expected, 1e-5), named("rescore without a table", {inputs}));
 }
 
 void check_product(Engine& engine, Size rows, Size columns, Size depth) {

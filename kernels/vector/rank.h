@@ -48,16 +48,35 @@ inline float precise_product(const float* input, const std::int16_t* weights, Si
     return total;
 }
 
+// With the weights as the matrix has them, and so a rotated input.
+inline float unrounded_product(const float* rotated, const Weights& weights, Size output) {
+    const std::uint8_t* column = strip_at(weights, output / STRIP) + output % STRIP * GROUP;
+    __m128 sums[4] = {};
+    for (Size start = 0; start < weights.depth; start += 4 * GROUP) {
+#pragma GCC unroll 4
+        for (Size part = 0; part < 4; ++part) {
+            const Size at = start + part * GROUP;
+            const __m128 steps = _mm_cvtepi32_ps(_mm_cvtepu8_epi32(_mm_loadu_si32(column + at * STRIP))) - float(OFFSET);
+            sums[part] = _mm_fmadd_ps(steps, _mm_loadu_ps(rotated + at), sums[part]);
+        }
+    }
+    const __m128 sum = sums[0] + sums[1] + sums[2] + sums[3];
+    return (sum[0] + sum[1] + sum[2] + sum[3]) * *scales_of(weights, output);
+}
+
 void rescore(const Worker& worker, const Weights& weights, const RescoreJob& job) {
-    auto* ids = reinterpret_cast<std::int64_t*>(own_room(worker, 3 * job.count));
+    float* rotated = own_room(worker, weights.depth + 3 * job.count);
+    auto* ids = reinterpret_cast<std::int64_t*>(rotated + weights.depth);
     for (auto [row, end] = worker.share(job.rows); row < end; ++row) {
+        const float* input = job.input + row * weights.inputs;
         float* output = job.output + row * weights.outputs;
         best_of_row(output, weights.outputs, job.count, reinterpret_cast<float*>(ids + job.count), ids);
+        if (!job.table) rotate(input, weights.inputs, weights.depth, rotated);
         for (Size place = 0; place < job.count; ++place) {
             const Size id = ids[place];
-            const float sum = precise_product(job.input + row * weights.inputs,
-                                              job.table + id * weights.inputs, weights.inputs);
-            output[id] = sum * job.steps[id] + scales_of(weights, id)[STRIP];
+            const float sum = job.table ? precise_product(input, job.table + id * weights.inputs, weights.inputs) * job.steps[id]
+                                        : unrounded_product(rotated, weights, id);
+            output[id] = sum + scales_of(weights, id)[STRIP];
         }
     }
 }

@@ -8,9 +8,9 @@ Norm: TypeAlias = tuple[int, int, float, int, bool]  # weight, bias, epsilon, wi
 Rotary: TypeAlias = tuple[int, int, int]  # heads, head width, speeds
 # Heads, head width, scale, bias, reach, query heads for each key/value head, window, rounded.
 Attention: TypeAlias = tuple[int, int, float, int, int, int, int, bool]
-Slots: TypeAlias = tuple[int, int, int, int]  # table, its width, the fresh slots, their count
-# Keys, values, whether in float16, capacity, and where to leave the weights.
-Cached: TypeAlias = tuple[int, int, bool, int, int]
+# Table, its width, the fresh slots, their count, and where a watched attention leaves its weights.
+Slots: TypeAlias = tuple[int, int, int, int, int]
+Cached: TypeAlias = tuple[int, int, bool, int, bool]  # keys, values, in float16, capacity, watched
 Layout: TypeAlias = tuple[Sequence[int], Sequence[int], bool, Slots | None]  # queries, keys, causal
 
 def instruction_sets() -> list[str]: ...
@@ -82,7 +82,7 @@ class Program:
         inputs: Sequence[tuple[int, int]],
         output: int,
         layouts: Sequence[Layout],
-        caches: Sequence[Cached],
+        caches: Sequence[Sequence[Cached]],
         positions: int,
         /,
     ) -> None: ...

@@ -176,7 +176,7 @@ def test_pytorchs_thread_count_is_left_as_it_was(tmp_path):
     assert (during, torch.get_num_threads()) == ([before + 1], before)
 
 
-@pytest.mark.parametrize("wrong", [{"precision": "int4"}, {"threads": 0}, {"device": "abacus"}])
+@pytest.mark.parametrize("wrong", [{"precision": "int3"}, {"threads": 0}, {"device": "abacus"}])
 def test_wrong_settings_are_named(wrong):
     with pytest.raises(CrossheadError, match=next(iter(wrong))):
         crosshead.load(published.SENTIMENT, **wrong)

@@ -13,9 +13,9 @@ from crosshead import CrossheadError
 from crosshead.nn import Cache, Config, MultiHeadAttention, Packed
 from crosshead.nn.primitives import ACTIVATIONS, Embedding, Linear, Norm
 from crosshead.runtime import kernels
-from crosshead.runtime.int8_primitives import QuantisedEmbedding
 from crosshead.runtime.quantise import Quantiser
 from crosshead.runtime.ranking import KernelRanker
+from crosshead.runtime.vocabulary import QuantisedEmbedding
 from crosshead.search import Ranker
 
 from ..tiny import randomise

@@ -5,6 +5,7 @@ import gc
 import io
 import weakref
 from contextlib import nullcontext
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -156,7 +157,8 @@ def test_replay_comes_back_once_a_hook_is_gone(tmp_path, instruction_set, python
 
 @pytest.mark.parametrize("lengths", [[3], [9], [6, -1]])
 def test_a_replay_refuses_a_layout_that_does_not_fit(tmp_path, lengths, instruction_set):
-    layer = load(tmp_path, "bert")[0].body.layers[0]
+    body = load(tmp_path, "bert")[0].body
+    layer = partial(body._run, [*body.layers])
     layer(torch.ones(5, 24), Packed([5]))
     with pytest.raises(ValueError, match=r"layout|negative"):
         layer(torch.ones(5, 24), Packed(lengths))

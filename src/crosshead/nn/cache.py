@@ -1,6 +1,7 @@
 """The key-value cache, which lets a decoder read each token once."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -30,6 +31,7 @@ class Cache:
         self._capacity = 0
         self._free: list[int] = []
         self._tensors: dict[object, tuple[Tensor, Tensor]] = {}
+        self._pointing: dict[object, Any] = {}  # whatever points into those, until they move
         self._counts: Sequence[int] = ()  # of the latest `extend`
         self._fresh: Tensor | None = None
         # Layers with a window need only the latest keys, so each window has a cache of its own.
@@ -116,7 +118,8 @@ class Cache:
             used = self._used_slots()
             needed = len(used) + count
             if 5 * needed > 4 * self._capacity:  # keep some slack, so that sweeps stay rare
-                self._capacity = 2 * needed + SPARE_KEYS
+                self._capacity = 3 * needed // 2 + 4 * SPARE_KEYS
+                self._pointing.clear()
             free = torch.ones(self._capacity, dtype=torch.bool)
             free[used] = False
             self._free = free.nonzero()[:, 0].tolist()

@@ -60,6 +60,7 @@ class FusedAttend(Attend):
         query, key, value = (checked_heads(x, width) for x in (query, key, value))
         output, key_heads = query.new_empty(query.shape), (key.shape[1], width)
         mask = mask.within(self.window)
+        cached = self.addresses(mask, key_heads)
         self._engine.attend(
             self.settings(key_heads),
             (query.data_ptr(), query.stride(0)),
@@ -67,8 +68,8 @@ class FusedAttend(Attend):
             (value.data_ptr(), value.stride(0)),
             rows,
             len(key),
-            self.layout(mask),
-            self.addresses(mask, key_heads),
+            self.layout(mask, watched=cached[-1]),
+            cached,
             output.data_ptr(),
         )
         return output
@@ -83,21 +84,25 @@ class FusedAttend(Attend):
         bias, window = address(self._bias), self.window or 0
         return self.heads, width, scale, bias, reach, group, window, self.rounds
 
-    def layout(self, mask: Packed) -> "Layout":
+    def layout(self, mask: Packed, watched: bool = True) -> "Layout":
         """The sequences' lengths and slots, from a mask that is `within` this one's window."""
         causal, lengths = self.causal or mask.causal, mask.lengths
         if mask.cells is None:
             return lengths, mask.key_lengths, causal, None
-        _, table, fresh = mask.cells
-        if len(table) != len(lengths):
+        store, table, fresh = mask.cells
+        sequences, longest = table.shape
+        if sequences != len(lengths):
             raise ValueError("the cache was laid out for other sequences")
-        slots = table.data_ptr(), table.shape[1], fresh.data_ptr(), fresh.numel()
+        weights = 0
+        if watched and isinstance(store, SourceCache):
+            weights = store.weights_address(mask, longest)
+        slots = table.data_ptr(), longest, fresh.data_ptr(), fresh.numel(), weights
         return lengths, mask.key_lengths, causal, slots
 
     def addresses(self, mask: Packed, key_heads: tuple[int, int]) -> "Cached":
         """Where the cache of such a mask has this attention's keys and values."""
         if mask.cells is None:
-            return 0, 0, False, 0, 0
+            return 0, 0, False, 0, False
         store = mask.cells.store
         keys, values = store.tensors(self, no_rows(key_heads, self.cached_as))
         (capacity, heads, width), dtype = keys.shape, keys.dtype
@@ -105,8 +110,8 @@ class FusedAttend(Attend):
             raise ValueError("the cache was laid out for other heads")
         if dtype not in (torch.float16, torch.float32) or not keys.is_cpu:
             raise ValueError(f"the cache was filled in {dtype} on {keys.device}")
-        weights = store.weights_address(self, mask) if isinstance(store, SourceCache) else 0
-        return keys.data_ptr(), values.data_ptr(), dtype is torch.float16, capacity, weights
+        watched = isinstance(store, SourceCache) and self is store.attend
+        return keys.data_ptr(), values.data_ptr(), dtype is torch.float16, capacity, watched
 
     def takes(self, query: Tensor) -> bool:
         """Whether the kernel runs for queries of this type, on this device."""

@@ -112,6 +112,7 @@ class DecoderCache(Cache):
             one._replace(slots=torch.searchsorted(used, one.slots)) for one in self._prefixes
         ]
         self._capacity, self._free = len(used), []
+        self._pointing.clear()
 
     def _used_slots(self) -> Tensor:
         return torch.cat([super()._used_slots(), *(one.slots for one in self._prefixes)]).unique()

@@ -1,4 +1,4 @@
-"""The primitives of the int8 path. Each stands in for a plain one, and takes and gives float32.
+"""The quantised primitives. Each stands in for a plain one, and takes and gives float32.
 
 The kernels get bare addresses, so whatever reaches them is checked here first.
 """
@@ -13,22 +13,18 @@ from ..errors import CrossheadError
 from ..nn.masks import Mask
 from ..nn.packed import Packed
 from ..nn.positions import RotaryPositions
-from ..nn.primitives import Linear, Norm, Projection
+from ..nn.primitives import Linear, Norm
 from . import kernels
 
 if TYPE_CHECKING:
     from .._kernels import Engine, Rotary
     from .cache_file import Block
 
-RESCORED = 32  # tokens of each row
-INT16_MAX = 32767
-CHUNK_ROWS = 512  # rows rounded at a time, to keep the temporary copies small
-
 
 def checked(x: Tensor, width: int) -> Tensor:
     if x.dtype is not torch.float32 or not x.is_cpu or x.shape[-1] != width:
         raise CrossheadError(
-            f"An int8 layer takes float32 on the CPU, {width} wide, and got {x.dtype} on {x.device}"
+            f"A quantised layer takes float32 on the CPU, {width} wide, and got {x.dtype} on {x.device}"
             f' of shape {tuple(x.shape)}. For anything else, load with precision="float32".'
         )
     return x
@@ -56,35 +52,9 @@ class Quantised(nn.Module):
         self._refuse("be saved or copied")
 
     def _refuse(self, action: str) -> NoReturn:
-        raise CrossheadError(f'An int8 model cannot {action}. Load it with precision="float32".')
-
-
-class QuantisedEmbedding(Quantised):
-    """16-bit rows: half the memory of float32, with an error far below that of the int8 layers."""
-
-    def __init__(self, table: Tensor | tuple[Tensor, Tensor]) -> None:
-        """Takes the weights, or the `rows` and `steps` that they have been rounded to."""
-        super().__init__()
-        self._look_up = kernels.extension().look_up
-        if isinstance(table, tuple):
-            self.rows, self.steps = table
-            return
-        self.rows = torch.empty(table.shape, dtype=torch.int16, device="cpu")
-        self.steps = torch.empty(len(table), 1, dtype=torch.float32, device="cpu")
-        parts = (part.split(CHUNK_ROWS) for part in (table.data, self.rows, self.steps))
-        for weight, rows, steps in zip(*parts, strict=True):
-            weight = weight.float()
-            steps.copy_(weight.abs().amax(dim=1, keepdim=True).clamp(min=1e-30) / INT16_MAX)
-            rows.copy_((weight / steps).round_())
-
-    def forward(self, ids: Tensor) -> Tensor:
-        if ids.dtype is not torch.long or not ids.is_cpu or not ids.is_contiguous():
-            return torch.embedding(self.rows, ids) * torch.embedding(self.steps, ids)
-        rows, width = self.rows.shape
-        output = self.steps.new_empty((*ids.shape, width))
-        table = self.rows.data_ptr(), self.steps.data_ptr(), rows, width
-        self._look_up(*table, ids.data_ptr(), ids.numel(), output.data_ptr())
-        return output
+        raise CrossheadError(
+            f'A quantised model cannot {action}. Load it with precision="float32".'
+        )
 
 
 class QuantisedLinear(Quantised):
@@ -129,35 +99,6 @@ class QuantisedLinear(Quantised):
 
     def extra_repr(self) -> str:
         return f"{self.in_features} to {self.out_features}, activation={self.activation}"
-
-
-class QuantisedProjection(QuantisedLinear):
-    """Scores all tokens in int8, then the best few again from 16-bit weights. GPT-2's logits are
-    small differences between large sums, and int8 alone would often put them in the wrong order."""
-
-    def __init__(
-        self,
-        plain: Projection,
-        table: QuantisedEmbedding,
-        engine: "Engine",
-        packed: "Block | None" = None,
-    ) -> None:
-        super().__init__(plain, engine, packed=packed)
-        self.table = table
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = x.contiguous()
-        logits, table = super().forward(x), self.table
-        self._engine.rescore(
-            self.matrix,
-            table.rows.data_ptr(),
-            table.steps.data_ptr(),
-            x.data_ptr(),
-            x.numel() // self.in_features,
-            min(RESCORED, self.out_features),
-            logits.data_ptr(),
-        )
-        return logits
 
 
 class FusedNorm(Quantised):

@@ -1,4 +1,4 @@
-"""Swaps each plain primitive for its int8 one. Any other module, a subclass too, stays."""
+"""Swaps each plain primitive for its quantised one. Any other module, a subclass too, stays."""
 
 from typing import TYPE_CHECKING
 
@@ -10,15 +10,10 @@ from ..nn.attention import Attend
 from ..nn.positions import RotaryPositions
 from ..nn.primitives import Embedding, Linear, Norm, Projection
 from .attention import Float32FusedAttend, FusedAttend
-from .int8_primitives import (
-    FusedNorm,
-    FusedRotary,
-    QuantisedEmbedding,
-    QuantisedLinear,
-    QuantisedProjection,
-)
+from .int8_primitives import FusedNorm, FusedRotary, QuantisedLinear
 from .outliers import Outliers
 from .replay import Replay
+from .vocabulary import QuantisedEmbedding, QuantisedProjection, Vocabulary, VocabularyEmbedding
 
 if TYPE_CHECKING:
     from .._kernels import Engine
@@ -27,9 +22,12 @@ if TYPE_CHECKING:
 class Quantiser:
     """Converts a model one module at a time, each after its children."""
 
-    def __init__(self, engine: "Engine", outliers: bool = False, bits: int = 8) -> None:
+    def __init__(self, engine: "Engine", rotary: bool = False, bits: int = 8) -> None:
         self._bits = bits
-        self._outliers = Outliers() if outliers else None
+        # A 16-bit table would be a fifth of a small rotary decoder, and a third of it in 4 bits.
+        self._one_matrix = rotary or bits == 4
+        self._vocabularies = WeakIdKeyDictionary()
+        self._outliers = Outliers() if rotary else None
         self._engine = engine
         self._tables = WeakIdKeyDictionary()  # so that tied weights stay one
 
@@ -37,6 +35,12 @@ class Quantiser:
         if type(module) is Linear:
             outliers = self._outliers.inputs(path, module.weight) if self._outliers else ()
             return QuantisedLinear(module, self._engine, outliers, bits=self._bits)
+        if self._one_matrix and type(module) is Projection:
+            if module.bias is None:
+                return self._vocabulary(module.weight)
+            return QuantisedProjection(module, None, self._engine)
+        if self._one_matrix and type(module) is Embedding and path.endswith("tokens"):
+            return VocabularyEmbedding(self._vocabulary(module.weight))
         if type(module) is Projection:
             return QuantisedProjection(module, self._table(module.weight), self._engine)
         if type(module) is Norm:
@@ -58,6 +62,11 @@ class Quantiser:
         if type(module) in (Linear, Projection, Embedding):
             return module.float()
         return Float32FusedAttend(module, self._engine) if type(module) is Attend else module
+
+    def _vocabulary(self, weight: Tensor) -> Vocabulary:
+        if weight not in self._vocabularies:
+            self._vocabularies[weight] = Vocabulary(weight, self._engine)
+        return self._vocabularies[weight]
 
     def _table(self, weight: Tensor) -> QuantisedEmbedding:
         if weight not in self._tables:

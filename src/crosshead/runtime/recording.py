@@ -22,14 +22,12 @@ if TYPE_CHECKING:
 
 RECORDABLE = (EncoderLayer, DecoderLayer, MultiHeadAttention, FeedForward, Residual, nn.Identity)
 
-# For a mask's argument, a causality and a window: one of the attentions that share that layout.
-Layouts = dict[tuple[int, bool, int | None], FusedAttend]
-Attentions = list[tuple[FusedAttend, int, tuple[int, int]]]  # with its layout's number, and keys
+Kind = tuple[int, bool, int | None]  # what decides a layout: the mask's argument, causality, window
+Attentions = dict[Kind, list[tuple[FusedAttend, tuple[int, int]]]]  # each with its heads of keys
 
 
 class Recording(NamedTuple):
     program: "Program"
-    layouts: Layouts
     attentions: Attentions
     positions: int | None  # the argument whose positions are rotated by
     width: int  # of the output
@@ -48,8 +46,7 @@ class Call:
 class Recorder:
     tensors: int = 0
     calls: list[Call] = field(default_factory=list)
-    layouts: Layouts = field(default_factory=dict)
-    attentions: Attentions = field(default_factory=list)
+    attentions: Attentions = field(default_factory=dict)
     positions: int | None = None
 
     def proxy(self, source: int, *sizes: int) -> Proxy:
@@ -77,10 +74,9 @@ class Recorder:
         require(primitive.fits_kernel() and query.sizes == (primitive.heads, width))
         require(key.sizes == value.sizes and key.source == value.source)
         kind = mask.argument, primitive.causal, primitive.window
-        self.layouts.setdefault(kind, primitive)
+        self.attentions.setdefault(kind, []).append((primitive, (heads, width)))
         output = self._note(primitive, [query, key, value], *query.sizes)
-        self.calls[-1].layout = list(self.layouts).index(kind)
-        self.attentions.append((primitive, self.calls[-1].layout, (heads, width)))
+        self.calls[-1].layout = list(self.attentions).index(kind)
         return output
 
     def combine(self, how: str, earlier: Proxy, latest: Proxy) -> Proxy:
@@ -121,9 +117,7 @@ def record(layers: Sequence[nn.Module], arguments: Sequence[object]) -> Recordin
         require(attributes(twin) == before)  # a layer that keeps something would not, when replayed
     require(output is recorder.calls[-1].output and output.source == 0 and len(output.sizes) == 1)
     program = assemble(recorder.calls, inputs)
-    return Recording(
-        program, recorder.layouts, recorder.attentions, recorder.positions, output.width
-    )
+    return Recording(program, recorder.attentions, recorder.positions, output.width)
 
 
 def attributes(module: Any) -> list[tuple[str, int]]:

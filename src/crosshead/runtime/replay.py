@@ -15,10 +15,10 @@ from ..nn import Packed
 from ..nn.hooks import all_are_hooked
 from . import kernels
 from .int8_primitives import positions_address
-from .recording import Recording, record
+from .recording import Kind, Recording, record
 
 if TYPE_CHECKING:
-    from .._kernels import Engine
+    from .._kernels import Cached, Engine
 
 
 class Recordings(dict[tuple[object, ...], Recording | None]):
@@ -64,15 +64,26 @@ class Replay:
         return recordings[form]
 
     def _replay(self, recording: Recording, arguments: Sequence[Any]) -> Tensor:
-        program, kinds, attentions, rotated, width = recording
+        program, attentions, rotated, width = recording
         inputs = [(x.data_ptr(), x.shape[0]) for x in arguments if isinstance(x, Tensor)]
-        masks = [arguments[mask].within(window) for mask, _, window in kinds]
-        layouts = [one.layout(mask) for one, mask in zip(kinds.values(), masks, strict=True)]
-        caches = [one.addresses(masks[layout], heads) for one, layout, heads in attentions]
+        masks = [arguments[mask].within(window) for mask, _, window in attentions]
+        shared = zip(attentions.values(), masks, strict=True)
+        layouts = [own[0][0].layout(mask) for own, mask in shared]
+        caches = [
+            addresses(recording, kind, mask) for kind, mask in zip(attentions, masks, strict=True)
+        ]
         output: Tensor = arguments[0].new_empty((inputs[0][1], width))
         positions = 0 if rotated is None else positions_address(arguments[rotated], inputs[0][1])
         program.run(self._engine, inputs, output.data_ptr(), layouts, caches, positions)
         return output
+
+
+def addresses(recording: Recording, kind: Kind, mask: Packed) -> list["Cached"]:
+    """Of the caches of the attentions that share a layout. They seldom move, so they are kept."""
+    kept = getattr(mask.cells and mask.cells.store, "_pointing", {})
+    if (key := (recording.program, kind)) not in kept:
+        kept[key] = [one.addresses(mask, heads) for one, heads in recording.attentions[kind]]
+    return kept[key]
 
 
 def form_of(arguments: Sequence[object]) -> tuple[object, ...] | None:

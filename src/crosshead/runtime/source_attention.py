@@ -10,7 +10,7 @@ from typing import Any
 import numpy
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..nn import Cache, Decoder, Packed, attention
 from ..nn.attention import Attend
@@ -26,37 +26,37 @@ class SourceCache(Cache):
         super().__init__()
         layer = decoder.layers[max(len(decoder.layers) - 2, 0)]
         attend = getattr(getattr(layer, "cross_attention", None), "attend", None)
-        self._attend = attend if isinstance(attend, Attend) else None  # someone may replace it
-        self._watched: nn.Module | None = None
+        self.attend = attend if isinstance(attend, Attend) else None  # someone may replace it
+        self._watching = False
         self._weights: Weights | None = None  # of this step: (hypotheses, heads, keys)
         self._totals: Weights = numpy.zeros((0, 0), numpy.float32)  # (hypotheses, keys)
 
     def totals(self, row: int, keys: int) -> tuple[float, ...]:
         """A hypothesis's weight on each source token, as the heads' mean, summed over its steps."""
-        return tuple(self._totals[row, :keys].tolist()) if self._attend else ()
+        return tuple(self._totals[row, :keys].tolist()) if self.attend else ()
 
-    def weights_address(self, owner: Attend, layout: Packed) -> int:
-        """Where the kernel is to leave this attention's weights; 0 if nobody wants them."""
-        if owner is not self._watched or not layout.cells:
+    def weights_address(self, layout: Packed, longest: int) -> int:
+        """Where the kernel is to leave the weights of `attend`; 0 if nobody wants them."""
+        if not self._watching or not self.attend:
             return 0
-        shape = sum(layout.lengths), owner.heads, layout.cells.table.shape[1]
+        shape = sum(layout.lengths), self.attend.heads, longest
         self._weights = numpy.zeros(shape, numpy.float32)
         return self._weights.ctypes.data
 
     @contextmanager
     def watching(self, parents: Sequence[int], like: Tensor) -> Iterator[None]:
         """Count the step that runs meanwhile, of one token a row. `like` is as its queries are."""
-        if (attend := self._attend) is None:
+        if (attend := self.attend) is None:
             yield
             return
         # A hook would take the layer off its recorded path, so the kernel is asked where it runs.
         fused = hasattr(attend, "takes") and attend.takes(like)  # type: ignore[operator]
-        self._watched = attend
+        self._watching = True
         try:
             with nullcontext() if fused else attend.register_forward_hook(self._recompute):
                 yield
         finally:
-            self._watched = None
+            self._watching = False
         assert self._weights is not None
         earlier, self._totals = self._totals, self._weights.sum(axis=1) / attend.heads
         if keys := min(earlier.shape[1], self._totals.shape[1]):

@@ -1,4 +1,4 @@
-"""Keeps a model's int8 matrices and 16-bit tables, so that it is quantised only once."""
+"""Keeps a model's packed matrices and 16-bit tables, so that it is quantised only once."""
 
 import ctypes
 import hashlib
@@ -18,7 +18,8 @@ from ..nn.primitives import Embedding, Linear, Projection
 from . import kernels
 from .cache_file import Block, map_blocks, write_blocks
 from .cache_folder import SUFFIX, cache_folder, make_room
-from .int8_primitives import QuantisedEmbedding, QuantisedLinear, QuantisedProjection
+from .int8_primitives import QuantisedLinear
+from .vocabulary import QuantisedEmbedding, QuantisedProjection, Vocabulary, VocabularyEmbedding
 
 if TYPE_CHECKING:
     from .._kernels import Engine
@@ -53,20 +54,32 @@ class WeightCache:
         self._path = folder and folder / f"{label}-{digest}{SUFFIX}"
         self._blocks = map_blocks(self._path) if self._path else None
         self._tables: dict[Source, QuantisedEmbedding] = {}  # so that tied weights stay one
+        self._vocabularies: dict[Source, Vocabulary] = {}  # likewise
         self._new: dict[str, Block] = {}
 
     def restore(self, blank: nn.Module, path: str, weight: Source) -> nn.Module | None:
-        """The int8 module for one that has no weights yet, if the cache has it."""
+        """The quantised module for one that has no weights yet, if the cache has it."""
         if self._blocks is None:
             return None
-        if type(blank) is Embedding:
+        has_table = f"{weight} rows" in self._blocks
+        if type(blank) is Embedding and has_table:
             return self._table(weight, len(blank.weight))
+        if type(blank) is Embedding:
+            return VocabularyEmbedding(self._vocabulary(weight, blank.weight))
+        if type(blank) is Projection and path not in self._blocks:
+            return self._vocabulary(weight, blank.weight)
+        if type(blank) is Projection:
+            table = self._table(weight, len(blank.weight)) if has_table else None
+            return QuantisedProjection(blank, table, self._engine, self._blocks[path])
         if type(blank) is Linear:
             return QuantisedLinear(blank, self._engine, packed=self._blocks[path])
-        if type(blank) is Projection:
-            table = self._table(weight, len(blank.weight))
-            return QuantisedProjection(blank, table, self._engine, self._blocks[path])
         return None
+
+    def _vocabulary(self, weight: Source, blank: torch.Tensor) -> Vocabulary:
+        if weight not in self._vocabularies and self._blocks:
+            packed = self._blocks[f"{weight} matrix"]
+            self._vocabularies[weight] = Vocabulary(blank, self._engine, packed)
+        return self._vocabularies[weight]
 
     def _table(self, weight: Source, count: int) -> QuantisedEmbedding:
         if weight not in self._tables and self._blocks:
@@ -79,9 +92,11 @@ class WeightCache:
 
     def keep(self, module: nn.Module, path: str, weight: Source) -> None:
         """Note a module that has just been quantised."""
+        module = module.projection if isinstance(module, VocabularyEmbedding) else module
         if isinstance(module, QuantisedLinear):
             address, size = module.matrix.memory
-            self._new[path] = numpy.ctypeslib.as_array(
+            name = f"{weight} matrix" if isinstance(module, Vocabulary) else path
+            self._new[name] = numpy.ctypeslib.as_array(
                 (ctypes.c_uint8 * size).from_address(address)
             )
         table = module.table if isinstance(module, QuantisedProjection) else module
