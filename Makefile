@@ -19,11 +19,11 @@ browser:
 
 # Two processes, whose idle threads sleep so as not to take each other's cores.
 test: .venv/installed-test
-	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile
+	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile
 
 # Parity on the larger checkpoints: about 12 GB more to download.
 test-large: .venv/installed-test
-	$(BIN)/pytest -q -m large
+	CUDA_VISIBLE_DEVICES= $(BIN)/pytest -q -m large
 	.ci/installs all
 
 lint: .venv/installed-test

@@ -99,6 +99,16 @@ void Engine::rotate_heads(const RotaryJob& job) {
     submit(&profile.other_seconds, job.rows > FEW_ROWS, [=](const Worker& worker) { routines_->rotate_heads(worker, job); });
 }
 
+void Engine::pick(Rows input, Size rows, const std::int64_t* chosen, Size count, Size width, float* output) {
+    const auto is_outside = [rows](Size row) { return row < -rows || row >= rows; };  // as in Python, -1 is the last
+    if (std::any_of(chosen, chosen + count, is_outside)) throw std::out_of_range("a chosen row is outside the tokens");
+    submit(&profile.other_seconds, count > FEW_ROWS, [=](const Worker& worker) {
+        for (auto [at, end] = worker.share(count); at < end; ++at) {
+            std::copy_n(input.data + (chosen[at] + rows) % rows * input.stride, width, output + at * width);
+        }
+    });
+}
+
 void Engine::attend(const AttentionJob& job, const Sequences& sequences, const Slots* slots) {
     require(job.heads >= 1 && job.head_width >= 1, "attention needs heads");
     require(job.group >= 1 && job.heads % job.group == 0, "the heads do not divide into groups");

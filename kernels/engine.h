@@ -44,6 +44,7 @@ public:
     void rescore(const Matrix&, const RescoreJob&);
     void add_norm(const NormJob&);
     void rotate_heads(const RotaryJob&);
+    void pick(Rows input, Size rows, const std::int64_t* chosen, Size count, Size width, float* output);
     void attend(const AttentionJob&, const Sequences&, const Slots*);
     void log_sum_exp(const float* logits, Size rows, Size width, float* output);
     void best(const float* logits, Size rows, Size width, Size count, float* values, std::int64_t* ids);

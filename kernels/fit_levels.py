@@ -48,9 +48,9 @@ def main() -> None:
     print(f"{(tables.flatten()[levels] - numbers).square().mean() / SPREAD**2:.5f}")
     rows = (", ".join(f"{level + OFFSET:3}" for level in table) for table in tables.int().tolist())
     Path(__file__).with_name("levels.h").write_text(
-        "// The values that a 4-bit weight can have, in steps, plus OFFSET. Written by fit_levels.py.\n"
+        "// A 4-bit weight's values, in steps, plus OFFSET. Written by fit_levels.py.\n"
         "#pragma once\n\n"
-        f"constexpr float LEVELS_SPREAD = {SPREAD};  // steps in a standard deviation of the weights\n\n"
+        f"constexpr float LEVELS_SPREAD = {SPREAD};  // steps in a standard deviation\n\n"
         f"alignas(64) constexpr std::uint8_t LEVELS[{TABLES}][{LEVELS}] = {{\n"
         + "".join(f"    {{{row}}},\n" for row in rows)
         + "};\n"

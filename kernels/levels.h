@@ -1,7 +1,7 @@
-// The values that a 4-bit weight can have, in steps, plus OFFSET. Written by fit_levels.py.
+// A 4-bit weight's values, in steps, plus OFFSET. Written by fit_levels.py.
 #pragma once
 
-constexpr float LEVELS_SPREAD = 16;  // steps in a standard deviation of the weights
+constexpr float LEVELS_SPREAD = 16;  // steps in a standard deviation
 
 alignas(64) constexpr std::uint8_t LEVELS[256][16] = {
     { 99, 104, 108, 113, 117, 120, 123, 127, 130, 134, 136, 139, 142, 146, 154, 168},

@@ -250,6 +250,7 @@ NB_MODULE(_kernels, module) {
         .def("add_norm", record_norm)
         .def("rotate_heads", record_rotary)
         .def("attend", record_attention)
+        .def("pick", [](Program& program, Place input, Place output) { program.calls.push_back(PickCall{input, output}); })
         .def("run", replay, unlocked);
     nanobind::class_<Profile>(module, "Profile")
         .def_ro("linear_operations", &Profile::linear_operations)

@@ -49,6 +49,9 @@ void Program::run(Engine& engine, const std::vector<Input>& inputs, float* outpu
                 job.input = strided(call->input), job.rows = rows(call->input);
                 job.positions = positions, job.output = at(call->output);
                 engine.rotate_heads(job);
+            } else if (const auto* call = std::get_if<PickCall>(&any)) {
+                const auto* chosen = reinterpret_cast<const std::int64_t*>(inputs.at(call->output.source).data);
+                engine.pick(strided(call->input), rows(call->input), chosen, rows(call->output), call->output.stride, at(call->output));
             } else if (const auto* call = std::get_if<AttentionCall>(&any)) {
                 const Layout& layout = layouts.at(call->layout);
                 const auto own = slots_in(layout, caches.at(call->layout).at(attended[call->layout]++));

@@ -41,6 +41,11 @@ struct AttentionCall {
     Size layout;       // many layers share one
 };
 
+// The rows whose numbers are in the output's source.
+struct PickCall {
+    Place input, output;
+};
+
 struct Input {
     float* data;
     Size rows;
@@ -64,7 +69,7 @@ std::optional<Slots> slots_in(const Layout&, const Cached&);
 
 struct Program {
     std::vector<Size> widths;  // of the buffers to work in
-    std::vector<std::variant<LinearCall, NormCall, RotaryCall, AttentionCall>> calls;
+    std::vector<std::variant<LinearCall, NormCall, RotaryCall, AttentionCall, PickCall>> calls;
 
     // For each layout, the caches of its attentions, in order. `positions` are those of the first input's rows.
     void run(Engine&, const std::vector<Input>& inputs, float* output, const std::vector<Layout>&,

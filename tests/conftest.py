@@ -6,7 +6,6 @@ import shutil
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
-from playwright.sync_api import sync_playwright
 
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 os.environ["CROSSHEAD_CACHE"] = "none"  # the tests leave the user's alone
@@ -77,6 +76,8 @@ def browser():
     path = shutil.which("chromium")
     if not path and not os.environ.get("CI"):
         pytest.skip("there is no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 

@@ -378,7 +378,7 @@ void check_rounded_attention(Engine& engine, Size head_width, bool causal, Size 
     const Sequences whole = {{tokens}, {tokens}, tokens, tokens};
     engine.attend(job, whole, nullptr);
     const std::string name = named("rounded attention", {head_width, causal, window, equal});
-    expect(close(output, plain_attention(job, whole), 1e-3), name);
+    expect(close(output, plain_attention(job, whole), 3 / 2046.0), name);  // half a step of the largest value
     if (!causal || window) return;
 
     // A prompt gives the same bits in any two parts, whatever follows.

@@ -127,9 +127,9 @@ inline void note_run(std::int32_t* starts, Size run, __m256i steps) {
 constexpr Size NEAR = 512;  // bytes; strips that are read side by side are fetched only this far ahead
 
 // In assembly because the tile needs all sixteen registers, and compilers spill some.
-template <Size ROWS, bool NIBBLES>
+template <Size ROWS, Size FETCHES, bool NIBBLES>
 __attribute__((always_inline)) inline void multiply_run(const std::int8_t* activations, const std::int32_t* starts, Run<NIBBLES> run,
-                                                        const std::uint8_t* ahead, Size ahead_step, Integers* result) {
+                                                        const std::uint8_t* ahead, Integers* result) {
     constexpr Size ROW = sizeof(TileSums) / TILE_ROWS / sizeof(Integers);
     Integers sums[ROWS][TILE_VECTORS];
 #pragma GCC unroll 8
@@ -153,14 +153,16 @@ __attribute__((always_inline)) inline void multiply_run(const std::int8_t* activ
                 }
             }
         }
-        if (!NIBBLES || at & GROUP) fetch(ahead), ahead += ahead_step;
+        if (at * FETCHES % RUN == 0) fetch(ahead + at * FETCHES / RUN * LINE);
     }
     static const Integers ONES = Integers{} + 0x10001;
+    Integers ones;
+    asm volatile("vmovdqa %1, %0" : "=x"(ones) : "m"(ONES));
 #pragma GCC unroll 12
     for (Size index = 0; index < ROWS * TILE_VECTORS; ++index) {
         asm volatile("vpmaddwd %2, %0, %0\n\tvpaddd %1, %0, %0\n\tvmovdqa %0, %1"
                      : "+x"(sums[index / 2][index % 2]), "+m"(result[index / 2 * ROW + index % 2])
-                     : "m"(ONES));
+                     : "x"(ones));
     }
 }
 
@@ -195,30 +197,35 @@ __attribute__((noinline)) void multiply_row(const Tile& tile, TileSums& result) 
     __builtin_memcpy(result, totals, sizeof totals);
 }
 
-template <Size ROWS, bool NIBBLES>
-__attribute__((noinline)) void multiply(Tile& tile, TileSums& result) {
-    if (ROWS == 1 && tile.strips >= 3) return (tile.strips == 3 ? multiply_row<3, NIBBLES> : multiply_row<4, NIBBLES>)(tile, result);
+// One strip, which fetches so many lines a run, or with 0, several strips a run at a time.
+template <Size ROWS, bool NIBBLES, Size FETCHES>
+__attribute__((noinline)) void multiply_rows(Tile& tile, TileSums& result) {
     const Tile own = tile;
-    for (Size strip = 0; strip < own.strips; ++strip) {
+    for (Size strip = 0; strip < (FETCHES ? 1 : own.strips); ++strip) {
         for (Size row = 0; row < ROWS; ++row) result[row][2 * strip] = result[row][2 * strip + 1] = Integers{};
     }
-    const Size ahead_step = own.ahead_bytes / (NIBBLES ? 4 : 8);
     const std::uint8_t* ahead = own.ahead;
     const std::int8_t* activations = own.activations;
     const std::int32_t* starts = own.starts;
     Run<NIBBLES> run = {own.strip, own.strip + own.depth * STRIP / 2};
     for (Size left = own.depth; left; left -= RUN, run.advance(), ahead += own.ahead_bytes) {
-        if (own.strips == 1) {
-            multiply_run<ROWS>(activations, starts, run, ahead, ahead_step, result[0]);
-        } else {
-            for (Size strip = 0, apart = 0; strip < own.strips; ++strip, apart += own.stride) {
-                multiply_run<ROWS, NIBBLES>(activations, starts, {run.numbers + apart, run.choices + apart},
-                                            run.numbers + apart + NEAR, LINE, &result[0][2 * strip]);
-            }
+        if (FETCHES) multiply_run<ROWS, FETCHES>(activations, starts, run, ahead, result[0]);
+        for (Size strip = 0, apart = 0; !FETCHES && strip < own.strips; ++strip, apart += own.stride) {
+            const Run<NIBBLES> other = {run.numbers + apart, run.choices + apart};
+            multiply_run<ROWS, RUN * STRIP / LINE>(activations, starts, other, other.numbers + NEAR, &result[0][2 * strip]);
         }
         activations += TILE_ROWS * RUN, starts += TILE_ROWS;
     }
     tile.ahead = ahead;
+}
+
+template <Size ROWS, bool NIBBLES>
+void multiply(Tile& tile, TileSums& result) {
+    if (ROWS == 1 && tile.strips >= 3) return (tile.strips == 3 ? multiply_row<3, NIBBLES> : multiply_row<4, NIBBLES>)(tile, result);
+    if (tile.strips > 1) return multiply_rows<ROWS, NIBBLES, 0>(tile, result);
+    // With many tiles, each has little to fetch.
+    if (ROWS == TILE_ROWS && tile.ahead_bytes <= 2 * LINE) return multiply_rows<TILE_ROWS, false, 2>(tile, result);
+    multiply_rows<ROWS, NIBBLES, (RUN * STRIP >> NIBBLES) / LINE>(tile, result);
 }
 
 #include "all.h"

@@ -1,6 +1,7 @@
 """A progress bar on standard error, for work that turns out to be long."""
 
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -18,13 +19,15 @@ def progress_bar(
     name: str, total: int | None, shown: bool | None
 ) -> Iterator[Callable[[float], object]]:
     """Yields a function that adds to the count. With `shown` None, only a terminal gets a bar."""
+    if not (shown or (shown is None and sys.stderr and sys.stderr.isatty())):
+        yield lambda done: None  # a bar that is switched off would still slow a short call
+        return
     with tqdm(
         desc=name,
         total=total,
         unit=" texts",
         bar_format=KNOWN_TOTAL if total else UNKNOWN_TOTAL,
         delay=0 if shown else DELAY_SECONDS,
-        disable=None if shown is None else not shown,
         **placement(),
     ) as bar:
         # Fractions of a long text add up with rounding errors, and tqdm warns past the total.

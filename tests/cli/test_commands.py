@@ -131,7 +131,7 @@ def test_vectors_go_to_an_array_with_a_row_for_each_line(command, tmp_path):
         (["classify", "Text", "--model", "./absent"], "no folder"),
         (["classify", "Text", "--input", "a.txt"], "not both"),
         (["classify"], "standard input is empty"),
-        (["classify", "Text", "--precision", "int4"], "precision is one of"),
+        (["classify", "Text", "--precision", "int3"], "precision is one of"),
         (["classify", "Text", "--output", "a.npy"], "cannot write .npy"),
         (["translate", "Text", "--to", "en"], "--from"),
         (

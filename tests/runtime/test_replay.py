@@ -67,12 +67,23 @@ def test_replay_gives_the_very_same_bits(tmp_path, kind, instruction_set, python
     model, runtime = load(tmp_path, kind)
     writes = kind in tiny.END or kind in tiny.DECODERS
     replayed = packed(model, kind), writes and search(model, runtime, kind)
-    assert not set(python_calls) & set(model.body.modules())
+    assert not set(python_calls) & (set(model.body.modules()) - {model.output})
 
     with as_python():
         assert torch.equal(packed(model, kind), replayed[0])
         assert (writes and search(model, runtime, kind)) == replayed[1]
-    assert {one for one in model.modules() if isinstance(one, QuantisedLinear)} == set(python_calls)
+    assert {one for one in model.modules() if type(one) is QuantisedLinear} <= set(python_calls)
+
+
+@pytest.mark.parametrize("kind", ["bert", "modernbert"])
+@torch.no_grad()
+def test_chosen_rows_are_those_of_the_whole(tmp_path, kind, instruction_set, python_calls):
+    body, ids, layout = load(tmp_path, kind)[0].body, torch.arange(5, 10), Packed([2, 3])
+    for rows in map(torch.tensor, ([0, 2], [-1], [4, 4, 0, 1, 2, 3, 1])):
+        assert torch.equal(body(ids, layout, rows=rows), body(ids, layout)[rows])
+    assert not python_calls
+    with pytest.raises(IndexError):
+        body(ids, layout, rows=torch.tensor([5]))
 
 
 class Doubled(torch.nn.Module):
@@ -158,7 +169,7 @@ def test_replay_comes_back_once_a_hook_is_gone(tmp_path, instruction_set, python
 @pytest.mark.parametrize("lengths", [[3], [9], [6, -1]])
 def test_a_replay_refuses_a_layout_that_does_not_fit(tmp_path, lengths, instruction_set):
     body = load(tmp_path, "bert")[0].body
-    layer = partial(body._run, [*body.layers])
+    layer = partial(body._run, body.layers)
     layer(torch.ones(5, 24), Packed([5]))
     with pytest.raises(ValueError, match=r"layout|negative"):
         layer(torch.ones(5, 24), Packed(lengths))

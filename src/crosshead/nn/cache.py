@@ -28,7 +28,7 @@ class Cache:
     def __init__(self) -> None:
         self._lengths: list[int] = []
         self._table = torch.empty(0, 0, dtype=torch.long)  # (sequences, longest)
-        self._capacity = 0
+        self._capacity = self._first_capacity = 0
         self._free: list[int] = []
         self._tensors: dict[object, tuple[Tensor, Tensor]] = {}
         self._pointing: dict[object, Any] = {}  # whatever points into those, until they move
@@ -74,6 +74,7 @@ class Cache:
             raise ValueError("with a window, run each layout before the next call of extend")
         if window not in self._local_layouts:
             local = self._local.setdefault(window, Cache())
+            local._first_capacity = self._first_capacity
             if max(local._lengths, default=0) >= window + SPARE_KEYS:
                 local._keep(
                     [max(length - window + 1, 0) for length in local._lengths], local._lengths
@@ -118,7 +119,7 @@ class Cache:
             used = self._used_slots()
             needed = len(used) + count
             if 5 * needed > 4 * self._capacity:  # keep some slack, so that sweeps stay rare
-                self._capacity = 3 * needed // 2 + 4 * SPARE_KEYS
+                self._capacity = max(3 * needed // 2 + 4 * SPARE_KEYS, self._first_capacity)
                 self._pointing.clear()
             free = torch.ones(self._capacity, dtype=torch.bool)
             free[used] = False

@@ -51,6 +51,6 @@ class Embeddings(nn.Module):
             before = skipped.cumsum(dim=-1) - skipped.long()
             starts = torch.arange(ids.shape[-1], device=ids.device) - positions
             if isinstance(mask, Packed):  # whose positions may go on from a cache
-                starts = mask.starts[mask.owners].to(ids.device)
+                starts = mask.moved(mask.starts, ids.device)[mask.moved(mask.owners, ids.device)]
             positions = (positions - before + before.gather(-1, starts)).masked_fill(skipped, -1)
         return positions + config.position_offset

@@ -23,7 +23,8 @@ def cached(
     if not isinstance(mask, Packed) or (slots := mask.within(window).cells) is None:
         return key, value
     keys, values = slots.store.tensors(owner, like=key)
-    keys[slots.fresh], values[slots.fresh] = key.to(keys), value.to(values)
+    fresh = mask.moved(slots.fresh, keys.device)
+    keys[fresh], values[fresh] = key.to(keys), value.to(values)
     return keys.to(key), values.to(value)
 
 
@@ -34,10 +35,10 @@ def packed(
     query, key, value = inputs
     output = torch.zeros_like(query)
     for block in mask.within(window).blocks(window):
-        rows = query[block.queries], key[block.keys], value[block.keys]
-        visible = block.real_keys[:, None].to(query.device)
-        results = attend(*rows, visible, causal or mask.causal, block.positions)
-        output[block.queries[block.real]] = results[block.real]
+        queries, keys, real, real_keys, positions = (mask.moved(x, query.device) for x in block)
+        rows = query[queries], key[keys], value[keys]
+        results = attend(*rows, real_keys[:, None], causal or mask.causal, positions)
+        output[queries.flatten()[real]] = results.flatten(0, 1)[real]
     return output
 
 

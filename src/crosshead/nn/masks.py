@@ -52,6 +52,6 @@ def real_tokens(ids: Tensor, mask: Mask) -> Tensor:
 def positions_of(ids: Tensor, mask: Mask) -> Tensor:
     """Each token's place in its own sequence. Padding on the left does not count."""
     if isinstance(mask, Packed):
-        return mask.positions.to(ids.device)
+        return mask.moved(mask.positions, ids.device)
     begun = real_tokens(ids, mask).cumsum(dim=-1) > 0
     return (begun.cumsum(dim=-1) - 1).clamp(min=0)

@@ -30,8 +30,8 @@ class Block(NamedTuple):
 
     queries: Tensor  # (batch, queries): the rows to gather
     keys: Tensor  # (batch, keys)
-    real: Tensor  # (batch, queries): False for padding
-    real_keys: Tensor  # (batch, keys)
+    real: Tensor  # (real queries,): their places among all of those, which include padding
+    real_keys: Tensor  # (batch, keys): False for padding
     positions: Tensor  # (batch, queries): where each query stands among these keys
 
 
@@ -68,6 +68,16 @@ class Packed:
         spans = zip(self.lengths, self.key_lengths, strict=True)
         places = [place for new, total in spans for place in range(total - new, total)]
         return torch.tensor(places, dtype=torch.long)
+
+    def moved(self, tensor: Tensor, device: torch.device) -> Tensor:
+        """A tensor that does not change, on a device. Each copy makes a GPU wait, so it is kept."""
+        if (tensor, device) not in self._moved:
+            self._moved[tensor, device] = tensor.to(device)
+        return self._moved[tensor, device]
+
+    @cached_property
+    def _moved(self) -> dict[tuple[Tensor, torch.device], Tensor]:
+        return {}
 
     def seen_by(self, target: "Packed") -> "Packed":
         """The layout for cross-attention: each target sequence sees its own source."""
@@ -115,5 +125,5 @@ class Packed:
             key_rows = (all_keys.cumsum(0) - all_keys)[members] + key_places
         else:
             key_rows = self.cells.table[members, key_places]
-        real = query_steps < queries, key_steps < keys
+        real = (query_steps < queries).flatten().nonzero()[:, 0], key_steps < keys
         return Block(query_rows, key_rows, *real, position + query_steps)

@@ -63,10 +63,11 @@ class RotaryPositions(nn.Module):
 
     def forward(self, x: Tensor, mask: Mask, start: int = 0) -> Tensor:
         """`x` is (..., tokens, heads, head_width). The two halves of a head make the pairs."""
-        positions = (
-            mask.positions if isinstance(mask, Packed) else torch.arange(x.shape[-3]) + start
-        )
-        angles = (positions[:, None, None] * self.speeds).to(x.device)
+        if isinstance(mask, Packed):
+            positions, speeds = (mask.moved(one, x.device) for one in (mask.positions, self.speeds))
+        else:
+            positions, speeds = torch.arange(x.shape[-3]) + start, self.speeds
+        angles = (positions[:, None, None] * speeds).to(x.device)
         cos, sin, (first, second) = angles.cos(), angles.sin(), x.chunk(2, dim=-1)
         return torch.cat([first * cos - second * sin, second * cos + first * sin], dim=-1).to(
             x.dtype

@@ -26,9 +26,11 @@ class Stack(nn.Module):
         for layer in layers:  # one table of relative positions serves the whole stack
             layer.self_attention.attend.relative_positions = shared
 
-    def _run(self, layers: Sequence[nn.Module], x: Tensor, *context: Mask) -> Tensor:
-        for layer in layers:  # a method, so that the kernels can replay the whole loop
-            x = layer(x, *context)
+    @staticmethod
+    def _run(layers: nn.ModuleList, x: Tensor, *context: Mask, **for_last: Tensor) -> Tensor:
+        """Each layer in turn. On a CPU, the kernels replay this loop."""
+        for depth, layer in enumerate(layers, start=1):
+            x = layer(x, *context, **(for_last if depth == len(layers) else {}))
         return x
 
 
@@ -47,10 +49,8 @@ class Encoder(Stack):
         rows: Tensor | None = None,  # of packed tokens, the only ones wanted
     ) -> Tensor:
         x = self.embeddings(ids, mask, segments)
-        *layers, last = self.layers
-        if rows is not None:
-            return self.norm(last(self._run(layers, x, mask), mask, rows=rows))
-        return self.norm(self._run([*layers, last], x, mask))  # (batch, tokens, width)
+        x = self._run(self.layers, x, mask, **({} if rows is None else {"rows": rows}))
+        return self.norm(x)  # (batch, tokens, width)
 
 
 class Decoder(Stack):
@@ -78,7 +78,7 @@ class Decoder(Stack):
         elif memory is not None and Packed in (type(src_mask), type(tgt_mask)):
             raise ValueError("source and target must be both packed or both padded")
         x = self.embeddings(ids, tgt_mask)
-        x = self._run([*self.layers], x, memory, src_mask, tgt_mask)
+        x = self._run(self.layers, x, memory, src_mask, tgt_mask)
         return self.norm(x)  # (batch, tokens, width)
 
 

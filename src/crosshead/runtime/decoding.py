@@ -16,6 +16,7 @@ from .settings import Runtime
 
 CPU_ROWS = 96  # hypotheses in flight
 ACCELERATOR_ROWS = 1024
+CUDA_SLOTS = 4096  # that a cache begins with there, since it loses its graphs whenever it grows
 CACHE_BYTES = 512 * 2**20  # of keys and values in flight, unless one request alone needs more
 PREFIX_BYTES = 256 * 2**20  # of those that are kept for later prompts to share
 LIKELY_NEW_TOKENS = 256  # a reply's limit is usually far above its length
@@ -48,6 +49,10 @@ class Decoding(Search):
         self._runtime, self._chunk = runtime, chunk
         self._most_rows = CPU_ROWS if runtime.device.type == "cpu" else ACCELERATOR_ROWS
         self._most_slots = CACHE_BYTES // bytes_per_slot(model, runtime)
+        if runtime.device.type == "cuda":
+            for cache in (self._model_step.targets, getattr(self._model_step, "sources", None)):
+                if cache:
+                    cache._first_capacity = min(CUDA_SLOTS, self._most_slots // 4)
         self._budget = token_budget(runtime.device)
         self._rows = self._slots = self._new_tokens = 0
         self._shared: dict[Request, int] = {}  # each one's tokens that an earlier one brought

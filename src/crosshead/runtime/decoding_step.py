@@ -14,6 +14,7 @@ from ..search import Request
 from ..search.loop import Drafts
 from ..search.options import Ids
 from .batching import end_to_end
+from .cuda_graphs import graphs_for
 from .decoder_cache import FEWEST_READ, DecoderCache, common_length, unread_ends
 from .source_attention import SourceCache
 
@@ -28,6 +29,7 @@ class EncoderDecoderStep:
         self.model, self.body, self.device = model, model.body, device
         self.sources, self.targets = SourceCache(model.body.decoder), DecoderCache()
         self._watches = False
+        self._graphs = graphs_for(model, device)
 
     def __call__(
         self,
@@ -49,12 +51,26 @@ class EncoderDecoderStep:
         elif len(self.memory):
             self.memory = self.memory[:0]
         self._watches |= any(request.reports_attention for request in admitted)
-        tgt = end_to_end([tokens, *prompts], self.device)
+        layouts = tgt_mask, src_mask
+        graphs = (
+            self._graphs if self._graphs and not admitted and self._graphs.takes(layouts) else None
+        )
         with self.sources.watching(parents, self.memory) if self._watches else nullcontext():
-            hidden = self.body.decode(self.memory, src_mask, tgt, tgt_mask)
-        if len(hidden) > len(tgt_mask.lengths):  # of a prompt, only the last token predicts
+            if graphs:
+                logits, *weights = graphs.run(self._decode, tokens, layouts, self._watches)
+            else:
+                logits, *weights = self._decode(
+                    end_to_end([tokens, *prompts], self.device), *layouts
+                )
+            self.sources.recomputed = weights
+        return logits
+
+    def _decode(self, tgt: Tensor, tgt_mask: Packed, src_mask: Packed) -> list[Tensor]:
+        """The logits, and then any weights of attention that a hook has worked out."""
+        hidden = self.body.decode(self.memory, src_mask, tgt, tgt_mask)
+        if hidden.shape[0] > len(tgt_mask.lengths):  # of a prompt, only the last token predicts
             hidden = hidden[packed_rows(tgt_mask, "last")]
-        return self.model.project(hidden).float()
+        return [self.model.project(hidden).float(), *self.sources.recomputed]
 
 
 class DecoderStep:
@@ -66,6 +82,7 @@ class DecoderStep:
         self.takes_drafts = not model.body.local  # a window's own cache cannot take one back
         self.targets = DecoderCache(budget)
         self._rows: list[tuple[int, int]] = []  # after drafts: each row's sequence, and its length
+        self._graphs = graphs_for(model, device)
 
     def __call__(
         self,
@@ -80,6 +97,8 @@ class DecoderStep:
         if not self.targets.budget:  # or else `Decoding` has had long prompts read ahead
             prompts = self._unread(len(tokens), prompts)
         layout = self.targets.begin(counts, prompts)
+        if self._graphs and not admitted and not drafts and self._graphs.takes([layout]):
+            return self._graphs.run(self._decode, tokens, [layout])[0]
         ids = end_to_end([*running, *unread_ends(prompts, layout)], self.device)
         hidden = self.model.body(
             ids, tgt_mask=self.targets.token_by_token(layout, drafts) if drafts else layout
@@ -87,6 +106,9 @@ class DecoderStep:
         if len(hidden) > len(layout.lengths):
             hidden = hidden[self._predicting(layout, drafts)]
         return self.model.project(hidden).float()
+
+    def _decode(self, ids: Tensor, layout: Packed) -> list[Tensor]:
+        return [self.model.project(self.model.body(ids, tgt_mask=layout)).float()]
 
     def _select(self, parents: Sequence[int]) -> None:
         rows, self._rows = self._rows, []

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 def checked(x: Tensor, width: int) -> Tensor:
     if x.dtype is not torch.float32 or not x.is_cpu or x.shape[-1] != width:
         raise CrossheadError(
-            f"A quantised layer takes float32 on the CPU, {width} wide, and got {x.dtype} on {x.device}"
-            f' of shape {tuple(x.shape)}. For anything else, load with precision="float32".'
+            f"A quantised layer takes float32 on the CPU, {width} wide, and got {x.dtype} on "
+            f'{x.device} of shape {tuple(x.shape)}. For others, load with precision="float32".'
         )
     return x
 

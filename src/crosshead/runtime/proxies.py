@@ -65,6 +65,10 @@ class Proxy(Opaque):
         require(start_dim == -2 and len(self.sizes) == 2)
         return self._view(0, self.width)
 
+    def __getitem__(self, rows: "RowsProxy") -> "Proxy":
+        require(type(rows) is RowsProxy)
+        return self.recorder.choose(self, rows.source)
+
     def __add__(self, other: "Proxy") -> "Proxy":
         return self.recorder.combine("add", self, other)
 
@@ -74,6 +78,13 @@ class Proxy(Opaque):
     def _view(self, start: int, *sizes: int) -> "Proxy":
         place = self.tensor, self.source, self.row_stride, self.column + start
         return Proxy(self.recorder, *place, *sizes)
+
+
+class RowsProxy(Opaque):
+    """Numbers of rows, which are one of the program's inputs."""
+
+    def __init__(self, source: int) -> None:
+        self.source = source
 
 
 class LayoutProxy(Packed):

@@ -18,14 +18,15 @@ from .vocabulary import QuantisedEmbedding, QuantisedProjection, Vocabulary, Voc
 if TYPE_CHECKING:
     from .._kernels import Engine
 
+LARGE_VOCABULARY = 2**24  # weights
+
 
 class Quantiser:
     """Converts a model one module at a time, each after its children."""
 
     def __init__(self, engine: "Engine", rotary: bool = False, bits: int = 8) -> None:
         self._bits = bits
-        # A 16-bit table would be a fifth of a small rotary decoder, and a third of it in 4 bits.
-        self._one_matrix = rotary or bits == 4
+        self._rotary = rotary
         self._vocabularies = WeakIdKeyDictionary()
         self._outliers = Outliers() if rotary else None
         self._engine = engine
@@ -35,11 +36,11 @@ class Quantiser:
         if type(module) is Linear:
             outliers = self._outliers.inputs(path, module.weight) if self._outliers else ()
             return QuantisedLinear(module, self._engine, outliers, bits=self._bits)
-        if self._one_matrix and type(module) is Projection:
+        if type(module) is Projection and self._is_one_matrix(module):
             if module.bias is None:
                 return self._vocabulary(module.weight)
             return QuantisedProjection(module, None, self._engine)
-        if self._one_matrix and type(module) is Embedding and path.endswith("tokens"):
+        if type(module) is Embedding and path.endswith("tokens") and self._is_one_matrix(module):
             return VocabularyEmbedding(self._vocabulary(module.weight))
         if type(module) is Projection:
             return QuantisedProjection(module, self._table(module.weight), self._engine)
@@ -62,6 +63,10 @@ class Quantiser:
         if type(module) in (Linear, Projection, Embedding):
             return module.float()
         return Float32FusedAttend(module, self._engine) if type(module) is Attend else module
+
+    def _is_one_matrix(self, vocabulary: Embedding | Projection) -> bool:
+        """Whether it does without a 16-bit table, which would be a fifth of a small decoder."""
+        return self._bits == 4 or (self._rotary and vocabulary.weight.numel() >= LARGE_VOCABULARY)
 
     def _vocabulary(self, weight: Tensor) -> Vocabulary:
         if weight not in self._vocabularies:

@@ -12,17 +12,26 @@ from torch import Tensor, nn
 
 from ..nn import DecoderLayer, EncoderLayer, FeedForward, MultiHeadAttention, Packed, Residual
 from ..nn.hooks import is_hooked
+from ..nn.stacks import Stack
 from . import kernels
 from .attention import FusedAttend
 from .int8_primitives import FusedNorm, FusedRotary, QuantisedLinear
-from .proxies import LayoutProxy, Proxy, require
+from .proxies import LayoutProxy, Proxy, RowsProxy, require
 
 if TYPE_CHECKING:
     from .._kernels import Program
 
 RECORDABLE = (EncoderLayer, DecoderLayer, MultiHeadAttention, FeedForward, Residual, nn.Identity)
 
-Kind = tuple[int, bool, int | None]  # what decides a layout: the mask's argument, causality, window
+
+class Kind(NamedTuple):
+    """What decides an attention's layout."""
+
+    argument: int  # that is its mask
+    causal: bool
+    window: int | None
+
+
 Attentions = dict[Kind, list[tuple[FusedAttend, tuple[int, int]]]]  # each with its heads of keys
 
 
@@ -30,12 +39,13 @@ class Recording(NamedTuple):
     program: "Program"
     attentions: Attentions
     positions: int | None  # the argument whose positions are rotated by
+    source: int  # the input with as many rows as the output
     width: int  # of the output
 
 
 @dataclass(eq=False)
 class Call:
-    primitive: QuantisedLinear | FusedNorm | FusedRotary | FusedAttend
+    primitive: QuantisedLinear | FusedNorm | FusedRotary | FusedAttend | None  # or it picks rows
     inputs: list[Proxy]
     output: Proxy
     combine: str = "none"  # the last input with the result, as the call's last step
@@ -73,7 +83,7 @@ class Recorder:
         heads, width = key.sizes
         require(primitive.fits_kernel() and query.sizes == (primitive.heads, width))
         require(key.sizes == value.sizes and key.source == value.source)
-        kind = mask.argument, primitive.causal, primitive.window
+        kind = Kind(mask.argument, primitive.causal, primitive.window)
         self.attentions.setdefault(kind, []).append((primitive, (heads, width)))
         output = self._note(primitive, [query, key, value], *query.sizes)
         self.calls[-1].layout = list(self.attentions).index(kind)
@@ -89,6 +99,26 @@ class Recorder:
         call.combine, call.output = how, self.proxy(latest.source, *latest.sizes)
         return call.output
 
+    def choose(self, x: Proxy, source: int) -> Proxy:
+        """Some rows. They are picked straight after attention, since tokens no longer mix there."""
+        moved: list[Call] = []
+        while type(self.calls[-1].primitive) in (QuantisedLinear, FusedNorm):
+            moved.insert(0, self.calls.pop())
+        picked: dict[int, Proxy] = {}
+
+        def pick(whole: Proxy) -> Proxy:
+            require(whole.source == 0)
+            if id(whole) not in picked:
+                picked[id(whole)] = self.proxy(source, *whole.sizes)
+                self.calls.append(Call(None, [whole], picked[id(whole)]))
+            return picked[id(whole)]
+
+        for call in moved:
+            inputs = list(map(pick, call.inputs))
+            output = picked[id(call.output)] = self.proxy(source, *call.output.sizes)
+            self.calls.append(Call(call.primitive, inputs, output, call.combine))
+        return pick(x)
+
     def _note(self, primitive: Any, inputs: list[Proxy], *sizes: int) -> Proxy:
         self.calls.append(Call(primitive, inputs, self.proxy(inputs[0].source, *sizes)))
         return self.calls[-1].output
@@ -100,7 +130,7 @@ def fits(whole: Proxy, other: Proxy) -> bool:
     return alike and whole.row_stride == whole.width
 
 
-def record(layers: Sequence[nn.Module], arguments: Sequence[object]) -> Recording:
+def record(layers: Sequence[nn.Module], arguments: Sequence[object], rows: bool) -> Recording:
     """Raises, with any kind of exception, if a layer's code does what no program can."""
     recorder, stand_ins = Recorder(), list(arguments)
     layouts: dict[Packed, LayoutProxy] = {}
@@ -109,15 +139,15 @@ def record(layers: Sequence[nn.Module], arguments: Sequence[object]) -> Recordin
             stand_ins[at] = recorder.proxy(recorder.tensors, one.shape[-1])
         elif isinstance(one, Packed):
             stand_ins[at] = layouts.setdefault(one, LayoutProxy(at, one.causal))
-    inputs, output = recorder.tensors, cast(Proxy, stand_ins[0])
-    for layer in layers:
-        twin = shadow(layer, recorder)
-        before = attributes(twin)
-        output = twin(output, *stand_ins[1:])
-        require(attributes(twin) == before)  # a layer that keeps something would not, when replayed
-    require(output is recorder.calls[-1].output and output.source == 0 and len(output.sizes) == 1)
+    for_last = {"rows": RowsProxy(recorder.tensors)} if rows else {}
+    inputs = recorder.tensors = recorder.tensors + len(for_last)
+    twins = nn.ModuleList(shadow(layer, recorder) for layer in layers)
+    before, run = attributes(twins), cast(Callable[..., Proxy], Stack._run)
+    output = run(twins, *stand_ins, **for_last)
+    require(attributes(twins) == before)  # a layer that keeps something would not, when replayed
+    require(output is recorder.calls[-1].output and len(output.sizes) == 1)
     program = assemble(recorder.calls, inputs)
-    return Recording(program, recorder.attentions, recorder.positions, output.width)
+    return Recording(program, recorder.attentions, recorder.positions, output.source, output.width)
 
 
 def attributes(module: Any) -> list[tuple[str, int]]:
@@ -162,7 +192,9 @@ def assemble(calls: Sequence[Call], inputs: int) -> "Program":
         )
         primitive, sizes = call.primitive, call.inputs[0].sizes
         other = None if call.combine == "none" else others.pop()
-        if isinstance(primitive, QuantisedLinear):
+        if primitive is None:
+            program.pick(x, output)
+        elif isinstance(primitive, QuantisedLinear):
             combine = extension.Combine[call.combine]
             program.linear(primitive.matrix, primitive.kernel_activation, x, output, combine, other)
         elif isinstance(primitive, FusedNorm):

@@ -6,13 +6,14 @@ layer has a hook, a module of someone's own, or code that cannot be recorded, Py
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import torch
 from torch import Tensor, nn
 
 from ..nn import Packed
 from ..nn.hooks import all_are_hooked
+from ..nn.stacks import Stack
 from . import kernels
 from .int8_primitives import positions_address
 from .recording import Kind, Recording, record
@@ -41,38 +42,38 @@ class Replay:
 
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
-        self._recordings: dict[int, Recordings] = {}  # by how many layers, as the last may go apart
+        self._recordings = Recordings([])
 
-    def __call__(self, layers: list[nn.Module], *arguments: Any) -> Tensor:
-        x, *context = arguments
-        if recording := self._recording(layers, arguments):
-            return self._replay(recording, arguments)
-        for layer in layers:
-            x = layer(x, *context)
-        return x
+    def __call__(self, layers: nn.ModuleList, *arguments: Any, **for_last: Tensor) -> Tensor:
+        rows = for_last.get("rows")
+        if recording := self._recording([*layers], arguments, rows):
+            return self._replay(recording, arguments, rows)
+        return Stack._run(layers, *arguments, **for_last)
 
-    def _recording(self, layers: list[nn.Module], arguments: Sequence[object]) -> Recording | None:
-        if all_are_hooked() or not (form := form_of(arguments)):
+    def _recording(
+        self, layers: list[nn.Module], arguments: Sequence[object], rows: Tensor | None
+    ) -> Recording | None:
+        if all_are_hooked() or not (form := form_of(arguments, rows)):
             return None
-        recordings = self._recordings.get(len(layers))
-        if recordings is None or not recordings.hold(layers):
-            recordings = self._recordings[len(layers)] = Recordings(layers)
+        if not (recordings := self._recordings).hold(layers):
+            recordings = self._recordings = Recordings(layers)
         if form not in recordings:
             recordings[form] = None
             with suppress(Exception):  # a real fault shows when the layers run in Python
-                recordings[form] = record(layers, arguments)
+                recordings[form] = record(layers, arguments, rows is not None)
         return recordings[form]
 
-    def _replay(self, recording: Recording, arguments: Sequence[Any]) -> Tensor:
-        program, attentions, rotated, width = recording
-        inputs = [(x.data_ptr(), x.shape[0]) for x in arguments if isinstance(x, Tensor)]
-        masks = [arguments[mask].within(window) for mask, _, window in attentions]
-        shared = zip(attentions.values(), masks, strict=True)
-        layouts = [own[0][0].layout(mask) for own, mask in shared]
-        caches = [
-            addresses(recording, kind, mask) for kind, mask in zip(attentions, masks, strict=True)
-        ]
-        output: Tensor = arguments[0].new_empty((inputs[0][1], width))
+    def _replay(
+        self, recording: Recording, arguments: Sequence[Any], rows: Tensor | None
+    ) -> Tensor:
+        program, attentions, rotated, source, width = recording
+        inputs = [(x.data_ptr(), x.shape[0]) for x in (*arguments, rows) if isinstance(x, Tensor)]
+        layouts, caches = [], []
+        for kind, sharing in attentions.items():
+            mask = arguments[kind.argument].within(kind.window)
+            layouts.append(sharing[0][0].layout(mask))
+            caches.append(addresses(recording, kind, mask))
+        output: Tensor = arguments[0].new_empty((inputs[source][1], width))
         positions = 0 if rotated is None else positions_address(arguments[rotated], inputs[0][1])
         program.run(self._engine, inputs, output.data_ptr(), layouts, caches, positions)
         return output
@@ -86,21 +87,25 @@ def addresses(recording: Recording, kind: Kind, mask: Packed) -> list["Cached"]:
     return kept[key]
 
 
-def form_of(arguments: Sequence[object]) -> tuple[object, ...] | None:
+def form_of(arguments: Sequence[object], rows: Tensor | None) -> tuple[object, ...] | None:
     """All that a recording depends on, or None if a program cannot take these arguments."""
-    form: list[object] = []
+    if rows is not None and not is_plain(rows, torch.long, 1):
+        return None
+    form: list[object] = [rows is None]
     for one in arguments:
         if isinstance(one, Packed):
             first = next(at for at, other in enumerate(arguments) if other is one)
             form.append((one.causal, first))  # one layout may serve as both masks
         elif one is None:
             form.append(None)
-        elif isinstance(one, Tensor) and is_rows(one):
+        elif is_plain(one, torch.float32, 2):
             form.append(one.shape[1])
         else:
             return None
     return tuple(form)
 
 
-def is_rows(x: Tensor) -> bool:
-    return x.dtype is torch.float32 and x.is_cpu and x.dim() == 2 and x.is_contiguous()
+def is_plain(x: object, dtype: torch.dtype, dimensions: int) -> TypeGuard[Tensor]:
+    if not isinstance(x, Tensor):
+        return False
+    return x.dtype is dtype and x.dim() == dimensions and x.is_cpu and x.is_contiguous()

@@ -2,25 +2,31 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..checkpoints.filling import Convert
 from ..declarations.shared import RuntimeOptions
 from ..errors import CrossheadError, logger
 from ..nn import Config
+from ..nn.primitives import Projection
 from ..options import take_options
 from ..search import Ranker
 from . import kernels
+from .bfloat16 import Float32Projection
 from .pacing import Pacer, read_system
 from .quantise import Quantiser
 from .ranking import KernelRanker
 from .threads import default_threads
 from .weight_cache import WeightCache
 
+AUTO = (None, "auto")
+# cuDNN's would compile anew for every length of text.
+ATTENTIONS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 BITS = {"int8": 8, "int4": 4}  # of a weight, in the precisions that the kernels run
 
 
@@ -36,7 +42,7 @@ class Runtime:
         given = {"precision": precision, "threads": threads}
         precision = take_options(RuntimeOptions, given)["precision"]
         self.threads = threads or default_threads()
-        self.device = usable_device(device)
+        self.device = usable_device("cpu" if precision in BITS and device in AUTO else device)
         self.engine = None
         self._lock = threading.RLock()
 
@@ -71,15 +77,20 @@ class Runtime:
 
     def _converter(self, config: Config) -> Callable[[nn.Module, str], nn.Module]:
         if not self.engine or self.precision == "bfloat16":
-            return lambda module, path: module.to(self.device, getattr(torch, self.precision))
+            return self._move
         bits = BITS.get(self.precision, 8)
         quantiser = Quantiser(self.engine, config.positions == "rotary", bits)
         return quantiser.int8 if self.quantised else quantiser.float32
 
+    def _move(self, module: nn.Module, path: str) -> nn.Module:
+        if type(module) is Projection and self.precision == "bfloat16":
+            module.__class__ = Float32Projection
+        return module.to(self.device, getattr(torch, self.precision))
+
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Let one caller in at a time, with our number of threads. Restores PyTorch's after."""
-        with self._lock:
+        with self._lock, sdpa_kernel(ATTENTIONS) if self.device.type == "cuda" else nullcontext():
             before = torch.get_num_threads()
             use_threads(self._pacer.threads if self._pacer else self.threads)
             try:
@@ -117,7 +128,7 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 
 
 def usable_device(name: str | torch.device | None) -> torch.device:
-    if name in (None, "auto"):
+    if name in AUTO:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name or "")

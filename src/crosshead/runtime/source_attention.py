@@ -8,7 +8,6 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -29,6 +28,9 @@ class SourceCache(Cache):
         self.attend = attend if isinstance(attend, Attend) else None  # someone may replace it
         self._watching = False
         self._weights: Weights | None = None  # of this step: (hypotheses, heads, keys)
+        self.recomputed: list[
+            Tensor
+        ] = []  # the same from the hook, on the device, in a list of one
         self._totals: Weights = numpy.zeros((0, 0), numpy.float32)  # (hypotheses, keys)
 
     def totals(self, row: int, keys: int) -> tuple[float, ...]:
@@ -57,6 +59,8 @@ class SourceCache(Cache):
                 yield
         finally:
             self._watching = False
+        if self.recomputed:
+            self._weights = self.recomputed.pop().cpu().numpy()
         assert self._weights is not None
         earlier, self._totals = self._totals, self._weights.sum(axis=1) / attend.heads
         if keys := min(earlier.shape[1], self._totals.shape[1]):
@@ -69,4 +73,4 @@ class SourceCache(Cache):
         scale = getattr(attend.dot_product, "scale", None)
         visible = (table != NO_SLOT)[:, None, None]
         _, weights = attention(query[:, :, None].float(), keys, keys[..., :0], visible, scale=scale)
-        self._weights = weights[:, :, 0].to("cpu", torch.float32).numpy()
+        self.recomputed = [weights[:, :, 0]]
