@@ -100,7 +100,9 @@ def to_onnxruntime(workload: Workload, folder: Path, data: Path) -> None:
     config = model.config
     config.save_pretrained(folder)
     path = folder / "model.onnx"
-    _export(model, path)
+    # The optimiser has no pattern for ModernBERT's attention, and cannot retype its inputs.
+    fuses = config.model_type != "modernbert"
+    _export(model, path, torch.int64 if fuses else torch.int32)
 
     fused = optimize_model(str(path), "bert", config.num_attention_heads, config.hidden_size)
     fused.change_graph_inputs_to_int32()  # what the fused operators take, which spares casts
@@ -116,7 +118,7 @@ def to_onnxruntime(workload: Workload, folder: Path, data: Path) -> None:
         # Shape inference cannot see through the fused operators.
         extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
     )
-    if config.model_type != "modernbert":  # the optimiser has no pattern for its attention
+    if fuses:
         _check_operators(path, config.num_hidden_layers)
 
 
@@ -131,12 +133,12 @@ class FirstOutput(torch.nn.Module):
         return self.model(input_ids=ids, attention_mask=mask)[0]
 
 
-def _export(model: transformers.PreTrainedModel, path: Path) -> None:
+def _export(model: transformers.PreTrainedModel, path: Path, dtype: torch.dtype) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of what tracing may freeze; _check_answers tests that
         torch.onnx.export(
             FirstOutput(model).eval(),
-            tuple(_padded_batch([6, 3]).values()),
+            tuple(tensor.to(dtype) for tensor in _padded_batch([6, 3]).values()),
             path,
             input_names=INPUTS,
             output_names=["logits"],
