@@ -34,6 +34,6 @@ if(SKBUILD)
   install(TARGETS _kernels LIBRARY DESTINATION crosshead)
 else()
   # A test program with no Python in it, for sanitizers and emulators.
-  add_executable(check tests/check.cpp)
+  add_executable(check tests/check.cpp tests/threads.cpp)
   target_link_libraries(check PRIVATE kernels)
 endif()

@@ -9,9 +9,11 @@ namespace {
 
 constexpr Size HUGE_PAGE = 2 << 20, STRETCH = 16 * HUGE_PAGE;
 
-Memory allocate(Size bytes, Size alignment) {
+// In huge pages if it fills one, since rows that lie a page apart would each wait for their address.
+Memory allocate(Size bytes) {
     void* memory = nullptr;
-    if (posix_memalign(&memory, alignment, std::max<Size>(bytes, 1))) throw std::bad_alloc();
+    if (posix_memalign(&memory, bytes < HUGE_PAGE ? 2 * LINE : HUGE_PAGE, std::max<Size>(bytes, 1))) throw std::bad_alloc();
+    if (bytes >= HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);  // only a wish
     return {memory, std::free};
 }
 
@@ -20,7 +22,7 @@ Memory allocate(Size bytes, Size alignment) {
 void* Room::reserve(Size wanted) {
     if (wanted > bytes) {
         memory.reset(), bytes = 0;
-        memory = allocate(wanted, 2 * LINE), bytes = wanted;
+        memory = allocate(wanted), bytes = wanted;
     }
     return memory.get();
 }
@@ -30,8 +32,7 @@ std::shared_ptr<void> Arena::take(Size bytes) {
     std::shared_ptr<void> stretch = stretch_.lock();
     if (!stretch || used_ + bytes > bytes_) {
         used_ = 0, bytes_ = std::max(round_up(bytes, HUGE_PAGE), STRETCH);
-        stretch_ = stretch = allocate(bytes_, HUGE_PAGE);
-        madvise(stretch.get(), bytes_, MADV_HUGEPAGE);  // only a wish
+        stretch_ = stretch = allocate(bytes_);
     }
     void* start = static_cast<char*>(stretch.get()) + used_;
     used_ += round_up(bytes, LINE);

@@ -3,43 +3,15 @@
 //     check [INSTRUCTION_SET]     with no argument, every set that the processor has
 //
 // Buffers have exactly the size needed, so that AddressSanitizer sees any step outside them.
-#include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdio>
 #include <functional>
 #include <numeric>
-#include <random>
 #include <stdexcept>
 
-#include "../engine.h"
-
-using namespace crosshead;
+#include "expect.h"
 
 namespace {
-
-using Numbers = std::vector<float>;
-
-std::mt19937 generator(1);
-int passed = 0, failed = 0;
-
-void expect(bool condition, const std::string& what) {
-    ++(condition ? passed : failed);
-    if (!condition) std::printf("FAILED: %s\n", what.c_str());
-}
-
-std::string named(const char* what, std::initializer_list<Size> sizes) {
-    std::string name = what;
-    for (const Size size : sizes) name += " " + std::to_string(size);
-    return name;
-}
-
-Numbers random_numbers(Size count, float spread = 1) {
-    std::uniform_real_distribution<float> uniform(-spread, spread);
-    Numbers numbers(count);
-    for (float& number : numbers) number = uniform(generator);
-    return numbers;
-}
 
 bool close(const Numbers& actual, const std::vector<double>& expected, double tolerance) {
     return std::equal(actual.begin(), actual.end(), expected.begin(), expected.end(),
@@ -529,7 +501,9 @@ void check_learning(Engine& engine, Size heads, Size head_width, bool causal, fl
 
 int main(int count, char** arguments) {
     const auto sets = count > 1 ? std::vector<std::string>{arguments[1]} : instruction_sets();
+    check_division();
     for (const std::string& set : sets) {
+        check_threads(set);
         for (const int threads : {1, 3}) {
             std::printf("%s on %d threads\n", set.c_str(), threads);
             Engine engine(set, threads);

@@ -13,8 +13,12 @@ using Short = std::int16_t __attribute__((may_alias));
 
 // A tile of rows times vectors of columns. Both sides hold pairs of neighbours along the depth.
 template <Size VECTORS, typename Finish>
-inline void multiply_pairs(const Group* left, Size left_stride, const Group* right, Size right_stride, Size pairs, Finish finish) {
-    Integers sums[TILE_ROWS][VECTORS] = {};
+__attribute__((noinline)) void multiply_pairs(const Group* left, Size left_stride, const Group* right, Size right_stride,
+                                              Size pairs, const Finish& given) {
+    Integers sums[TILE_ROWS][VECTORS];
+#pragma GCC unroll 24
+    for (Size index = 0; index < TILE_ROWS * VECTORS; ++index) sums[index / VECTORS][index % VECTORS] = Integers{};
+#pragma GCC unroll 2
     for (const Group* end = left + pairs; left < end; ++left, right += right_stride) {
         Integers factors[VECTORS];
 #pragma GCC unroll 4
@@ -26,6 +30,7 @@ inline void multiply_pairs(const Group* left, Size left_stride, const Group* rig
             for (Size v = 0; v < VECTORS; ++v) add_pairs(sums[row][v], repeated, factors[v]);
         }
     }
+    const Finish finish = given;
 #pragma GCC unroll 24
     for (Size index = 0; index < TILE_ROWS * VECTORS; ++index) {
         finish(index / VECTORS, index % VECTORS * LANES, to_floats(sums[index / VECTORS][index % VECTORS]));

@@ -5,15 +5,16 @@
 constexpr Size READERS = 3;  // whose sums fit in the registers together
 
 // Calls `visit(rows, first key, readers)` for each key/value head of KEYS rows, which past the end repeat the last.
+// Meanwhile the next rows are fetched, and after the last, the first of those that come `later`.
 template <typename Number, typename Visit>
-inline void sweep(const AttentionJob& job, const AttentionTask& task, Stored<Number> stored, Visit visit) {
+inline void sweep(const AttentionJob& job, const AttentionTask& task, Stored<Number> stored, Stored<Number> later, Visit visit) {
     const Size width = job.head_width, first_column = task.first_head / job.group * width;
     const Size first_end = job.group - task.first_head % job.group;
     for (Size key = 0; key < task.keys; key += KEYS) {
         const Number *rows[KEYS], *next[KEYS];
         for (Size own = 0; own < KEYS; ++own) {
             rows[own] = stored.row(task, least(key + own, task.keys - 1));
-            next[own] = stored.row(task, least(key + 2 * KEYS + own, task.keys - 1));
+            next[own] = key + KEYS < task.keys ? stored.row(task, least(key + KEYS + own, task.keys - 1)) : later.row(task, least(own, task.keys - 1));
         }
         for (Size head = 0, end = first_end, column = first_column; head < task.heads; head = end, end += job.group, column += width) {
             for (Size at = column; at < column + width; at += LINE / sizeof(Number)) {
@@ -27,7 +28,9 @@ inline void sweep(const AttentionJob& job, const AttentionTask& task, Stored<Num
 // The products of COUNT queries, which lie end to end, with four keys.
 template <Size COUNT, typename Number>
 inline void score_keys(const float* queries, const Number* const* rows, Size column, Size width, float* scores, Size stride) {
-    Floats sums[COUNT][4] = {};
+    Floats sums[COUNT][4];
+#pragma GCC unroll 12
+    for (Size index = 0; index < COUNT * 4; ++index) sums[index / 4][index % 4] = Floats{};
     by_vectors(width, [&](Size at, Size left) __attribute__((always_inline)) {
 #pragma GCC unroll 4
         for (Size row = 0; row < 4; ++row) {
@@ -55,13 +58,16 @@ void attend_in_place(const AttentionJob& job, const AttentionTask& task, Stored<
     const Size width = job.head_width, padded = round_up(task.keys, LANES), readers = task.heads * task.queries;
     // Each reader's vector is first its query, and then the sum of its values.
     float *scores = scratch, *vectors = scores + readers * padded, *factors = vectors + readers * width;
+    for (Size at = task.first_head / job.group * width; at < divide_up(task.first_head + task.heads, job.group) * width; at += LINE / sizeof(Number)) {
+        for (Size key = 0; key < least(KEYS, task.keys); ++key) __builtin_prefetch(keys.row(task, key) + at);
+    }
     for (Size head = 0, reader = 0; head < task.heads; ++head) {
         for (Size query = 0; query < task.queries; ++query, ++reader) {
             const float* own = job.query.data + (task.first_query + query) * job.query.stride + (task.first_head + head) * width;
             __builtin_memcpy(vectors + reader * width, own, width * sizeof(float));
         }
     }
-    sweep(job, task, keys, [=](const Number* const (&rows)[KEYS], Size key, Size column, Span own) {
+    sweep(job, task, keys, values, [=](const Number* const (&rows)[KEYS], Size key, Size column, Span own) {
         for (Size reader = own.first; reader < own.end; reader += READERS) {
             for (Size four = 0; four < KEYS; four += 4) {
                 float *queries = vectors + reader * width, *to = scores + reader * padded + key + four;
@@ -84,7 +90,7 @@ void attend_in_place(const AttentionJob& job, const AttentionTask& task, Stored<
                              job.bias ? 1 : job.scale, factors + query * task.heads);
     }
     __builtin_memset(vectors, 0, readers * width * sizeof(float));
-    sweep(job, task, values, [=](const Number* const (&rows)[KEYS], Size key, Size column, Span own) {
+    sweep(job, task, values, values, [=](const Number* const (&rows)[KEYS], Size key, Size column, Span own) {
         by_vectors(width, [&](Size at, Size left) __attribute__((always_inline)) {
             Floats parts[KEYS];
 #pragma GCC unroll 8

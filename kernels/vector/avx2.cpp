@@ -169,7 +169,9 @@ __attribute__((always_inline)) inline void multiply_run(const std::int8_t* activ
 // One row leaves registers for several strips, whose lines are then read in turn.
 template <Size STRIPS, bool NIBBLES>
 __attribute__((noinline)) void multiply_row(const Tile& tile, TileSums& result) {
-    __m256i totals[2 * STRIPS] = {};
+    __m256i totals[2 * STRIPS];
+#pragma GCC unroll 8
+    for (__m256i& total : totals) total = _mm256_setzero_si256();
     const std::int8_t* activations = tile.activations;
     const std::int32_t* starts = tile.starts;
     const Size stride = tile.stride;
@@ -194,7 +196,8 @@ __attribute__((noinline)) void multiply_row(const Tile& tile, TileSums& result) 
 #pragma GCC unroll 8
         for (Size v = 0; v < 2 * STRIPS; ++v) totals[v] = _mm256_add_epi32(totals[v], _mm256_madd_epi16(sums[v], _mm256_set1_epi16(1)));
     }
-    __builtin_memcpy(result, totals, sizeof totals);
+#pragma GCC unroll 8
+    for (Size v = 0; v < 2 * STRIPS; ++v) result[0][v] = Integers(totals[v]);
 }
 
 // One strip, which fetches so many lines a run, or with 0, several strips a run at a time.

@@ -16,7 +16,9 @@ __attribute__((noinline)) void product_tile(Grid left, Rows right, Size depth, S
     const auto read = [columns](const float* row, Size v) {
         return WHOLE ? load(row + v * LANES) : load(row + least(v * LANES, columns), columns - v * LANES);
     };
-    Floats sums[ROWS][TILE_VECTORS] = {};
+    Floats sums[ROWS][TILE_VECTORS];
+#pragma GCC unroll 24
+    for (Size index = 0; index < ROWS * TILE_VECTORS; ++index) sums[index / TILE_VECTORS][index % TILE_VECTORS] = Floats{};
 #pragma GCC unroll 4
     for (Size at = 0; at < depth; ++at) {
         Floats factors[TILE_VECTORS];

@@ -18,6 +18,11 @@ void log_sum_exp(const Worker& worker, const float* logits, Size rows, Size widt
 inline void best_of_row(const float* row, Size width, Size count, float* kept, std::int64_t* ids) {
     for (Size place = 0; place < count; ++place) kept[place] = -INFINITE, ids[place] = 0;
     for (Size at = 0; at < width; at += LANES) {
+        for (const Floats lowest = splat(kept[count - 1]); at + 4 * LANES < width; at += 4 * LANES) {
+            Floats top = lowest;
+            for (Size v = 0; v < 4; ++v) top = maximum(load(row + at + v * LANES), top);
+            if (any_greater(top, lowest)) break;
+        }
         if (!any_greater(load(row + at, width - at), splat(kept[count - 1]))) continue;
         for (Size id = at; id < least(at + LANES, width); ++id) {
             if (!(row[id] > kept[count - 1])) continue;

@@ -22,7 +22,11 @@ class ModelOptions(TypedDict, total=False):
 class PrecisionOptions(TypedDict, total=False):
     precision: Annotated[
         str | None,
-        Option("auto is int8 on a CPU, and bfloat16 on CUDA.", "auto", choices=PRECISIONS),
+        Option(
+            "auto is int8 on a CPU, and bfloat16 on CUDA. int4 is smaller, and less faithful.",
+            "auto",
+            choices=PRECISIONS,
+        ),
     ]
 
 
