@@ -49,6 +49,7 @@ emulate:
 # make benchmark DATA=folder; docs/speed.md says what the folder holds.
 benchmark: .venv/installed-benchmark
 	$(BIN)/python -m benchmarks.speed $(DATA) --chart docs/pictures/speed.svg
+	$(BIN)/python -m benchmarks.divergence $(DATA)
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.kernel
 

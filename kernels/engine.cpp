@@ -5,7 +5,7 @@
 namespace crosshead {
 namespace {
 
-constexpr Size FEW_ROWS = 8;  // that one thread norms or turns before others could have started
+constexpr Size LONE_ROWS = 8;  // that one thread norms or turns before others could have started
 
 }  // namespace
 
@@ -91,18 +91,18 @@ void Engine::rescore(const Matrix& matrix, const RescoreJob& job) {
 }
 
 void Engine::add_norm(const NormJob& job) {
-    submit(&profile.other_seconds, job.rows > FEW_ROWS, [=](const Worker& worker) { routines_->add_norm(worker, job); });
+    submit(&profile.other_seconds, job.rows > LONE_ROWS, [=](const Worker& worker) { routines_->add_norm(worker, job); });
 }
 
 void Engine::rotate_heads(const RotaryJob& job) {
     require(job.head_width >= 2 && job.head_width % 2 == 0, "rotary positions need an even head width");
-    submit(&profile.other_seconds, job.rows > FEW_ROWS, [=](const Worker& worker) { routines_->rotate_heads(worker, job); });
+    submit(&profile.other_seconds, job.rows > LONE_ROWS, [=](const Worker& worker) { routines_->rotate_heads(worker, job); });
 }
 
 void Engine::pick(Rows input, Size rows, const std::int64_t* chosen, Size count, Size width, float* output) {
     const auto is_outside = [rows](Size row) { return row < -rows || row >= rows; };  // as in Python, -1 is the last
     if (std::any_of(chosen, chosen + count, is_outside)) throw std::out_of_range("a chosen row is outside the tokens");
-    submit(&profile.other_seconds, count > FEW_ROWS, [=](const Worker& worker) {
+    submit(&profile.other_seconds, count > LONE_ROWS, [=](const Worker& worker) {
         for (auto [at, end] = worker.share(count); at < end; ++at) {
             std::copy_n(input.data + (chosen[at] + rows) % rows * input.stride, width, output + at * width);
         }

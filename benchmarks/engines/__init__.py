@@ -49,7 +49,11 @@ class Engine:
 
 REFERENCE = "transformers"
 FLOAT32, INT8, FORCED_AVX2 = "crosshead-float32", "crosshead-int8", "crosshead-avx2"
-LLAMA_VARIANTS = ("flash", "plain", "flash, lookup 3", "flash, lookup 7")
+LLAMA_VARIANTS = tuple(
+    attention + draft
+    for draft in ("", ", lookup 3", ", lookup 7")
+    for attention in ("flash", "plain")
+)
 ENGINES = {
     REFERENCE: Engine("transformers", "transformers", "float32"),
     "ctranslate2": Engine("CTranslate2", "ctranslate2", "int8", runs_parallel_batches=True),

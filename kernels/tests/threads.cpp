@@ -103,6 +103,7 @@ void check_threads(const std::string& instruction_set) {
         const Cores all(std::thread::hardware_concurrency());
         caller = std::thread([&] { engine.log_sum_exp(weight.data(), 1, 8, &sum); });
         engine.pack({weight.data(), false, nullptr}, {96, 8});
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));  // in which one that did not wait would end
         expect(sum == 0 && Cores::spare(8) == 1, "a call waits for cores");
     }
     caller.join();

@@ -30,7 +30,7 @@ def test_int4_stays_near_float32_and_is_the_same_from_the_cache(
     tmp_path, kind, instruction_set, monkeypatch
 ):
     monkeypatch.setenv("CROSSHEAD_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(weight_cache, "SMALLEST", 0)
+    monkeypatch.setattr(weight_cache, "SMALLEST", 1)
     tiny.write(folder := tmp_path / "model", kind, spread=0.1)
     exact, int8, int4, again = (
         logits(load(folder, precision)[0], kind)
@@ -39,18 +39,16 @@ def test_int4_stays_near_float32_and_is_the_same_from_the_cache(
     # Four bits fewer may cost at most 2**4 times the error.
     assert (int8 - exact).std() < (int4 - exact).std() < 16 * (int8 - exact).std()
     assert torch.equal(int4, again)
+    assert hasattr(load(folder, "int4")[0].output, "_packed")  # and so was not quantised again
     assert len(list((tmp_path / "cache").iterdir())) == 2
 
 
 @torch.inference_mode()
-def test_int4_writes_the_same_alone_together_drafted_and_on_any_threads(
-    tmp_path, instruction_set, monkeypatch
-):
+def test_int4_writes_the_same_alone_together_and_on_any_threads(tmp_path, instruction_set):
     tiny.write(tmp_path, "llama")
     options = Options(max_new_tokens=12, end_tokens=())
     requests = [Request((), (5, 6, 7) * count + (count,), options) for count in range(1, 9)]
     together = dict(decoding.generate(*load(tmp_path, "int4", 3), requests))
-    monkeypatch.setattr(decoding, "DRAFT_ROWS", 0)
     single = load(tmp_path, "int4", 1)
     for index, request in enumerate(requests):
         assert list(decoding.generate(*single, [request])) == [(0, together[index])]

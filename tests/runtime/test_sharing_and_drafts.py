@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import crosshead
 from crosshead.runtime import decoding, kernels
 from crosshead.runtime.decoding import Decoding
-from crosshead.runtime.decoding_step import DecoderStep
+from crosshead.runtime.decoding_step import ConversationStep, DecoderStep
 from crosshead.search import Options, Request
 from crosshead.search.drafts import Drafter
 
@@ -19,12 +19,13 @@ from .. import tiny
 pytestmark = pytest.mark.skipif(not kernels.available(), reason="exactness is the kernels'")
 
 
-@pytest.fixture(scope="module", params=["llama", "gpt2"])
+@pytest.fixture(scope="module", params=[("llama", "int4"), ("gpt2", "int8")], ids="-".join)
 def task(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("decoder")
     sizes = {"llama": {"max_position_embeddings": 512}, "gpt2": {"n_positions": 512}}
-    tiny.write(folder, request.param, **sizes[request.param])
-    return crosshead.load(folder, "generate")
+    kind, precision = request.param
+    tiny.write(folder, kind, **sizes[kind])
+    return crosshead.load(folder, "generate", precision=precision)
 
 
 @contextmanager
@@ -101,6 +102,23 @@ def test_a_draft_counts_as_far_as_it_is_right(task, monkeypatch, request_, right
         assert finish(task, Decoding(task.model, task.runtime), [request_]) == [expected]
     if request_.options.beams == 1 and rights[1]:
         assert len(sizes) < len(expected.tokens)
+
+
+@pytest.mark.parametrize("short", [1, 2, 3])
+def test_a_prompt_short_enough_to_be_a_step_lends_no_keys(task, short):
+    asked = [asking(noise(0, 12)[:short]), asking(noise(0, 12))]
+    together = finish(task, Decoding(task.model, task.runtime), asked, each_step=2)
+    assert together == [plainly(task, request) for request in asked]
+
+
+@given(st.lists(st.lists(st.integers(5, 7), max_size=6), min_size=2, max_size=3))
+def test_a_conversation_is_bit_identical_to_fresh_starts(task, turns):
+    step, text = ConversationStep(task.model, task.device, exact=True), [5]
+    for turn in turns:
+        request = asking([*text, *turn], max_new_tokens=4)
+        (output,) = finish(task, Decoding(task.model, task.runtime, step), [request])
+        assert output == plainly(task, request)
+        text = [*request.prompt, *output.tokens]
 
 
 def test_a_table_reads_its_instruction_once(task):

@@ -59,7 +59,8 @@ def all_tensors(model: nn.Module) -> dict[str, Tensor]:
 
 def check_memory(sizes: Mapping[Source, int], convert: Convert | None) -> None:
     precision = convert.precision if convert else "float32"
-    # While the largest tensor is converted, its stored form is held too. int8 keeps it in 16 bits.
+    # While the largest tensor is converted, its stored form is held too. It is a vocabulary,
+    # which a quantised model keeps in 8 or 16 bits more.
     bits = {"int4": 4.5, "int8": 8, "bfloat16": 16}.get(precision, 32)
     needed = int(bits / 8 * sum(sizes.values())) + (4 if bits <= 8 else 2) * max(sizes.values())
     require_memory(needed, precision, convert.device if convert else torch.device("cpu"))

@@ -19,7 +19,7 @@ def cache_folder() -> Path | None:
     """The user's, unless the environment names another or "none"."""
     chosen = os.environ.get(SETTING)
     if chosen:
-        return None if chosen.lower() == "none" else Path(chosen).expanduser()
+        return None if chosen.lower() == "none" else Path(os.path.expanduser(chosen))
     return platformdirs.user_cache_path("crosshead")
 
 

@@ -153,6 +153,7 @@ def longest_match(
 ) -> tuple[int, Prefix | None]:
     """How many first tokens need not be read, and the prompt that has them."""
     sharable = tokens[:-FEWEST_READ]
-    matches = ((common_length(sharable, one.tokens), one) for one in reversed(prefixes))
+    prompted = (one for one in reversed(prefixes) if len(one.tokens) >= FEWEST_READ)
+    matches = ((common_length(sharable, one.tokens), one) for one in prompted)
     length, donor = max(matches, key=lambda match: match[0], default=(0, None))
     return length, donor if length else None

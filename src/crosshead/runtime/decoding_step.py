@@ -144,10 +144,15 @@ class DecoderStep:
 
 
 class ConversationStep(DecoderStep):
-    """For one sequence at a time. A prompt reuses the cache for what it shares with the last."""
+    """For one sequence at a time. A prompt reuses the cache for what it shares with the last.
 
-    def __init__(self, model: LanguageModel, device: torch.device) -> None:
+    If `exact`, the last reply is read again as a prompt, so no bit differs from a fresh start.
+    """
+
+    def __init__(self, model: LanguageModel, device: torch.device, exact: bool = False) -> None:
         super().__init__(model, device)
+        self._exact = exact and not model.body.local  # a window could not go back that far
+        self._prompted = 0  # how many of the cached tokens were read as a prompt
         self.cached: list[int] = []  # the tokens whose keys and values the cache holds
 
     def __call__(
@@ -166,8 +171,13 @@ class ConversationStep(DecoderStep):
         (request,), self._rows = admitted, []
         # Its last token must be read, to predict.
         shared = common_length(numpy.array(cached), numpy.array(request.prompt[:-1]))
+        if self._exact:
+            shared = max(min(shared, self._prompted, len(request.prompt) - FEWEST_READ), 0)
         if not shared or not self.targets.rewind(len(cached) - shared):
-            self.targets, shared = DecoderCache(), 0
+            slots, self.targets, shared = self.targets._first_capacity, DecoderCache(), 0
+            self.targets._first_capacity = slots
+        self._prompted = len(request.prompt) if len(request.prompt) >= FEWEST_READ else 0
+        self._graphs = graphs_for(self.model, self.device)  # it may have changed between turns
         (rest,) = self._unread(0, [request.prompt[shared:]])
         layout = self.targets.extend([len(rest)])
         hidden = self.model.body(end_to_end([rest], self.device), tgt_mask=layout)

@@ -7,7 +7,6 @@ from functools import partial
 
 import torch
 from torch import nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..checkpoints.filling import Convert
 from ..declarations.shared import RuntimeOptions
@@ -18,6 +17,7 @@ from ..options import take_options
 from ..search import Ranker
 from . import kernels
 from .bfloat16 import Float32Projection
+from .cudnn import without_cudnn_attention
 from .pacing import Pacer, read_system
 from .quantise import Quantiser
 from .ranking import KernelRanker
@@ -25,8 +25,6 @@ from .threads import default_threads
 from .weight_cache import WeightCache
 
 AUTO = (None, "auto")
-# cuDNN's would compile anew for every length of text.
-ATTENTIONS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 BITS = {"int8": 8, "int4": 4}  # of a weight, in the precisions that the kernels run
 
 
@@ -90,7 +88,7 @@ class Runtime:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Let one caller in at a time, with our number of threads. Restores PyTorch's after."""
-        with self._lock, sdpa_kernel(ATTENTIONS) if self.device.type == "cuda" else nullcontext():
+        with self._lock, without_cudnn_attention() if self.device.type == "cuda" else nullcontext():
             before = torch.get_num_threads()
             use_threads(self._pacer.threads if self._pacer else self.threads)
             try:

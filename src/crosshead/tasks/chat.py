@@ -99,7 +99,7 @@ class Conversation:
         if chat._call(chat.resolve(options)).settings.options.beams > 1:
             raise OptionError("A conversation keeps one sequence's cache. Give {beams:1}.")
         self._chat, self._options = chat, options
-        self._step = ConversationStep(chat.model, chat.device)
+        self._step = ConversationStep(chat.model, chat.device, chat.runtime.quantised)
         self.messages: list[dict[str, str]] = []
 
     def __call__(self, text: str) -> Reply:

@@ -26,7 +26,7 @@ function setTheme(dark) {
 
 const opening = (text) => ([...text].length > 240 ? `${[...text].slice(0, 240).join("")}…` : text);
 const verdict = DATA.written || (DATA.prediction?.squash ? DATA.prediction.labels[0].name : "");
-const remarks = [...DATA.warnings, ...(DATA.int8 ? ["This is the model in int8, so its weights differ a little from float32's."] : [])];
+const remarks = [...DATA.warnings, ...(DATA.int8 ? ["This model is quantised, so its weights differ from float32's."] : [])];
 fill(byId("texts"), {}, [
   html("bdi", { title: DATA.text }, opening(DATA.text)),
   verdict ? [" → ", html("strong", {}, html("bdi", { title: verdict }, opening(verdict))), DATA.given ? " (given, not the model's own)" : null] : null,
