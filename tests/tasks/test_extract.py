@@ -9,7 +9,7 @@ import torch
 
 import crosshead
 from crosshead import CrossheadError
-from crosshead.tasks.extract import not_in_text
+from crosshead.tasks.extract import not_in_text, with_points
 
 from .. import tiny
 
@@ -123,3 +123,19 @@ def test_labels_are_scored_as_transformers_scores_them(kind, tmp_path, monkeypat
                 logits = theirs(torch.tensor([[*prompt, *answer[:-1]]])).logits
                 own = logits[0, -len(answer) :].log_softmax(-1)[range(len(answer)), list(answer)]
                 assert score == pytest.approx(own.sum().item(), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "field", "written", "expected"),
+    [
+        ("Billed 73.40 on invoice 20318.", {"type": ["number", "null"]}, 7340.0, 73.4),
+        ("Saldo: -1.234,50", {"type": "number"}, -123450, -1234.5),
+        ("Billed 73.40 on invoice 7340.", {"type": "number"}, 7340, 7340),
+        ("Either 73.41 or 734.1", {"type": "number"}, 7341, 7341),
+        ("Billed 73.40.", {"type": "integer"}, 7340, 7340),
+        ("Billed 73.40.", {"type": "number", "minimum": 100}, 7340, 7340),
+        ("Billed 73.40.", {"type": ["number", "null"]}, None, None),
+    ],
+)
+def test_a_lost_decimal_point_comes_back_where_there_is_no_doubt(text, field, written, expected):
+    assert with_points({"properties": {"x": field}}, {"x": written}, text) == {"x": expected}

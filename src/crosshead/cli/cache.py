@@ -1,10 +1,11 @@
 """`crosshead cache`: shows and clears the quantised weights that are kept between runs."""
 
+import os
 from typing import Annotated
 
 from typer import Option
 
-from ..errors import CrossheadError
+from ..errors import CrossheadError, logger
 from ..runtime.cache_folder import MAX_BYTES, SETTING, cache_folder, cached_files
 
 
@@ -12,6 +13,9 @@ def cache(clear: Annotated[bool, Option("--clear", help="Remove them all.")] = F
     """Show the quantised weights that are kept for a quick start. Downloads are not among them."""
     if (folder := cache_folder()) is None:
         return print(f"{SETTING} switches the cache off.")
+    nearest = next(one for one in (folder, *folder.absolute().parents) if os.path.exists(one))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        logger.warning("%s cannot be written, so nothing new is kept. Set %s.", folder, SETTING)
     try:
         for path in cached_files(folder) if clear else ():
             path.unlink(missing_ok=True)

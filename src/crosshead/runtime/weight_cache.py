@@ -51,7 +51,7 @@ class WeightCache:
         digest = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:24]
         label = re.sub(r"[^\w-]+", "_", os.path.basename(name.rstrip("/")), flags=re.ASCII)[:80]
         self._engine, folder = engine, cache_folder()
-        self._path = folder and folder / f"{label}-{digest}{SUFFIX}"
+        self._path = folder and folder / f"{label}.int{bits}-{digest}{SUFFIX}"
         self._blocks = map_blocks(self._path) if self._path else None
         self._tables: dict[Source, QuantisedEmbedding] = {}  # so that tied weights stay one
         self._vocabularies: dict[Source, Vocabulary] = {}  # likewise

@@ -1,6 +1,7 @@
 """Pulls typed fields out of a text, by holding a chat model's reply to a JSON Schema."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -101,8 +102,10 @@ class Extractor(GenerationTask[Extraction]):
         fields = json.loads(self.tokenizer.decode(output.tokens[:-1])) if whole else None
         if fields is None:
             notes.warn("The output was cut off, so no fields were extracted.")
-        elif absent := list(not_in_text(schema, fields, text)):
-            notes.warn(f"The text does not have these values as written: {some_of(absent)}.")
+        else:
+            fields = with_points(schema, fields, text)
+            if absent := list(not_in_text(schema, fields, text)):
+                notes.warn(f"The text does not have these values as written: {some_of(absent)}.")
         return Extraction(fields=fields, finish_reason=output.finish_reason, **notes.fields())
 
 
@@ -120,16 +123,32 @@ def described(schema: Mapping[str, Any]) -> Iterator[str]:
         yield f"- {name}{f' ({kind})' if kind else ''}{meaning}"
 
 
-def numbers_in(text: str) -> set[float]:
-    """Each way to read the text's numbers, with a decimal point or with a decimal comma."""
-    found: set[float] = set()
+def readings(text: str) -> Iterator[tuple[int, str]]:
+    """Each way to read the text's numbers, with a decimal point or comma: whole part, decimals."""
     for thousands, point in (",.", ".,"):
         whole = rf"\d{{1,3}}(?:[{thousands}'\s]\d{{3}})+(?!\d)"
         for pattern in (whole, r"\d{1,300}"):
             for digits, fraction in re.findall(rf"(?<!\d)({pattern})(?:[{point}](\d+))?", text):
-                integer = int("".join(filter(str.isdecimal, digits))[:300])
-                found.add(float(f"{integer}.{fraction}") if fraction else integer)
-    return found
+                yield int("".join(filter(str.isdecimal, digits))[:300]), fraction[:300]
+
+
+def numbers_in(text: str) -> set[float]:
+    return {float(f"{whole}.{part}") if part else whole for whole, part in readings(text)}
+
+
+def with_points(schema: Mapping[str, Any], fields: Mapping[str, Any], text: str) -> dict[str, Any]:
+    """Small models copy 73.40 as 7340. Put the point back, where the text leaves no doubt."""
+    mended, numbers = dict(fields), numbers_in(text)
+    for name, value in fields.items():
+        field = schema["properties"].get(name)
+        # With any other keyword, the mended value might break the schema.
+        is_free = isinstance(field, Mapping) and field.keys() <= {"type", "description", "title"}
+        if is_free and "number" in field.get("type", ()) and type(value) in (int, float):
+            alike = (one for one in readings(text) if int(f"{one[0]}{one[1]}") == abs(value))
+            meant = {float(f"{whole}.{part}") for whole, part in alike if part}
+            if len(meant) == 1 and abs(value) not in numbers:
+                mended[name] = math.copysign(meant.pop(), value)
+    return mended
 
 
 def not_in_text(schema: Mapping[str, Any], fields: Mapping[str, Any], text: str) -> Iterator[str]:
