@@ -1,5 +1,6 @@
 """How good an engine's outputs are: against references, or against float32's outputs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -52,9 +53,10 @@ def span_f1(outputs: list[list[tuple[str, int, str]]], expected: list[Any]) -> f
 
 
 def lowest_cosine(outputs: list[list[float]], expected: list[list[float]]) -> float:
-    """Of vectors of length 1."""
-    pairs = zip(outputs, expected, strict=True)
-    return min(sum(a * b for a, b in zip(*pair, strict=True)) for pair in pairs)
+    return min(
+        sum(a * b for a, b in zip(x, y, strict=True)) / math.hypot(*x) / math.hypot(*y)
+        for x, y in zip(outputs, expected, strict=True)
+    )
 
 
 BLEU = Metric("BLEU", bleu)

@@ -1,7 +1,9 @@
-"""Decoding in fixed layouts against plain decoding: captured on a GPU, and uncaptured on a CPU."""
+"""Decoding in fixed layouts against plain decoding: as CUDA graphs, or on a CPU, from a tape."""
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 import crosshead
 from crosshead.checkpoints.checkpoint import Checkpoint
@@ -15,6 +17,35 @@ from .. import tiny
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 on_cuda = pytest.mark.skipif(DEVICE != "cuda", reason="there is no GPU")
 KINDS = [*tiny.DECODERS, *tiny.END] if DEVICE == "cuda" else ["gpt2", "gemma3", "t5", "m2m100"]
+
+
+def tensors_in(*trees):
+    return [leaf for leaf in tree_leaves(trees) if isinstance(leaf, torch.Tensor)]
+
+
+class Tape(TorchDispatchMode):
+    """Does as a CUDA graph does: repeats the same operations on the same memory, with no Python."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operation, types, arguments=(), named=None):
+        result = operation(*arguments, **named or {})
+        self.calls.append((operation, arguments, named or {}, result))
+        return result
+
+    def replay(self):
+        for operation, arguments, named, result in self.calls:
+            again = operation(*arguments, **named)
+            for old, new in zip(tensors_in(result), tensors_in(again), strict=True):
+                if old.data_ptr() != new.data_ptr():
+                    old.copy_(new)
+
+    @classmethod
+    def capture(cls, run):
+        with cls() as tape:
+            return tape, run()
 
 
 @pytest.fixture
@@ -54,15 +85,42 @@ def search(model, runtime, kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_graphs_write_what_plain_steps_do(tmp_path, kind, graph_runs, monkeypatch):
     model, runtime = load(tmp_path, kind)
+    if DEVICE == "cpu":
+        cuda_graphs.CAPTURERS[model] = Tape
     fixed = search(model, runtime, kind)
     assert len(graph_runs) == 39
     assert 1 < len(set(graph_runs)) < 10
-    assert any(graph._captured for graph in graph_runs) == (DEVICE == "cuda")
+    assert any(graph._captured for graph in graph_runs)
     monkeypatch.setattr(decoding_step, "graphs_for", lambda *_: None)
     for actual, expected in zip(fixed, search(model, runtime, kind), strict=True):
         assert actual.tokens == expected.tokens
         assert actual.score == pytest.approx(expected.score, abs=1e-4)
         assert actual.source_attention == pytest.approx(expected.source_attention, abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@torch.inference_mode()
+def test_a_captured_step_never_touches_the_cpu(tmp_path, kind, graph_runs):
+    """A capture allows no copy from the CPU or to it. The meta device stands for the GPU."""
+    model = load(tmp_path, kind)[0].to("meta")
+    cuda_graphs.CAPTURERS[model] = Tape
+    way = decoding_step.EncoderDecoderStep if kind in tiny.END else decoding_step.DecoderStep
+    step, text = way(model, torch.device("meta")), (5, 6, 7)
+    step(
+        [],
+        [],
+        [
+            Request(
+                *((text, (0,)) if kind in tiny.END else ((), text)),
+                Options(max_new_tokens=5, end_tokens=()),
+            )
+        ],
+        {},
+    )
+    for _ in range(2):
+        step([0], [5], [], {})
+    tape, _ = graph_runs[-1]._captured
+    assert {tensor.device.type for tensor in tensors_in(tape.calls)} == {"meta"}
 
 
 def test_a_hook_sees_every_step(tmp_path, graph_runs):

@@ -16,7 +16,8 @@ class Float32Projection(Projection):
 
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight
-        if x.is_cuda and x.dtype is weight.dtype is torch.bfloat16 and not torch.is_grad_enabled():
+        widens = x.is_cuda and torch.cuda.get_device_capability(x.device) >= (8, 0)
+        if widens and x.dtype is weight.dtype is torch.bfloat16 and not torch.is_grad_enabled():
             rows = torch.mm(x.reshape(-1, x.shape[-1]), weight.T, out_dtype=torch.float32)
             logits = rows.view(*x.shape[:-1], len(weight))
         else:

@@ -4,14 +4,14 @@ A step of a small model is over a thousand short kernels, and Python takes many 
 launch them than they take to run. The graph is captured from the model's own code.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 
+from ..errors import logger
 from ..nn import LanguageModel, Packed
 from ..nn.attention import Attend
 from ..nn.hooks import all_are_hooked
@@ -28,30 +28,29 @@ class Capturer:
     """Captures one model's graphs. They never run at once, so they share their working memory."""
 
     def __init__(self, device: torch.device) -> None:
-        self._stream, self._first = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
-        with self.aside():  # a pool lasts only as long as some graph in it
-            self._first.capture_begin(capture_error_mode="thread_local")
-            torch.zeros(1, device=device)
-            self._first.capture_end()
+        self._stream = torch.cuda.Stream(device)
+        self._last: Any = None  # a pool lasts only as long as some graph in it
+        self._has_failed = False
 
-    @contextmanager
-    def aside(self) -> Iterator[None]:
-        """On a stream of its own, as capturing needs, but in order with all other work."""
-        usual = torch.cuda.current_stream(self._stream.device)
-        self._stream.wait_stream(usual)
-        with torch.cuda.device(self._stream.device), torch.cuda.stream(self._stream):
-            yield
-        usual.wait_stream(self._stream)
-
-    def capture(self, run: Callable[[], Sequence[Tensor]]) -> tuple[Any, Sequence[Tensor]]:
-        """The graph, and the tensors into which it writes."""
-        graph = torch.cuda.CUDAGraph()
-        with self.aside():
-            graph.capture_begin(self._first.pool(), capture_error_mode="thread_local")
-            try:
-                return graph, run()
-            finally:
-                graph.capture_end()
+    def capture(self, run: Callable[[], Sequence[Tensor]]) -> tuple[Any, Sequence[Tensor]] | None:
+        """The graph, and the tensors into which it writes. None if this GPU will not have it."""
+        if self._has_failed:
+            return None
+        graph, pool = torch.cuda.CUDAGraph(), self._last and self._last.pool()
+        try:
+            with torch.cuda.device(self._stream.device), torch.cuda.stream(self._stream):
+                with torch.inference_mode(False):  # or the caller's own later captures would fail
+                    graph.capture_begin(pool, capture_error_mode="thread_local")
+                try:
+                    outputs = run()
+                finally:
+                    graph.capture_end()
+        except RuntimeError as error:
+            self._has_failed = True
+            logger.warning("No CUDA graph (%s); decoding is slower.", str(error).split("\n")[0])
+            return None
+        self._last = graph
+        return graph, outputs
 
 
 CAPTURERS: WeakKeyDictionary[nn.Module, Capturer] = WeakKeyDictionary()
