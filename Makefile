@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Python compiles the few modules that are used, and a second install reuses the kernels' objects.
 PIP := SKBUILD_BUILD_DIR=build/kernels $(BIN)/python -m pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 TORCH := torch==2.13.0
 KERNELS := $(wildcard kernels/*.* kernels/vector/*)
 

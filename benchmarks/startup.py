@@ -4,15 +4,12 @@ python -m benchmarks.startup [--rounds 5]
 """
 
 import argparse
-import compileall
 import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 from statistics import median
 
-import crosshead
 from benchmarks.machine import processor_name
 from benchmarks.workloads import WORKLOADS
 
@@ -38,7 +35,8 @@ COMMANDS = {
 
 def first_line(arguments: list[str], expected: str, offline: bool) -> tuple[float, int]:
     """The seconds until it is printed, and the whole process's peak memory in MiB."""
-    environment = os.environ | {"HF_HUB_OFFLINE": str(int(offline))}
+    # The first run leaves the bytecode that an ordinary install has.
+    environment = os.environ | {"HF_HUB_OFFLINE": str(int(offline)), "PYTHONDONTWRITEBYTECODE": ""}
     start = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, "-u", *arguments],
@@ -58,8 +56,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     rounds = parser.parse_args().rounds
-    # As pip does for whatever it installs, but not for an editable install.
-    compileall.compile_dir(Path(crosshead.__file__).parent, quiet=1)
     for command in COMMANDS.values():  # downloads; after it, neither side waits for the network
         first_line(*command, offline=False)
     runs = [[first_line(*one, offline=True) for one in COMMANDS.values()] for _ in range(rounds)]
