@@ -137,7 +137,7 @@ def test_names_without_their_capitals_are_found_with_a_warning(tag, case):
 
 
 def test_no_warning_on_capitals_where_there_is_no_name(tag):
-    texts = ["the weather is nice today", "KEEP OUT OF REACH OF CHILDREN", "IBM", "12 34", "ok"]
+    texts = ["the weather is nice today", "KEEP OUT OF REACH OF CHILDREN", "IBM", "12 34", "yes"]
     assert [one.warnings for one in tag([*texts, *published.SENTENCES])] == [[]] * 21
 
 

@@ -91,16 +91,17 @@ def test_faults_of_the_text_are_flagged(translate, monkeypatch, written, doubt):
     assert doubt in result.warnings[0]
 
 
-def test_a_clause_that_the_model_drops_is_named(translate):
+def test_a_clause_that_the_model_drops_is_named():
     text = (
-        "Preachers such as Zwickau prophet Nicholas Storch and Thomas Müntzer helped instigate the "
-        "German Peasants' War of 1524–25, during which many atrocities were committed, often in "
-        "Luther's name."
-    )  # from Wikipedia's Martin Luther, by way of SQuAD (CC BY-SA 4.0)
-    result = translate(text, target="de")
-    assert "Storch" not in result.text
+        "Under defensive coordinator Wade Phillips, the Broncos' defense ranked number one in "
+        "total yards allowed, passing yards allowed and sacks, and like the previous three "
+        "seasons, the team has continued to set numerous individual, league and franchise records."
+    )  # from Wikipedia's Super Bowl 50, by way of SQuAD (CC BY-SA 4.0)
+    # In float32, since what a model drops can turn on how a processor rounds.
+    result = crosshead.load(published.T5, "translate", precision="float32")(text, target="de")
+    assert "yards" not in result.text.lower()
     assert result.needs_review
-    assert "Storch" in result.warnings[0].partition("leave out")[2]
+    assert "yards" in result.warnings[0].partition("leave out")[2]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +113,11 @@ def test_a_clause_that_the_model_drops_is_named(translate):
         ("Oil in Austria and Egypt.", "de", ["Öl in Österreich und Ägypten"]),
         ("Are you naive at Christmas?", "fr", ["Êtes-vous naïf à Noël"]),
         ("The school is closed.", "ro", ["Școala"]),
-        ("See the [user guide](https://example.com/guide).", "de", [" [Benutzer", "r](https:"]),
+        (
+            "See the [user guide](https://example.com/guide).",
+            "de",
+            [" [Benutzer", "](https://example.com/guide)"],
+        ),
         ("Thanks for the help 🙏", "de", ["Hilfe 🙏"]),
         ("👩🏽‍💻 We work ❤️ today!", "de", ["👩🏽‍💻 Wir", "❤️"]),
         ("Zoë met Mr Özil in Łódź.", "de", ["Zoë", "Özil in Łódź"]),
@@ -121,6 +126,7 @@ def test_a_clause_that_the_model_drops_is_named(translate):
 def test_what_the_vocabulary_lacks_comes_through(translate, text, target, parts):
     result = translate(text, target=target)
     assert all(part in result.text for part in parts), result.text
+    assert " ]" not in result.text
     assert not result.needs_review
 
 
