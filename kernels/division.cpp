@@ -50,7 +50,7 @@ Span even_share(Size total, Size index, Size threads) {
 Size claim_size(Size left, Size most, Size threads) { return std::min(divide_up(left, 2 * threads), most); }
 
 Cut cut_linear(const Weights& weights, Size rows, Size widest, Size threads) {
-    // Memory gives half as much again to a core that reads in several places at once.
+    // Memory gives a third more to a core that reads in several places at once.
     if (rows <= (weights.nibbles ? 1 : 4)) return {rows, STREAMS, true};
     // With fixed shares, each thread knows what to fetch for itself.
     if (rows <= FEW_ROWS) return {rows, widest, true};

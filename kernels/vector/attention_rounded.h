@@ -146,8 +146,8 @@ private:
             Short* weights = reinterpret_cast<Short*>(weights_) + row * stride_;
             Floats total = {};
             by_vectors(visible(row), [&](Size at, Size left) __attribute__((always_inline)) {
-                const Floats weight = zero_beyond(decay(load(scores + at) - top), left);
-                total = multiply_add(weight, zero_beyond(load(reciprocals + at), left), total);
+                const Floats weight = fill_beyond(decay(load(scores + at) - top), left, 0);
+                total = multiply_add(weight, fill_beyond(load(reciprocals + at), left, 0), total);
                 store_shorts(weights + at, nearest(weight * WEIGHT_STEPS));
             });
             for (Size at = round_up(visible(row), LANES); at < sight.visible; at += LANES) store_shorts(weights + at, Integers{});

@@ -34,14 +34,9 @@ inline void store(Half* to, Floats x, Size left) {
 }
 
 inline Floats fill_beyond(Floats x, Size left, float filler) {
-    for (Size lane = left; lane < LANES; ++lane) x[lane] = filler;
-    return x;
-}
-
-inline Floats zero_beyond(Floats x, Size left) {
     Integers lanes;
     for (Size lane = 0; lane < LANES; ++lane) lanes[lane] = lane;
-    return left >= LANES ? x : lanes < std::int32_t(left) ? x : splat(0);
+    return left >= LANES ? x : lanes < std::int32_t(left) ? x : splat(filler);
 }
 
 inline Floats to_floats(Integers x) { return __builtin_convertvector(x, Floats); }

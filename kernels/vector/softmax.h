@@ -18,13 +18,11 @@ inline void scale_row(float* row, Size count, float factor) { scale_row(row, cou
 // Leaves weights that are still to be multiplied by each row's factor, and zeros for hidden keys. Each
 // stage goes over all rows, so that the processor need not wait for one short row's sums.
 inline void unnormalised_softmax(const Scores scores, float scale, float* factors) {
-    Integers lanes;
-    for (Size lane = 0; lane < LANES; ++lane) lanes[lane] = lane;
     for (Size row = 0; row < scores.rows; ++row) {
         const float* own = scores.data + row * scores.stride;
         const Size visible = scores.visible + (scores.causal ? row : 0), whole = visible / LANES * LANES;
         Floats top = splat(-INFINITE);
-        if (whole < visible) top = lanes < std::int32_t(visible - whole) ? load(own + whole) * scale : top;
+        if (whole < visible) top = fill_beyond(load(own + whole) * scale, visible - whole, -INFINITE);
         for (Size key = 0; key < whole; key += LANES) top = maximum(load(own + key) * scale, top);
         factors[row] = largest_lane(top);
     }
@@ -35,8 +33,7 @@ inline void unnormalised_softmax(const Scores scores, float scale, float* factor
         Floats total = {};
         Size key = 0;
         for (; key < visible; key += LANES) {
-            Floats weight = decay(load(own + key) * scale - top);
-            if (visible - key < LANES) weight = lanes < std::int32_t(visible - key) ? weight : splat(0);
+            const Floats weight = fill_beyond(decay(load(own + key) * scale - top), visible - key, 0);
             store(own + key, weight);
             total += weight;
         }
