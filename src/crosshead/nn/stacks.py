@@ -28,7 +28,7 @@ class Stack(nn.Module):
 
     @staticmethod
     def _run(layers: nn.ModuleList, x: Tensor, *context: Mask, **for_last: Tensor) -> Tensor:
-        """Each layer in turn. On a CPU, the kernels replay this loop."""
+        """Each layer in turn. Only the last one gets `for_last`."""
         for depth, layer in enumerate(layers, start=1):
             x = layer(x, *context, **(for_last if depth == len(layers) else {}))
         return x

@@ -28,9 +28,7 @@ class SourceCache(Cache):
         self.attend = attend if isinstance(attend, Attend) else None  # someone may replace it
         self._watching = False
         self._weights: Weights | None = None  # of this step: (hypotheses, heads, keys)
-        self.recomputed: list[
-            Tensor
-        ] = []  # the same from the hook, on the device, in a list of one
+        self.recomputed: list[Tensor] = []  # the same from the hook, on the device; at most one
         self._totals: Weights = numpy.zeros((0, 0), numpy.float32)  # (hypotheses, keys)
 
     def totals(self, row: int, keys: int) -> tuple[float, ...]:
