@@ -31,6 +31,7 @@ REFERENCE = {"target", "tgt", "translation", "reference", "summary", "highlights
 REFERENCE |= {"completion"}
 WORDS = {"tokens", "words"}
 TAGS = {"tags", "ner tags", "labels", "label", "pos tags", "upos"}
+SPANS = {"entities", "ents", "spans"}
 
 ALL = {"id", "title", *TEXT, *LABEL, *CONTEXT, *ANSWER, *REFERENCE, *WORDS, *TAGS}
 ALL |= {name for pair in PAIRS for name in pair}

@@ -7,6 +7,7 @@ from statistics import fmean
 from ..errors import CrossheadError, Message, OptionError, OptionName, logger, some_of
 from . import column_names
 from .column_names import TaskInputs, plain
+from .exports import DOCCANO, bookkeeping, tool_of
 from .table import Row, Table
 
 
@@ -43,8 +44,9 @@ def choose(table: Table, role: str, option: str, *guesses: Sequence[str]) -> str
 
 
 def unused(table: Table, taken: Collection[str]) -> list[str]:
-    """The columns that are not taken, and hold no earlier run's predictions."""
-    free = (column for column in table.columns if column not in taken)
+    """The columns that are not taken, and hold neither predictions nor a tool's bookkeeping."""
+    left_out = {*taken, *bookkeeping(table)}
+    free = (column for column in table.columns if column not in left_out)
     return [column for column in free if not plain(column).startswith("predicted ")]
 
 
@@ -79,7 +81,9 @@ def text_candidates(table: Table, taken: Collection[str], certain: Collection[st
     # Where the name points to one column and the sentences to another, only the user knows.
     either = list(dict.fromkeys([*by_name, *with_sentences(table, free)]))
     others = [column for column in table.columns if column not in taken]
-    guesses = named(table, certain, taken), with_sentences(table, by_name), either, free, others
+    data = [one for one in free if one == "data" and tool_of(table) == DOCCANO]
+    likely = with_sentences(table, by_name) or data
+    guesses = named(table, certain, taken), likely, either, free, others
     return next(filter(None, guesses), [])
 
 

@@ -14,7 +14,7 @@ from . import column_names
 from .column_names import plain
 from .header import TITLE_ROWS, from_grid
 from .table import Table, peek
-from .text_file import MAX_LINE, name_of, read_lines, strip_newline
+from .text_file import MAX_LINE, name_of, strip_newline
 
 Line = tuple[int, str]
 FENCE = re.compile(r"```(csv|tsv)?\s*")  # round a table that was pasted from Markdown
@@ -29,10 +29,10 @@ class Parsed(NamedTuple):
 
 
 def read_delimited(
-    path: Path, format: str, encoding: str | None, expected: Collection[str], header: bool | None
+    path: Path, format: str, source: Iterable[str], expected: Collection[str], header: bool | None
 ) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    lines: Iterator[Line] = enumerate(read_lines(path, encoding, table=True), start=1)
+    lines: Iterator[Line] = enumerate(source, start=1)
     lines = (one for one in lines if not FENCE.fullmatch(one[1]))
     first = next(lines, (1, ""))
     stated = re.match(r'"?sep=(.)"?\1*\r?$', first[1])  # Excel's own note of the separator

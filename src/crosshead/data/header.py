@@ -1,5 +1,6 @@
 """Finds the header in a grid of cells: under any title, or not there at all."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -93,6 +94,11 @@ def is_named(row: Sequence[str], below: Sequence[Sequence[str]], known: Collecti
     sentence = any(len(cell.split()) > 4 and cell[-1] not in "?:)" for cell in unknown)
     repeated = (other[at : at + 1] == row[at : at + 1] and other != row for other in below)
     return not sentence and not any(repeated)
+
+
+def names_columns(line: str) -> bool:
+    """Whether a line has a usual column name among its cells, whichever its separator is."""
+    return any(plain(cell.strip('"\r\n')) in column_names.ALL for cell in re.split("[\t,;|]", line))
 
 
 def is_preamble(row: Sequence[str], header_cells: int) -> bool:

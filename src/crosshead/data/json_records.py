@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CrossheadError
-from . import column_names
+from . import column_names, label_studio
 from .column_names import plain
-from .table import Row, Table
+from .spans import holds_spans
+from .table import Row, Table, peek
 from .text_file import name_of, read_lines
 
 MAX_DOCUMENT = 256 * 2**20  # characters of JSON, which unlike JSON Lines is held in memory whole
@@ -30,7 +31,8 @@ def read_json_records(path: Path, encoding: str | None) -> Table:
     one_object = filled[0].lstrip()[0] == "{" and path.suffix.lower() != ".json"
     if is_json(filled[0]) if len(filled) == 2 else one_object:
         values = ((at, decode(line, name, at)) for at, line in chain(head, lines) if line.strip())
-        return Table(path, "jsonl", [], (as_row(*value, f"{name}, line") for value in values))
+        sample, rest = peek(as_row(*value, f"{name}, line") for value in values)
+        return as_table(path, "jsonl", sample, rest)
 
     parts, size = [], 0
     for _, line in chain(head, lines):
@@ -38,8 +40,26 @@ def read_json_records(path: Path, encoding: str | None) -> Table:
         if (size := size + len(line)) > MAX_DOCUMENT:
             raise CrossheadError(f"{name} is past the limit of 256 MB for JSON. Use JSON Lines.")
     records = records_of(decode("".join(parts), name, 1), name)
-    rows = (as_row(number, record, f"{name}, record") for number, record in enumerate(records, 1))
-    return Table(path, "json", [], rows, unit="record", count=len(records))
+    rows = [as_row(number, record, f"{name}, record") for number, record in enumerate(records, 1)]
+    return as_table(path, "json", rows, iter(rows), "record", len(rows))
+
+
+def as_table(
+    path: Path,
+    format: str,
+    known: list[Row],
+    rows: Iterator[Row],
+    unit: str = "line",
+    count: int | None = None,
+) -> Table:
+    """Make a table of the rows, of which `known` have been read already."""
+    controls: tuple[str, ...] = ()
+    if known and label_studio.is_task(known[0].cells):
+        controls = label_studio.controls_of(row.cells for row in known)
+        rows = label_studio.flattened(rows, controls, name_of(path), unit)
+    table = Table(path, format, [], rows, unit, count=count, annotated=controls)
+    table.columns += (control for control in controls if control not in table.columns)
+    return table
 
 
 def is_json(line: str) -> bool:
@@ -65,7 +85,20 @@ def decode(text: str, name: str, first_line: int) -> Any:
         ) from error
 
 
-def as_row(number: int, record: object, place: str) -> Row:
+def is_annotated_text(record: Any) -> bool:
+    """Whether a record is spaCy's pair of a text and its annotations."""
+    is_pair = isinstance(record, list) and list(map(type, record)) == [str, dict]
+    return is_pair and not record[1].keys().isdisjoint(("entities", "cats", "spans"))
+
+
+def is_text_with_spans(record: dict[str, Any]) -> bool:
+    """Whether an object is one labelled text, whose lists of spans are not tables of their own."""
+    return isinstance(record.get("text"), str) and any(map(holds_spans, record.values()))
+
+
+def as_row(number: int, record: Any, place: str) -> Row:
+    if is_annotated_text(record):
+        return Row(number, {"text": record[0], **record[1]})
     if isinstance(record, list):
         raise CrossheadError(
             f'{place} {number}: a list, where an object such as {{"text": ...}} belongs.'
@@ -74,14 +107,20 @@ def as_row(number: int, record: object, place: str) -> Row:
 
 
 def records_of(content: Any, name: str) -> list[Any]:
+    if is_annotated_text(content):
+        return [content]
     if not isinstance(content, dict):
         return content if isinstance(content, list) else [content]
+    if label_studio.is_task(content) or is_text_with_spans(content):
+        return [content]
     values = list(content.values())
     columns, rows = content.get("columns"), content.get("data")
     if isinstance(columns, list) and isinstance(rows, list):  # pandas, orient="split"
         names = list(map(str, columns))
         return [dict(zip(names, x, strict=False)) if isinstance(x, list) else x for x in rows]
     lists = [one for one in values if isinstance(one, list) and one]
+    if annotated := [one for one in lists if is_annotated_text(one[0])]:
+        return list(chain(*annotated))
     equal_lists = len(lists) == len(values) and len(set(map(len, lists))) == 1
     if equal_lists and not isinstance(lists[0][0], dict):
         return [dict(zip(content, row, strict=True)) for row in zip(*lists, strict=True)]

@@ -5,17 +5,19 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from ..errors import CrossheadError, OptionError
-from .conll import read_conll
+from .conll import is_conll, read_conll
 from .delimited import read_delimited
+from .fasttext import is_fasttext, read_fasttext
 from .json_records import read_json_records
 from .parquet import read_parquet
-from .table import Row, Table
+from .table import Row, Table, peek
 from .text_file import MAX_LINE, STANDARD_INPUT, name_of, opened, read_lines, strip_newline
 
 FORMATS = {
     **{name: name for name in ("text", "csv", "tsv", "json", "jsonl", "xlsx", "parquet", "conll")},
     **dict.fromkeys(("xlsm", "xlsb", "xls", "ods"), "xlsx"),
     **dict.fromkeys(("conllu", "iob", "iob2", "bio"), "conll"),
+    "fasttext": "fasttext",
     "tab": "tsv",
     "ndjson": "jsonl",
     "pq": "parquet",
@@ -42,6 +44,7 @@ def open_table(
         choices = ", ".join(dict.fromkeys(FORMATS.values()))
         raise CrossheadError(f"There is no format {format!r}. Choose from: {choices}.")
     by_extension = FORMATS.get(path.suffix[1:].lower(), default_format)
+    stated = bool(format)
     format = FORMATS.get(format.lower(), "text") if format else by_extension
     if sheet is not None and format != "xlsx":
         raise OptionError(
@@ -60,11 +63,20 @@ def open_table(
         case "parquet":
             return read_parquet(path)
         case "csv" | "tsv":
-            return read_delimited(path, format, encoding, expected, header)
+            sample, lines = peek(read_lines(path, encoding, table=True))
+            if not stated and is_fasttext(sample):
+                return read_fasttext(path, lines)
+            # Someone who gives both columns by number means a table's, which CoNLL's are not.
+            is_table = stated or header or sum(map(str.isdecimal, expected)) > 1
+            if not is_table and default_format == "conll" and is_conll(sample):
+                return read_conll(path, lines)
+            return read_delimited(path, format, lines, expected, header)
+        case "fasttext":
+            return read_fasttext(path, read_lines(path, encoding))
         case "json" | "jsonl":
             return read_json_records(path, encoding)
         case "conll":
-            return read_conll(path, encoding)
+            return read_conll(path, read_lines(path, encoding))
     texts = [read_whole(path, encoding)] if whole else read_lines(path, encoding)
     return of_texts(path, map(strip_newline, texts))
 

@@ -50,8 +50,8 @@ class TableOptions(TypedDict, total=False):
     format: Annotated[
         str | None,
         Option(
-            "If the extension does not say: text, csv, tsv, json, xlsx, parquet, conll; or for a "
-            "document po, srt, vtt, markdown, html, xml, messages, docx, pdf."
+            "If the extension does not say: text, csv, tsv, json, xlsx, parquet, conll, fasttext; "
+            "or for a document po, srt, vtt, markdown, html, xml, messages, docx, pdf."
         ),
     ]
     header: Annotated[bool | None, Option("Whether the first row is a header, if it is misjudged.")]

@@ -1,102 +1,38 @@
 """Reads a user's file as examples: inputs with their expected outputs."""
 
-import ast
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import accumulate
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..data import column_names
 from ..data.column_names import TaskInputs
-from ..data.columns import Inputs, choose, find, label_column, named, with_letters, with_sentences
+from ..data.columns import Inputs, find, named, with_letters, with_sentences
 from ..data.reading import open_table
-from ..data.table import Row, Table, as_text
+from ..data.table import Table, as_text
 from ..declarations import TASKS
 from ..declarations.answer import ANSWER
-from ..declarations.classify import CLASSIFY
 from ..declarations.declaration import ONE_TEXT
 from ..declarations.shared import ExampleOptions
 from ..errors import CrossheadError, OptionError
-from ..text.words import Marked
+from .class_examples import labelled
+from .example import UNFINISHED, Example, FileSpec, Read, answer_column, structured
+from .tag_examples import tagged
 from .trained_columns import Columns
+
+__all__ = [
+    "READERS",
+    "UNFINISHED",
+    "Example",
+    "FileSpec",
+    "Read",
+    "labelled",
+    "open_examples",
+    "structured",
+    "unlabelled",
+]
 
 SOURCE = TaskInputs(text={"text", "source", "src"})  # beside a column of right outputs
 CORPUS_PART = 2_000_000  # characters
-MARKS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x", "✓"), True)
-MARKS |= dict.fromkeys(("0", "0.0", "false", "no", "n", ""), False)
-
-
-class Example(NamedTuple):
-    number: int  # its place in the file
-    input: Any
-    expected: Any
-    detail: Any = None  # what only training needs, such as where an answer starts
-
-
-@dataclass(frozen=True)
-class FileSpec:
-    """The columns, target file and encoding that the caller gave for a file."""
-
-    columns: Sequence[str] = ()
-    pair_column: str | None = None
-    label_columns: Sequence[str] = ()
-    target_file: Path | None = None
-    encoding: str | None = None
-    chosen: Columns = field(default_factory=Columns)  # filled in by the reader
-
-    @property
-    def label_column(self) -> str | None:
-        if len(self.label_columns) > 1:
-            raise CrossheadError("Only classify takes several label columns. Give one.")
-        return next(iter(self.label_columns), None)
-
-    def record(self, columns: Sequence[str], pair: str | None, *labels: str) -> None:
-        vars(self.chosen).update(vars(Columns(list(columns), pair, list(labels))))
-
-    def inputs(self, table: Table, wanted: TaskInputs = ONE_TEXT) -> Inputs:
-        taken = [find(table, column, "label_column") for column in self.label_columns]
-        return Inputs(table, wanted, self.columns, self.pair_column, taken=taken)
-
-
-Read = Callable[[Table, FileSpec], Iterator[Example]]
-
-
-def labelled(table: Table, spec: FileSpec) -> Iterator[Example]:
-    """Read classification examples. A label is a text, a list of them, or None if missing."""
-    inputs = spec.inputs(table, CLASSIFY.inputs)
-    if len(spec.label_columns) > 1:
-        columns = [find(table, column, "label_column") for column in spec.label_columns]
-        spec.record(inputs.columns, inputs.pair, *columns)
-        for row in table.rows:
-            labels = [column for column in columns if is_marked(table, row, column)]
-            yield Example(row.number, inputs(row), labels)
-        return
-    column = label_column(table, spec.label_column, inputs.used)
-    spec.record(inputs.columns, inputs.pair, column)
-    for row in table.rows:
-        cell = row.cells.get(column)
-        if isinstance(cell, list):
-            yield Example(row.number, inputs(row), list(map(as_text, cell)))
-        else:
-            yield Example(row.number, inputs(row), as_text(cell).strip() or None)
-
-
-def is_marked(table: Table, row: Row, column: str) -> bool:
-    mark = table.text(row, column).strip()
-    if mark.lower() not in MARKS:
-        raise CrossheadError(
-            f"{table.place(row.number)}: {column} holds {mark[:40]!r}. With several label columns, "
-            "each holds 1 where its label applies, and 0 or nothing elsewhere."
-        )
-    return MARKS[mark.lower()]
-
-
-def answer_column(table: Table, spec: FileSpec, role: str, *guesses: Sequence[str]) -> str:
-    if spec.label_column:
-        return find(table, spec.label_column, "label_column")
-    return choose(table, role, "label_column", *guesses)
 
 
 def questions(table: Table, spec: FileSpec) -> Iterator[Example]:
@@ -121,51 +57,6 @@ def first_start(answers: Any) -> Any:
     first = answers[0] if isinstance(answers, list) and answers else answers
     start = first.get("answer_start") if isinstance(first, dict) else None
     return start[0] if isinstance(start, list) and start else start
-
-
-def tagged(table: Table, spec: FileSpec) -> Iterator[Example]:
-    if spec.columns:
-        words_column = find(table, spec.columns[0], "column")
-    else:
-        guesses = (named(table, names) for names in (column_names.WORDS, column_names.TEXT))
-        words_column = choose(table, "words", "column", *guesses)
-    guesses = (named(table, names) for names in ({"tags", "ner tags"}, column_names.TAGS))
-    tags_column = answer_column(table, spec, "tags", *guesses)
-    spec.record([words_column], None, tags_column)
-    for row in table.rows:
-        words, tags = sequence(table, row, words_column), sequence(table, row, tags_column)
-        if len(words) != len(tags):
-            raise CrossheadError(
-                f"{table.place(row.number)}: {len(words)} words but {len(tags)} tags. "
-                "Give each word one tag."
-            )
-        starts = accumulate((len(word) + 1 for word in words), initial=0)
-        bounds = [(start, start + len(word)) for word, start in zip(words, starts, strict=False)]
-        yield Example(row.number, Marked(" ".join(words), bounds), tags or None)
-
-
-def structured(table: Table, row: Row, column: str) -> Any:
-    """A cell, or the list or dictionary that JSON or pandas wrote into it."""
-    cell = row.cells.get(column)
-    if not isinstance(cell, str) or not re.fullmatch(r"(?s)\[([\d'\"{].*)?\]|\{['\"].*\}", cell):
-        return cell
-    try:
-        if re.match(r"\['[^']*'\s+'|\[\d+\s+\d", cell):  # NumPy's form, which has no commas
-            raise ValueError
-        return ast.literal_eval(cell)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
-        if cell[1].isdecimal() and not re.fullmatch(r"[][\d\s]*", cell):  # such as "[1] and [2]"
-            return cell
-        raise CrossheadError(
-            f"{table.place(row.number)}: {column} holds a list that cannot be read. "
-            "Save the data as JSON Lines or Parquet."
-        ) from error
-
-
-def sequence(table: Table, row: Row, column: str) -> list[str]:
-    """A cell's items, from a list or from words with spaces between them."""
-    cell = structured(table, row, column)
-    return [as_text(one) for one in cell] if isinstance(cell, list) else as_text(cell).split()
 
 
 def parallel(table: Table, spec: FileSpec) -> Iterator[Example]:
@@ -250,6 +141,7 @@ def open_examples(
         whole=whole and read is unlabelled and not targets,
     )
     columns = vars(given.completed(earlier, table))
-    spec = FileSpec(**columns, target_file=targets or None, encoding=values["encoding"])
+    given_with = {"encoding": values["encoding"], "problem": values.get("problem")}
+    spec = FileSpec(**columns, target_file=targets or None, **given_with)
     completes = TASKS[task].writes_text and has_completions(table, spec)
     return table, spec, parallel if completes else read

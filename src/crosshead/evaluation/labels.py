@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 
 from ..data.column_names import plain
+from ..data.fasttext import PREFIX
 from ..data.table import is_number
 from ..errors import CrossheadError, OptionError, logger, some_of
+from .joined_labels import joined_parts
 
 ITEM = r"""'([^']*+)'|"([^"]*+)"|(-?\d++)"""
 WRITTEN_LIST = re.compile(rf"\[\s*+(?:(?:{ITEM})[\s,]*+)*+\]")
@@ -24,8 +26,8 @@ class LabelMatcher:
         self.known |= {key(label): label for label in labels} | {label: label for label in labels}
 
     def one(self, written: object) -> str:
-        if isinstance(written, list) and len(written) == 1:
-            (written,) = written
+        if isinstance(written, list) and (len(written) == 1 or "#".join(written) in self.known):
+            written = "#".join(written)
         found = self.known.get(str(written)) or self.known.get(key(str(written)))
         if found is None:
             raise OptionError(
@@ -43,7 +45,14 @@ class LabelMatcher:
         if isinstance(written, str):
             whole = key(written) in self.known
             written = [written] if whole else parts(written)
-        return [self.one(label) for label in written if label.strip()]
+        labels = (part for label in written for part in self._divided(label))
+        return [self.one(label) for label in labels if label.strip()]
+
+    def _divided(self, label: str) -> list[str]:
+        """The labels that doccano joined, which the model's own tell from a label with a #."""
+        pieces = joined_parts(label)
+        known = key(label) not in self.known and any(key(piece) in self.known for piece in pieces)
+        return pieces if known else [label]
 
 
 def is_list(cell: str | list[str]) -> bool:
@@ -63,6 +72,7 @@ def parts(cell: str | list[str]) -> list[str]:
 
 
 def key(label: str) -> str:
+    label = label.removeprefix(PREFIX)
     return re.sub(r"\.0+$", "", label.strip()) if is_number(label) else plain(label)
 
 
