@@ -274,6 +274,11 @@ def test_every_export_gives_the_same_entities(read, name):
     assert [(one.input.text, entities(one)) for one in found] == MARKED
 
 
+def test_a_model_trained_on_words_is_scored_on_the_text(read):
+    records = [SPANS["prodigy.jsonl"](at, *row) for at, row in enumerate(MARKED)]
+    assert entities(read("tag", "a.jsonl", records, column=["tokens"])[0]) == MARKED[0][1]
+
+
 def test_a_single_document_is_one_row(read):
     (one,) = read("tag", "a.json", SPANS["doc.jsonl"](0, *MARKED[0]))
     assert entities(one) == MARKED[0][1]
@@ -361,6 +366,9 @@ def test_a_faulty_span_is_named_with_its_row(read, spans, message):
 def test_an_export_with_no_finished_rows(read, kind, name, record):
     with pytest.raises(CrossheadError, match=f"{name} has no finished row"):
         read(kind, name, [record] * 3)
+    if "Comments" in record:  # as a trained model names its column
+        with pytest.raises(CrossheadError, match="no finished row"):
+            read(kind, name, [record] * 3, label_column=["label"])
 
 
 def test_spans_are_no_classes(read):

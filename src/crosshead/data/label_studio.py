@@ -22,7 +22,7 @@ def is_task(record: Record) -> bool:
 
 def finished(task: Record) -> list[Record]:
     """The annotations that count. Drafts and predictions are stored apart from them."""
-    given = task.get("annotations", task.get("completions", []))
+    given = task.get("annotations") or task.get("completions") or []
     kept = [one for one in given if not one.get("was_cancelled") and not one.get("skipped")]
     return [one for one in kept if one.get("ground_truth")] or kept
 

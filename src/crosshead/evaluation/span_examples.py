@@ -22,6 +22,8 @@ def spanned(table: Table, spec: FileSpec, columns: Sequence[str]) -> Iterator[Ex
     if len(spec.columns) > 1:
         raise CrossheadError("Spans count from the start of one text. Give one column of text.")
     given = [find(table, column, "column") for column in spec.columns]
+    # A model trained on CoNLL asks for `tokens`, which Prodigy and spaCy list beside the text.
+    given = [column for column in given if column != "tokens" or "text" not in table.columns]
     source = given[0] if given else text_column(table, [*columns, *table.annotated], {"text"})
     usual = (named(table, names) for names in ({"entities", "ents"}, column_names.TAGS))
     guesses = ([one for one in guess if one in columns] for guess in (table.annotated, *usual))

@@ -25,8 +25,10 @@ def tagged(table: Table, spec: FileSpec) -> Iterator[Example]:
         table.columns = list(keys)
         if not spec.label_column or find(table, spec.label_column, "label_column") in columns:
             return spanned(table, spec, columns)
-    elif not spec.label_column and (tool_of(table) or has_only_empty_lists(table, rows)):
-        raise nothing_finished(table, "span")
+    elif tool_of(table) or has_only_empty_lists(table, rows):
+        given = spec.label_column and find(table, spec.label_column, "label_column")
+        if not given or not any(sequence(table, row, given) for row in rows):
+            raise nothing_finished(table, "span")
     return word_by_word(table, spec)
 
 
