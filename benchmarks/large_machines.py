@@ -17,11 +17,11 @@ import transformers
 
 from benchmarks.machine import processor_name
 from crosshead.checkpoints.checkpoint import Checkpoint
+from crosshead.decoding import Options, Request
 from crosshead.nn import LanguageModel
 from crosshead.runtime import decoding, kernels
 from crosshead.runtime.settings import Runtime
 from crosshead.runtime.threads import default_threads
-from crosshead.search import Options, Request
 
 SHAPE = {
     "hidden_size": 960,

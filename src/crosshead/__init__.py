@@ -1,6 +1,7 @@
 """One Transformer that reads like the textbook, loads real checkpoints and is fast on a CPU.
 
-Start with `load`, which gives a task to call with texts, or with `train`, `evaluate` or `view`.
+Start with `load`, which gives a task to call with texts, or with `train`, `evaluate`,
+`review`, `search` or `view`.
 """
 
 from importlib import import_module
@@ -12,6 +13,8 @@ from .declarations.classify import Classification
 from .declarations.embed import Embedding
 from .declarations.fill import Candidate, Filling
 from .declarations.generation import Generation
+from .declarations.review import ReviewedRow
+from .declarations.search import Hit
 from .declarations.tag import Entity, Tagging
 from .errors import CrossheadError
 
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from .checkpoints.loading import load_body, load_model
     from .checkpoints.saving import save
     from .evaluation.evaluate import evaluate
+    from .retrieval.search import search
     from .tasks.answer import Answerer
     from .tasks.chat import Chat, Conversation
     from .tasks.classify import Classifier
@@ -34,6 +38,7 @@ if TYPE_CHECKING:
     from .tasks.translate import Translator
     from .tasks.translate_document import TranslatedDocument
     from .training.publishing.result import Training
+    from .training.reviewing.review import review
     from .training.train import train
     from .viewing.alignment import Alignment
     from .viewing.result import View
@@ -43,9 +48,10 @@ if TYPE_CHECKING:
 __all__ = [
     "Alignment", "Answer", "Answerer", "Candidate", "Chat", "Classification", "Classifier",
     "Conversation", "CrossheadError", "Embedder", "Embedding", "Entity", "Extraction", "Extractor",
-    "Filler", "Filling", "Generation", "Generator", "Reply", "Span", "Stream", "Summarizer",
-    "Tagger", "Tagging", "Task", "Training", "TranslatedDocument", "Translator", "View",
-    "evaluate", "heads_off", "load", "load_body", "load_model", "nn", "save", "train", "view",
+    "Filler", "Filling", "Generation", "Generator", "Hit", "Reply", "ReviewedRow", "Span", "Stream",
+    "Summarizer", "Tagger", "Tagging", "Task", "Training", "TranslatedDocument", "Translator",
+    "View", "evaluate", "heads_off", "load", "load_body", "load_model", "nn", "review", "save",
+    "search", "train", "view",
 ]  # fmt: skip
 
 # Imported on first use, so that `crosshead --help` does not wait for PyTorch.
@@ -55,6 +61,8 @@ _HOMES = {
     "TranslatedDocument": "tasks.translate_document",
     "Training": "training.publishing.result",
     "train": "training.train",
+    "review": "training.reviewing.review",
+    "search": "retrieval.search",
     "evaluate": "evaluation.evaluate",
     "load_body": "checkpoints.loading",
     "load_model": "checkpoints.loading",

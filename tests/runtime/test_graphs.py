@@ -7,10 +7,10 @@ from torch.utils._pytree import tree_leaves
 
 import crosshead
 from crosshead.checkpoints.checkpoint import Checkpoint
+from crosshead.decoding import Options, Request
 from crosshead.nn import LanguageModel
 from crosshead.runtime import cuda_graphs, decoding, decoding_step, kernels
 from crosshead.runtime.settings import Runtime
-from crosshead.search import Options, Request
 
 from .. import tiny
 

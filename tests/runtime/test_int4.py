@@ -5,11 +5,11 @@ import torch
 
 import crosshead
 from crosshead.checkpoints.checkpoint import Checkpoint
+from crosshead.decoding import Options, Request
 from crosshead.nn import LanguageModel, Packed
 from crosshead.runtime import decoding, kernels, quantise, weight_cache
 from crosshead.runtime.settings import Runtime
 from crosshead.runtime.vocabulary import Vocabulary, VocabularyEmbedding
-from crosshead.search import Options, Request
 
 from .. import published, tiny
 

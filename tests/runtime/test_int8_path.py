@@ -9,12 +9,12 @@ import torch
 import crosshead
 from crosshead import CrossheadError
 from crosshead.checkpoints.checkpoint import Checkpoint
+from crosshead.decoding import Options, Request
 from crosshead.nn import DotProductAttention, LanguageModel, Packed, SequenceClassifier
 from crosshead.runtime import kernels
 from crosshead.runtime.decoding import generate
 from crosshead.runtime.settings import Runtime
 from crosshead.runtime.threads import default_threads
-from crosshead.search import Options, Request
 
 from .. import published, tiny
 

@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crosshead import CrossheadError
+from crosshead.decoding import Ranker
 from crosshead.nn import Cache, Config, MultiHeadAttention, Packed
 from crosshead.nn.primitives import ACTIVATIONS, Embedding, Linear, Norm
 from crosshead.runtime import kernels
 from crosshead.runtime.quantise import Quantiser
 from crosshead.runtime.ranking import KernelRanker
 from crosshead.runtime.vocabulary import QuantisedEmbedding
-from crosshead.search import Ranker
 
 from ..tiny import randomise
 

@@ -13,13 +13,13 @@ import torch
 
 import crosshead
 from crosshead.checkpoints.checkpoint import Checkpoint
+from crosshead.decoding import Options, Request
 from crosshead.nn import Cache, DotProductAttention, LanguageModel, Packed, SequenceClassifier
 from crosshead.nn.attention import Attend
 from crosshead.nn.layers import FeedForward
 from crosshead.runtime.decoding import generate
 from crosshead.runtime.int8_primitives import QuantisedLinear
 from crosshead.runtime.settings import Runtime
-from crosshead.search import Options, Request
 
 from .. import tiny
 

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crosshead
+from crosshead.decoding import Options, Request
+from crosshead.decoding.drafts import Drafter
 from crosshead.runtime import decoding, kernels
 from crosshead.runtime.decoding import Decoding
 from crosshead.runtime.decoding_step import ConversationStep, DecoderStep
-from crosshead.search import Options, Request
-from crosshead.search.drafts import Drafter
 
 from .. import tiny
 

@@ -6,8 +6,8 @@ import transformers
 
 import crosshead
 from crosshead import CrossheadError
-from crosshead.search import Options, Request
-from crosshead.search.sampling import Sampler
+from crosshead.decoding import Options, Request
+from crosshead.decoding.sampling import Sampler
 
 from .. import published, tiny
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -14,17 +15,18 @@ from ..nn.heads import Head
 from ..nn.stacks import Body
 from ..text.chat_template import TEMPLATE_FILE
 from ..text.json_file import read_json
-from ..text.loading import load_tokenizer
+from ..text.loading import load_tokenizer, tokenizer_files
 from ..text.tokenizer import Tokenizer
+from .adapter import Adapter, is_adapter
 from .families import family_of
 from .family import MAX_LAYERS, translate
 from .filling import Convert, Filler, Source
 from .heads import HEAD_KINDS, read_labels
-from .hub import locate
-from .manifest import HEAD_FILE, OWN_HEAD, RUN_FOLDER, read_manifest
+from .hub import locate, locate_base
+from .manifest import HEAD_FILE, MANIFEST, OWN_HEAD, RUN_FOLDER, read_manifest
 from .sentence_modules import SentenceModules, read_sentence_modules
 from .stored_forms import as_ours
-from .weights import open_file, open_weights, version_of
+from .weights import Stored, open_file, open_weights, version_of
 
 HeadType = TypeVar("HeadType", bound=Head)
 
@@ -45,17 +47,13 @@ class Checkpoint:
         self.folder = locate(model)
         self.name = os.fspath(model)
         with self.named_errors():
-            if not (self.folder / "config.json").exists():
-                if (self.folder / RUN_FOLDER).exists():
-                    raise OptionError(
-                        "its training has not finished. Repeat it with {resume:True}."
-                    )
-                raise CrossheadError("there is no config.json. Give the folder of a saved model.")
-            written = read_json(self.folder / "config.json")
+            self.adapter = Adapter(self.folder) if is_adapter(os.listdir(self.folder)) else None
+            self.base_folder = locate_base(self.adapter.base) if self.adapter else self.folder
+            written = self._read_config()
             self.family = family_of(written)
             self.settings = self.family.complete(written)
             self.manifest = read_manifest(self.folder, written.get("architectures"))
-            self.generation = read_json(self.folder / "generation_config.json", optional=True)
+            self.generation = self._read_optional("generation_config.json")
             origin = {"config.json": written, "generation_config.json": self.generation}
             self.config = Config(**self.family.read_config(written), origin=origin)
             for field, limit in LIMITS.items():
@@ -75,23 +73,42 @@ class Checkpoint:
         """Whether `train` wrote it, from a user's own texts."""
         return "task" in self.manifest
 
+    @property
+    def version(self) -> str:
+        """Differs once any of its files has been written to or replaced."""
+        return "".join(map(version_of, dict.fromkeys([self.folder, self.base_folder])))
+
     @cached_property
     def has_chat_template(self) -> bool:
         """Whether it is a decoder that knows how to lay a conversation out."""
         if self.head is not LanguageModel or self.family.build in (Encoder, EncoderDecoder):
             return False
         with self.named_errors():
-            stated = read_json(self.folder / "tokenizer_config.json", optional=True)
-        return bool(stated.get("chat_template")) or (self.folder / TEMPLATE_FILE).exists()
+            stated = read_json(self._tokenizer_folder / "tokenizer_config.json", optional=True)
+        return (
+            bool(stated.get("chat_template")) or (self._tokenizer_folder / TEMPLATE_FILE).exists()
+        )
+
+    @property
+    def _tokenizer_folder(self) -> Path:
+        return self.folder if tokenizer_files(os.listdir(self.folder)) else self.base_folder
+
+    @property
+    def sentence_folder(self) -> Path:
+        """Where any modules of sentence-transformers are. An adapter may go by its base's."""
+        own = self.manifest or (self.folder / "modules.json").exists()
+        return self.folder if own else self.base_folder
 
     def tokenizer(self) -> Tokenizer:
         with self.named_errors():
             named = self.settings.get("tokenizer_class")
-            return load_tokenizer(self.folder, named or self.family.tokenizer_class)
+            return load_tokenizer(self._tokenizer_folder, named or self.family.tokenizer_class)
 
     def sentence_modules(self) -> SentenceModules:
         with self.named_errors():
-            return read_sentence_modules(self.folder)
+            modules = read_sentence_modules(self.sentence_folder)
+        # A classifier's modules end in its head, and its vectors are those of its body.
+        return SentenceModules() if self.manifest.get("head_in_modules") else modules
 
     def body(self, convert: Convert | None = None) -> Body:
         """The body alone, whatever head the checkpoint has."""
@@ -122,7 +139,7 @@ class Checkpoint:
             if head is LanguageModel and "transform" not in needed:
                 return
             with self.named_errors():
-                stored = open_weights(self.folder)
+                stored = self._stored()
             if f"{needed.get('transform') or needed['output']}.weight" in stored:
                 return
         raise CrossheadError(
@@ -136,6 +153,31 @@ class Checkpoint:
         if self.head:
             return f"its head is for {HEAD_KINDS[self.head]}"
         return f"it was saved as {', '.join(self.settings.get('architectures') or ['a bare body'])}"
+
+    def _read_config(self) -> dict[str, Any]:
+        if (self.folder / "config.json").exists():
+            return read_json(self.folder / "config.json")
+        if self.adapter:
+            base = read_json(self.base_folder / "config.json")
+            ours = read_json(self.folder / MANIFEST, optional=True).get("config")
+            return ours or self.adapter.config(base, family_of(base))
+        if (self.folder / RUN_FOLDER).exists():
+            raise OptionError("its training has not finished. Repeat it with {resume:True}.")
+        raise CrossheadError("there is no config.json. Give the folder of a saved model.")
+
+    def _read_optional(self, name: str) -> dict[str, Any]:
+        folder = self.folder if (self.folder / name).exists() else self.base_folder
+        return read_json(folder / name, optional=True)
+
+    def _stored(self) -> dict[str, Stored]:
+        stored = open_weights(self.base_folder)
+        if self.adapter is None:
+            return stored
+        aliases, expected = (
+            self.family.aliases(self.settings),
+            self.manifest.get("base_fingerprint"),
+        )
+        return self.adapter.merged(stored, self.family, aliases, expected)
 
     def _declared_head(self) -> type[Head] | None:
         if self.manifest.get("head_file"):
@@ -155,8 +197,8 @@ class Checkpoint:
         return options | read_labels(head, self.settings)
 
     def _filler(self) -> Filler:
-        version = version_of(self.folder)  # first, in case a file is replaced meanwhile
-        stored = as_ours(open_weights(self.folder), self.family)
+        version = self.version  # first, in case a file is replaced meanwhile
+        stored = as_ours(self._stored(), self.family)
         if self.manifest.get("head_file"):
             stored |= {f"head:{name}": one for name, one in open_file(self.folder / HEAD_FILE)}
         aliases = self.family.aliases(self.settings)

@@ -8,15 +8,18 @@ from pathlib import Path
 
 import huggingface_hub
 
-from ..errors import CrossheadError
+from ..errors import CrossheadError, OptionError
 from ..text.json_file import read_json
 from ..text.loading import tokenizer_files
+from .adapter import ADAPTER_CONFIG, ADAPTER_WEIGHTS, is_adapter
 from .families import family_of
+from .manifest import EXAMPLES_FILE, HEAD_FILE, MANIFEST
 from .sentence_modules import SENTENCE_FILES, listed_modules
 from .weights import WEIGHT_FILES, shard_names
 
 TIMEOUT_SECONDS = 20
-SETTINGS_FILES = ("generation_config.json", "crosshead.json", "head.safetensors", *SENTENCE_FILES)
+SETTINGS_FILES = ("generation_config.json", MANIFEST, HEAD_FILE, EXAMPLES_FILE, *SENTENCE_FILES)
+CONFIG_FILES = ("config.json", ADAPTER_CONFIG)  # without one, a folder holds nothing to load
 
 
 class Unavailable(CrossheadError):
@@ -54,23 +57,41 @@ def locate(model: str | os.PathLike[str]) -> Path:
         raise explain(model, error) from error
 
 
+def locate_base(model: str) -> Path:
+    """The folder of the model that an adapter names as its base."""
+    try:
+        folder = locate(model)
+    except CrossheadError as error:
+        raise OptionError(
+            "the adapter's base cannot be loaded. {} It is named in {}.", error, ADAPTER_CONFIG
+        ) from error
+    if is_adapter(os.listdir(folder)):
+        raise CrossheadError(f"its base, {model}, is an adapter too. Merge that one first.")
+    return folder
+
+
 def snapshot(name: str, revision: str | None) -> Path | None:
     """The model's folder in the hub's cache, if it is there."""
-    config = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision)
-    return Path(config).parent if isinstance(config, str) else None
+    cached = (
+        huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
+        for file in CONFIG_FILES
+    )
+    return next((Path(config).parent for config in cached if isinstance(config, str)), None)
 
 
 def download(name: str, revision: str | None) -> Path:
     # Unlike the hub's other listings, this one does not retry for a minute with no network.
     about = huggingface_hub.model_info(name, revision=revision, timeout=TIMEOUT_SECONDS)
     listed = [file.rfilename for file in about.siblings or ()]
-    if "config.json" not in listed:
+    adapts = is_adapter(listed)
+    if (first := ADAPTER_CONFIG if adapts else "config.json") not in listed:
         raise CrossheadError(f"{name} has no config.json. Choose a transformers checkpoint.")
-    config = Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision))
+    config = Path(huggingface_hub.hf_hub_download(name, first, revision=revision))
     folder = config.parent
     try:  # before hundreds of megabytes, not after
         settings = read_json(config)
-        family_of(settings).read_config(settings)
+        if not adapts:
+            family_of(settings).read_config(settings)
     except CrossheadError as error:
         raise error.at(name) from error
 
@@ -78,12 +99,12 @@ def download(name: str, revision: str | None) -> Path:
         for file in files:  # by commit, so that all come from the same version
             huggingface_hub.hf_hub_download(name, file, revision=folder.name)
 
-    fetch([file for file in SETTINGS_FILES if file in listed])
+    fetch([file for file in (*SETTINGS_FILES, *["config.json"] * adapts) if file in listed])
     fetch(tokenizer_files(listed))
     for _, path in listed_modules(folder):
         own = [name for name in ("config.json", *WEIGHT_FILES) if f"{path}/{name}" in listed]
         fetch([f"{path}/{name}" for name in own[:2]])  # its settings, and one copy of its weights
-    weights = next((file for file in WEIGHT_FILES if file in listed), None)
+    weights = next((file for file in (*WEIGHT_FILES, *ADAPTER_WEIGHTS) if file in listed), None)
     if weights:
         fetch([weights])
         fetch(shard_names(folder / weights))
@@ -103,6 +124,8 @@ def receipt(folder: Path) -> Path:
 
 def is_usable(folder: Path) -> bool:
     present = os.listdir(folder)
+    if is_adapter(present):
+        return any(file in present for file in ADAPTER_WEIGHTS)
     weights = next((file for file in WEIGHT_FILES if file in present), None)
     if weights is None or not tokenizer_files(present):
         return False

@@ -12,6 +12,7 @@ from ..text.json_file import read_json
 FORMAT_VERSION = 1
 MANIFEST = "crosshead.json"
 HEAD_FILE = "head.safetensors"  # a head for which transformers has no class
+EXAMPLES_FILE = "novelty.safetensors"  # what a classifier's training texts were like
 RUN_FOLDER = "unfinished-run"  # what training keeps beside the model until it is done
 OWN_HEAD = "own"  # a user's own module, which only their code can rebuild
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ from .folder import replacing
 from .heads import HEAD_KINDS, options_of, write_labels
 from .manifest import FORMAT_VERSION, HEAD_FILE, MANIFEST, OWN_HEAD
 from .stored_forms import as_theirs
+from .weights import WEIGHT_FILES
 
 # Attributes of the layers that change their arithmetic.
 SWITCHES = (
@@ -42,6 +43,25 @@ SWITCHES = (
 )
 
 
+@dataclass
+class Contents:
+    """What a model's folder is to hold, by each file's path within it."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    objects: dict[str, Any] = field(default_factory=dict)  # written as JSON
+    weights: dict[str, dict[str, Tensor]] = field(default_factory=dict)
+
+    def write_into(self, folder: Path) -> None:
+        for name in (*self.files, *self.objects, *self.weights):
+            (folder / name).parent.mkdir(exist_ok=True)
+        written = {name: json_bytes(content) for name, content in self.objects.items()}
+        for name, content in (self.files | written).items():
+            (folder / name).write_bytes(content)
+        for name, tensors in self.weights.items():
+            write_tensors(tensors, folder / name)
+            shutil.copymode(folder / MANIFEST, folder / name)  # else only its owner could read it
+
+
 def save(
     model: nn.Module, tokenizer: object, folder: str | os.PathLike[str], *, overwrite: bool = False
 ) -> None:
@@ -54,6 +74,10 @@ def save(
         raise CrossheadError(f"save takes a model, such as task.model, not {type(model).__name__}.")
     if not isinstance(folder, str | os.PathLike):
         raise CrossheadError(f"save needs the path of a folder, not {folder!r}.")
+    write(contents_of(model, tokenizer), folder, overwrite)
+
+
+def contents_of(model: nn.Module, tokenizer: object) -> Contents:
     model.state_dict()  # a quantised model refuses here
     path, body = find_body(model)
     family, settings = choose_family(body)
@@ -94,20 +118,19 @@ def save(
     tensors = {family.body_names(ours, body.config, prefix): one for ours, one in own} | tensors
     manifest |= {"format_version": FORMAT_VERSION, "architectures": settings["architectures"]}
 
-    files = files_of(tokenizer) | {
-        "config.json": json_bytes(settings),
-        MANIFEST: json_bytes(manifest),
-    }
+    objects = {"config.json": settings, MANIFEST: manifest}
     if generation := body.config.origin.get("generation_config.json"):
-        files["generation_config.json"] = json_bytes(generation)
-    stored = stored_form(tensors, family, settings)
+        objects["generation_config.json"] = generation
+    weights = {WEIGHT_FILES[0]: stored_form(tensors, family, settings)}
+    if "head_file" in manifest:
+        weights[HEAD_FILE] = outside
+    return Contents(files_of(tokenizer), objects, weights)
+
+
+def write(contents: Contents, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
     try:
         with replacing(Path(folder).expanduser(), overwrite) as draft:
-            for name, content in files.items():
-                (draft / name).write_bytes(content)
-            write_tensors(stored, draft / "model.safetensors")
-            if "head_file" in manifest:
-                write_tensors(outside, draft / HEAD_FILE)
+            contents.write_into(draft)
     except (OSError, SafetensorError) as error:
         raise CrossheadError(
             f"{folder} cannot be written ({error}). Choose another place."
@@ -229,4 +252,3 @@ def write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
         separate[name] = tensor.clone() if storage in seen else tensor
         seen.add(storage)
     save_file(separate, path, metadata={"format": "pt"})
-    shutil.copymode(path.with_name("config.json"), path)  # else only its owner could read it

@@ -40,6 +40,13 @@ class Dense(NamedTuple):
     tanh: bool
     residual: Tensor | None  # the matrix through which the input is added to the output
 
+    def applied(self, vectors: Tensor) -> Tensor:
+        """This step's output, in PyTorch so that a gradient passes through it."""
+        output = vectors @ self.weight.to(vectors).T
+        output = output if self.bias is None else output + self.bias.to(vectors)
+        output = output.tanh() if self.tanh else output
+        return output if self.residual is None else output + vectors @ self.residual.to(vectors).T
+
 
 @dataclass
 class SentenceModules:

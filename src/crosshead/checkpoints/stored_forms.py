@@ -40,6 +40,11 @@ def half_names(name: str, family: Family) -> list[str]:
     return [name.replace(whole, half) for whole in found for half in family.halved[whole]]
 
 
+def is_half(name: str, family: Family) -> bool:
+    """Whether a tensor of ours is stored as half of a larger one."""
+    return any(f".{half}." in name for halves in family.halved.values() for half in halves)
+
+
 def half_of(stored: Stored, index: int) -> Tensor:
     return stored.read().chunk(2)[index].clone()
 

@@ -1,4 +1,4 @@
-"""Builds the command: one subcommand for each declared task, and `train` and `evaluate`."""
+"""Builds the command: one subcommand for each declared task, and the others."""
 
 import os
 from pathlib import Path
@@ -11,16 +11,19 @@ import crosshead
 from ..data.writers import to_json
 from ..declarations import TASKS, TaskOptions
 from ..declarations.generation import SamplingOptions
-from ..declarations.shared import ExampleOptions, ModelOptions, RuntimeOptions
+from ..declarations.shared import ExampleOptions, ModelOptions, ReportOptions, RuntimeOptions
 from ..declarations.training import TrainOptions
 from ..options import options_of
 from .cache import cache
 from .flags import with_flags
-from .report import readable
+from .report import TABLES, readable
+from .review import review
+from .search import search
 from .serve import serve
 from .task_command import task_command
 from .view import view
 
+SHOWN_LABELS = 20  # after training; its card has them all
 TaskName = Annotated[str, Argument(metavar="TASK", help="The model's command, such as classify.")]
 Data = Annotated[Path, Argument(metavar="DATA", help="Inputs, with the right answers.")]
 AsJson = Annotated[bool, Option("--json", help="Write the result as one JSON object.")]
@@ -38,7 +41,7 @@ def application() -> Typer:
     )
     for task in TASKS.values():
         app.command(task.name, help=task.summary)(task_command(task))
-    for command in (train, evaluate, view, serve, cache):
+    for command in (search, train, evaluate, review, view, serve, cache):
         app.command()(command)
     return app
 
@@ -54,16 +57,23 @@ def train(
     """Train a model on a file: a new head, a fine-tune, or a whole Transformer."""
     training = crosshead.train(task, data, out, **options)
     if int(os.environ.get("RANK", 0)) == 0:  # under torchrun, one process speaks for all
-        numbers = (one for one in training.scores.items() if isinstance(one[1], int | float))
-        scores = {f"validation {name}": value for name, value in numbers}
-        print(to_json(vars(training)) if as_json else readable({"model": out, **scores}))
+        scores = {
+            name if name in TABLES else f"validation {name}": value
+            for name, value in training.scores.items()
+            if not isinstance(value, str)
+        }
+        print(
+            to_json(vars(training)) if as_json else readable({"model": out, **scores}, SHOWN_LABELS)
+        )
 
 
-# Scoring never samples, reads only the best answer, and has no metric for chat or extract.
-UNSCORED = {*options_of(SamplingOptions), "system", "think", "fields", "redact"}
+# Scoring never samples, reads only the best answer, and has no metric for extract.
+UNSCORED = {*options_of(SamplingOptions), "fields", "redact"}
 
 
-@with_flags(ModelOptions, ExampleOptions, TaskOptions, RuntimeOptions, without=UNSCORED)
+@with_flags(
+    ModelOptions, ExampleOptions, ReportOptions, TaskOptions, RuntimeOptions, without=UNSCORED
+)
 def evaluate(task: TaskName, data: Data, as_json: AsJson = False, **options: Any) -> None:
     """Score a model on a file, with the task's standard metric."""
     # A flag of another task does no harm where it only repeats that task's default.

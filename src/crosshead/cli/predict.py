@@ -3,7 +3,6 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from typing import Any
 
 import crosshead
@@ -14,7 +13,7 @@ from ..data.output import CELL_FORMATS, RECORD_FORMATS, output_format, writing
 from ..data.reading import rough_count
 from ..data.table import Row, as_text
 from ..data.writers import Write
-from ..declarations.declaration import Declaration
+from ..declarations.declaration import Declaration, fields_of
 from ..errors import CrossheadError, InputError, OptionError, logger
 from .inputs import RowInputs, open_inputs
 
@@ -114,10 +113,3 @@ class Run:
             return "No row was finished."
         kept = f" They are in {draft.set_aside()}." if draft and self.intact else ""
         return f"{self.done:,} rows were finished, up to {self.table.unit} {self.last}.{kept}"
-
-
-def fields_of(result: Any) -> dict[str, Any]:
-    """A result as a dict, the task's own fields first. Vectors skip `asdict`, which is slow."""
-    fields = dict(vars(result)) if hasattr(result, "vector") else asdict(result)
-    shared = {name: fields.pop(name) for name in ("truncated", "warnings")}
-    return fields | shared

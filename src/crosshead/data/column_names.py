@@ -32,6 +32,7 @@ REFERENCE |= {"completion"}
 WORDS = {"tokens", "words"}
 TAGS = {"tags", "ner tags", "labels", "label", "pos tags", "upos"}
 SPANS = {"entities", "ents", "spans"}
+REVIEW = {"suspicion", "suggested label", "reason", "label next"}  # what `review` adds
 
 ALL = {"id", "title", *TEXT, *LABEL, *CONTEXT, *ANSWER, *REFERENCE, *WORDS, *TAGS}
 ALL |= {name for pair in PAIRS for name in pair}

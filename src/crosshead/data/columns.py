@@ -45,9 +45,16 @@ def choose(table: Table, role: str, option: str, *guesses: Sequence[str]) -> str
 
 def unused(table: Table, taken: Collection[str]) -> list[str]:
     """The columns that are not taken, and hold neither predictions nor a tool's bookkeeping."""
-    left_out = {*taken, *bookkeeping(table)}
+    left_out = {*taken, *bookkeeping(table), *findings(table)}
     free = (column for column in table.columns if column not in left_out)
     return [column for column in free if not plain(column).startswith("predicted ")]
+
+
+def findings(table: Table) -> list[str]:
+    """The columns that `review` has added, once or more."""
+    names = {column: plain(column).rstrip(" 0123456789") for column in table.columns}
+    is_reviewed = set(names.values()) >= column_names.REVIEW
+    return [one for one in table.columns if is_reviewed and names[one] in column_names.REVIEW]
 
 
 def with_letters(table: Table, taken: Collection[str]) -> list[str]:

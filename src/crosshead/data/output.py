@@ -1,15 +1,17 @@
 """Chooses a writer from the output's extension."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from ..errors import CrossheadError, OptionError
 from . import writers
+from .draft import Draft, refuse_to_overwrite
 from .table import Row, Table
 from .writers import Fields, Hidden, Write
 
+Results = Iterable[tuple[Row, Fields, bool]]  # the arguments of each `Write`
 CELL_FORMATS, RECORD_FORMATS = ("csv", "tsv", "xlsx"), ("json", "jsonl", "ndjson")
 NOT_WRITTEN = (".parquet", ".xls", ".xlsm", ".xlsb", ".ods", ".docx", ".pdf", ".npz", ".gz", ".zip")
 
@@ -26,6 +28,35 @@ def output_format(path: Path | None, task: str, as_json: bool, vectors: bool) ->
         raise OptionError("{json} writes JSON Lines, but the output is {}. Choose one.", suffix)
     known = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".npy")
     return "results" if as_json else suffix[1:] if suffix in known else "text"
+
+
+@contextmanager
+def table_output(
+    output: Path, command: str, inputs: Iterable[Path | None]
+) -> Iterator[Callable[[Table, Results, Hidden], None]]:
+    """Check a table's path before the work. Yields what writes it, whole or not at all."""
+    format = output_format(output, command, as_json=False, vectors=False)
+    if format == "text":
+        raise OptionError("{output} is a table. End its name in .csv, .tsv, .xlsx or .jsonl.")
+    for read in inputs:
+        refuse_to_overwrite(read, output)
+    draft = Draft(output)
+
+    def write_all(table: Table, results: Results, hidden: Hidden) -> None:
+        # A result alone stands for a line of plain text only where no label is beside it.
+        table.format = "lines" if table.format == "text" else table.format
+        try:
+            with writing(draft.path, format, table, str, hidden) as write:
+                for row, fields, empty in results:
+                    write(row, fields, empty)
+            draft.finish()
+        except OSError as error:
+            raise CrossheadError(f"{error.strerror or error}, while writing {output}.") from error
+
+    try:
+        yield write_all
+    finally:
+        draft.discard()
 
 
 @contextmanager

@@ -38,6 +38,7 @@ class Table:
     count: int | None = None  # of rows, where that is known without reading them
     unwritten: tuple[str, ...] = ()  # columns that are read, but left out of the output
     annotated: tuple[str, ...] = ()  # columns that annotators filled in, where the file says so
+    added_prefix: str = "predicted_"  # of the columns that the output gains
     sample: list[Row] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -28,10 +28,10 @@ def to_json(value: object) -> str:
 def added_names(table: Table, fields: Sequence[str]) -> dict[str, str]:
     """Name a new column for each field, leaving the columns of an earlier run as they are."""
     taken, suffix, number = {column.casefold() for column in table.columns}, "", 1
-    while any(f"predicted_{field}{suffix}" in taken for field in fields):
+    while any(f"{table.added_prefix}{field}{suffix}" in taken for field in fields):
         number += 1
         suffix = f"_{number}"
-    return {field: f"predicted_{field}{suffix}" for field in fields}
+    return {field: f"{table.added_prefix}{field}{suffix}" for field in fields}
 
 
 class Cells:

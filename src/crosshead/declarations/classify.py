@@ -34,17 +34,24 @@ class ClassifyOptions(CallOptions, total=False):
     multi_label: Annotated[
         bool | None, Option("Several labels may apply. By default, as the model was trained.")
     ]
+    min_score: Annotated[
+        float | None,
+        Option("Give no label that scores less. train and evaluate suggest one.", limits=(0, 1)),
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Classification(Result):
     """The result of `classify`.
 
-    label: The likeliest label, or None for a blank text, which has no scores.
-    score: Its probability, or 0 with no label.
+    label: The likeliest label. None below `min_score`, and for a blank text, which has no scores.
+    score: The highest probability, or 0 for a blank text.
     scores: Every label's probability, likeliest first.
-    labels: Where several may apply, all that score above one half.
+    labels: Where several may apply, all that score above one half, or at least `min_score`.
     value: For a model with one output, that output as it is.
+    runner_up, runner_up_score: The likeliest label that was not given, and its probability.
+    novelty: From 0 to 1, how unlike its training texts this one is, for a model that `train` made.
+    needs_review: Whether the novelty is above one half, or the score is below `min_score`.
     """
 
     label: str | None
@@ -52,6 +59,10 @@ class Classification(Result):
     scores: dict[str, float]
     labels: list[str] | None = None
     value: float | None = None
+    runner_up: str | None = None
+    runner_up_score: float | None = None
+    novelty: float | None = None
+    needs_review: bool = False
 
 
 def plain(fields: Fields) -> str:
@@ -66,7 +77,8 @@ def plain(fields: Fields) -> str:
 def hidden_columns(fields: Fields) -> list[str]:
     """The first row decides a table's columns, so a blank one must show those of any other."""
     has_value = fields["value"] is not None or NO_VALUE in fields["warnings"]
-    return ["scores", *["labels"] * (fields["labels"] is None), *["value"] * (not has_value)]
+    others = ["runner_up", "runner_up_score"] if has_value else ["value"]
+    return ["scores", *["labels"] * (fields["labels"] is None), *others]
 
 
 CLASSIFY = Declaration(

@@ -1,7 +1,7 @@
 """The form of a task's declaration, and what every task's options and results include."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypedDict
 
@@ -85,6 +85,13 @@ class Declaration:
     def task_class(self) -> "type[Task[Any]]":
         """The implementation. Importing it imports PyTorch."""
         return resolve_name(self.implementation)
+
+
+def fields_of(result: Any) -> dict[str, Any]:
+    """A result as a dict, the task's own fields first. Vectors skip `asdict`, which is slow."""
+    fields = dict(vars(result)) if hasattr(result, "vector") else asdict(result)
+    shared = {name: fields.pop(name) for name in ("truncated", "warnings")}
+    return fields | shared
 
 
 def one_line(text: str) -> str:

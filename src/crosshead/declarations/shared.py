@@ -63,6 +63,17 @@ class PlainTextOptions(TypedDict, total=False):
     ]
 
 
+class ThresholdOptions(TypedDict, total=False):
+    wanted_precision: Annotated[
+        float | None,
+        Option("Find the min_score that gives this precision, such as 95.", limits=(0.01, 100)),
+    ]
+
+
+class ReportOptions(ThresholdOptions, total=False):
+    output: Annotated[File | None, Option("A table to write: each row, with its prediction.")]
+
+
 class ExampleOptions(TableOptions, total=False):
     target_file: Annotated[File | None, Option("A file of the right outputs, line for line.")]
     label_column: Annotated[

@@ -4,7 +4,14 @@ from typing import Annotated, TypedDict
 
 from ..options import File, Option
 from .generation import LanguageOptions, PrefixOptions
-from .shared import DeviceOptions, ExampleOptions, ModelOptions, PlainTextOptions, PrecisionOptions
+from .shared import (
+    DeviceOptions,
+    ExampleOptions,
+    ModelOptions,
+    PlainTextOptions,
+    PrecisionOptions,
+    ThresholdOptions,
+)
 
 MANY = 10**6
 PROBLEMS = ("one_label", "multi_label", "regression")
@@ -16,15 +23,23 @@ class StartSettings(ModelOptions, PrecisionOptions, total=False):
         int | None, Option("Tokens to learn from scratch.", limits=(300, 500_000))
     ]
     freeze: Annotated[bool | None, Option("Train the head alone, as classify does on a CPU.")]
+    lora: Annotated[
+        bool | None, Option("Train and save a small adapter, and not the weights.", flag="--lora")
+    ]
+    lora_rank: Annotated[int | None, Option("The adapter's rank. By default, 16.", limits=(1, 256))]
 
 
-class DataSettings(ExampleOptions, PlainTextOptions, LanguageOptions, PrefixOptions, total=False):
+class DataSettings(
+    ExampleOptions, PlainTextOptions, LanguageOptions, PrefixOptions, ThresholdOptions, total=False
+):
     valid: Annotated[File | None, Option("A file of examples to validate on.")]
     valid_target_file: Annotated[File | None, Option("The right outputs of those examples.")]
     valid_fraction: Annotated[
         float | None, Option("Or validate on this share of the data.", limits=(0.0001, 0.5))
     ]
     problem: Annotated[str | None, Option("What a classifier's labels mean.", choices=PROBLEMS)]
+    unlabelled: Annotated[File | None, Option("More texts for a classifier, with no labels.")]
+    balance: Annotated[bool | None, Option("Give rare classes more weight, as is the default.")]
     max_tokens: Annotated[
         int | None, Option("The longest sequence to train on.", limits=(16, 8192))
     ]

@@ -14,8 +14,10 @@ from ..declarations.answer import ANSWER
 from ..declarations.declaration import ONE_TEXT
 from ..declarations.shared import ExampleOptions
 from ..errors import CrossheadError, OptionError
+from .chat_examples import conversations
 from .class_examples import labelled
 from .example import UNFINISHED, Example, FileSpec, Read, answer_column, structured
+from .pair_examples import related
 from .tag_examples import tagged
 from .trained_columns import Columns
 
@@ -118,7 +120,8 @@ READERS: dict[str, tuple[Read, str]] = {
     "translate": (parallel, "text"),
     "summarize": (parallel, "text"),
     "generate": (unlabelled, "text"),
-    "embed": (labelled, "tsv"),
+    "chat": (conversations, "jsonl"),
+    "embed": (related, "tsv"),
 }
 
 
@@ -143,5 +146,5 @@ def open_examples(
     columns = vars(given.completed(earlier, table))
     given_with = {"encoding": values["encoding"], "problem": values.get("problem")}
     spec = FileSpec(**columns, target_file=targets or None, **given_with)
-    completes = TASKS[task].writes_text and has_completions(table, spec)
+    completes = task != "chat" and TASKS[task].writes_text and has_completions(table, spec)
     return table, spec, parallel if completes else read

@@ -24,29 +24,35 @@ class LabelMatcher:
         self.indices = {} if leading else {str(index): label for index, label in enumerate(labels)}
         self.known = leading if len(leading) == len(labels) else dict(self.indices)
         self.known |= {key(label): label for label in labels} | {label: label for label in labels}
+        self.new: dict[str, str] = {}  # labels that were met and that the model lacks, by `key`
+        self.has_matched = False
 
-    def one(self, written: object) -> str:
+    def one(self, written: object, or_new: bool = False) -> str:
+        """The model's label. With `or_new`, one that it lacks is returned as first written."""
         if isinstance(written, list) and (len(written) == 1 or "#".join(written) in self.known):
             written = "#".join(written)
         found = self.known.get(str(written)) or self.known.get(key(str(written)))
+        if found is None and or_new and isinstance(written, str):
+            return self.new.setdefault(key(written), written)
         if found is None:
             raise OptionError(
                 "the label {!r} is none of the model's: {}. Use those names or their numbers from "
                 "0, or another {label_column} or {model}.",
                 *(written, some_of(self.labels, 12)),
             )
+        self.has_matched = True
         if key(str(written)) in self.indices:
             meanings = (f"{index} as {label}" for index, label in self.indices.items())
             logger.info("Taking the label %s.", some_of(meanings))
             self.indices = {}  # said once
         return found
 
-    def several(self, written: str | list[str]) -> list[str]:
+    def several(self, written: str | list[str], or_new: bool = False) -> list[str]:
         if isinstance(written, str):
             whole = key(written) in self.known
             written = [written] if whole else parts(written)
         labels = (part for label in written for part in self._divided(label))
-        return [self.one(label) for label in labels if label.strip()]
+        return [self.one(label, or_new) for label in labels if label.strip()]
 
     def _divided(self, label: str) -> list[str]:
         """The labels that doccano joined, which the model's own tell from a label with a #."""

@@ -1,9 +1,11 @@
 """The standard metrics. All are on a scale of 0 to 100, but for errors and perplexity."""
 
+import math
 import re
 import string
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from itertools import accumulate
 from statistics import fmean
 from typing import Any
 
@@ -12,6 +14,8 @@ from ..errors import CrossheadError
 Report = dict[str, Any]
 Items = Collection[tuple[str, Hashable]]  # one example's labels, each with its place in the text
 CONFUSIONS = 10
+DEPTH = 10  # of a search, as far as hits count
+PRECISIONS = (90, 95, 99)
 
 
 def f1(right: int, predicted: int, expected: int) -> dict[str, float]:
@@ -42,15 +46,53 @@ def share(hits: Sequence[float]) -> float:
     return 100 * fmean(hits)
 
 
-def one_label(expected: Sequence[str], predicted: Sequence[str]) -> Report:
+def interval(hits: Sequence[bool]) -> list[float]:
+    """Wilson's 95% interval for the share of hits."""
+    count, square = len(hits), 1.96**2
+    middle = sum(hits) + square / 2
+    half = math.sqrt(square * (sum(hits) * (1 - fmean(hits)) + square / 4))
+    return [min(max(100 * (middle + way * half) / (count + square), 0.0), 100.0) for way in (-1, 1)]
+
+
+def thresholds(hits: Sequence[bool], scores: Sequence[float], wanted: float | None) -> list[Report]:
+    """For each precision, the lowest `min_score` that gives it and the share that is then answered.
+
+    Precision counts one more miss than there was, so that a few lucky rows promise nothing.
+    """
+    ranked = sorted(zip((math.floor(1e4 * one) / 1e4 for one in scores), hits, strict=True))[::-1]
+    rights = accumulate(hit for _, hit in ranked)
+    above = {
+        score: (right, at)
+        for at, ((score, _), right) in enumerate(zip(ranked, rights, strict=True), 1)
+    }
+    # A share is taken for what it can only mean: nobody wants a precision of 0.95%.
+    goals = PRECISIONS if wanted is None else [100 * wanted if wanted <= 1 else wanted]
+    found = []
+    for goal in goals:
+        enough = (score for score, (right, at) in above.items() if 100 * right >= goal * (at + 1))
+        least = min(enough, default=None)
+        covered = 0.0 if least is None else 100 * above[least][1] / len(hits)
+        found.append({"precision": float(goal), "min_score": least, "coverage": covered})
+    return found
+
+
+def one_label(
+    expected: Sequence[str],
+    predicted: Sequence[str],
+    confidences: Sequence[float],
+    wanted_precision: float | None = None,
+) -> Report:
     pairs = list(zip(expected, predicted, strict=True))
+    hits = [truth == guess for truth, guess in pairs]
     scores = matches(*([[(label, 0)] for label in labels] for labels in (expected, predicted)))
     confused = Counter(pair for pair in pairs if pair[0] != pair[1]).most_common(CONFUSIONS)
     return {
-        "accuracy": share([truth == guess for truth, guess in pairs]),
+        "accuracy": share(hits),
+        "accuracy_interval": interval(hits),
         "macro_f1": scores["macro_f1"],
         "by_label": scores["by_label"],
         "confusions": [{"expected": a, "predicted": b, "count": n} for (a, b), n in confused],
+        "thresholds": thresholds(hits, confidences, wanted_precision),
     }
 
 
@@ -59,7 +101,7 @@ def several_labels(
 ) -> Report:
     exact = [set(truth) == set(guess) for truth, guess in zip(expected, predicted, strict=True)]
     items = ([[(label, 0) for label in own] for own in side] for side in (expected, predicted))
-    return {"accuracy": share(exact), **matches(*items)}
+    return {"accuracy": share(exact), "accuracy_interval": interval(exact), **matches(*items)}
 
 
 def correlation(expected: Sequence[float], predicted: Sequence[float]) -> Report:
@@ -76,6 +118,28 @@ def correlation(expected: Sequence[float], predicted: Sequence[float]) -> Report
 def regression(expected: Sequence[float], predicted: Sequence[float]) -> Report:
     error = fmean((truth - guess) ** 2 for truth, guess in zip(expected, predicted, strict=True))
     return correlation(expected, predicted) | {"mean_squared_error": error}
+
+
+def rankings(expected: Sequence[Collection[str]], found: Sequence[Sequence[str]]) -> Report:
+    """Recall, MRR and nDCG, from each query's right passages and its first `DEPTH` hits."""
+    ranks = [
+        [at for at, one in enumerate(own, 1) if one in right]
+        for right, own in zip(expected, found, strict=True)
+    ]
+    each = list(zip(ranks, map(len, expected), strict=True))
+
+    def gain(places: Iterable[int]) -> float:
+        return sum(1 / math.log2(place + 1) for place in places)
+
+    report = {
+        f"recall_at_{depth}": share([sum(at <= depth for at in own) / count for own, count in each])
+        for depth in (1, 5, DEPTH)
+    }
+    report["mrr"] = share([1 / own[0] if own else 0 for own in ranks])
+    report["ndcg"] = share(
+        [gain(own) / gain(range(1, min(count, DEPTH) + 1)) for own, count in each]
+    )
+    return report
 
 
 def answer_words(answer: str) -> list[str]:

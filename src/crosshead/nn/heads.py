@@ -76,10 +76,16 @@ class SequenceClassifier(Head):
         self.output = Linear(width, len(self.labels), bias)
 
     def forward(self, ids: Tensor, mask: Mask = None, segments: Tensor | None = None) -> Tensor:
+        return self.classify(self.pooled(ids, mask, segments))
+
+    def pooled(self, ids: Tensor, mask: Mask = None, segments: Tensor | None = None) -> Tensor:
+        """One vector for each text: (batch, width)."""
         if isinstance(self.body, Encoder) and isinstance(mask, Packed) and self.pooling != "mean":
-            pooled = self.body(ids, mask, segments, rows=packed_rows(mask, self.pooling))
-        else:
-            pooled = pool(self.hidden_states(ids, mask, segments), ids, mask, self.pooling)
+            return self.body(ids, mask, segments, rows=packed_rows(mask, self.pooling))
+        return pool(self.hidden_states(ids, mask, segments), ids, mask, self.pooling)
+
+    def classify(self, pooled: Tensor) -> Tensor:
+        """The logits for those vectors."""
         return self.output(self.dropout(self.pooler(self.norm(self.transform(pooled)))))
 
 

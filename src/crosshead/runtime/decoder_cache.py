@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from ..decoding.options import Ids
 from ..nn import Cache, Packed
 from ..nn.cache import NO_SLOT
-from ..search.options import Ids
 
 FEWEST_READ = 3  # tokens; the kernel takes fewer for a step
 MOST_PREFIXES = 64

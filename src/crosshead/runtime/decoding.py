@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy
 import torch
 
+from ..decoding import Output, Request, Search
+from ..decoding.loop import OnToken
 from ..nn import EncoderDecoder, LanguageModel
-from ..search import Output, Request, Search
-from ..search.loop import OnToken
 from .batching import token_budget
 from .decoder_cache import FEWEST_READ, common_length
 from .decoding_step import PROMPT_CHUNK, DecoderStep, EncoderDecoderStep

@@ -8,11 +8,11 @@ import numpy
 import torch
 from torch import Tensor
 
+from ..decoding import Request
+from ..decoding.loop import Drafts
+from ..decoding.options import Ids
 from ..nn import Decoder, EncoderDecoder, LanguageModel, Packed
 from ..nn.pooling import packed_rows
-from ..search import Request
-from ..search.loop import Drafts
-from ..search.options import Ids
 from .batching import end_to_end
 from .cuda_graphs import graphs_for
 from .decoder_cache import FEWEST_READ, DecoderCache, common_length, unread_ends

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor
 
-from ..search import Ranker
+from ..decoding import Ranker
 from .int8_primitives import checked
 
 if TYPE_CHECKING:

@@ -10,11 +10,11 @@ from torch import nn
 
 from ..checkpoints.filling import Convert
 from ..declarations.shared import RuntimeOptions
+from ..decoding import Ranker
 from ..errors import CrossheadError, logger
 from ..nn import Config
 from ..nn.primitives import Projection
 from ..options import take_options
-from ..search import Ranker
 from . import kernels
 from .bfloat16 import Float32Projection
 from .cudnn import without_cudnn_attention

@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from ..decoding import Request
+from ..decoding.strategies import Hypothesis
 from ..runtime.batching import token_budget
 from ..runtime.decoding import Decoding
-from ..search import Request
-from ..search.strategies import Hypothesis
 from ..tasks.encoder_task import EncoderInput
 from ..tasks.generation_task import GenerationTask
 from ..tasks.task import Task

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ..decoding import Output, Request
+from ..decoding.strategies import Hypothesis
 from ..errors import CrossheadError, InputError
 from ..options import options_of
-from ..search import Output, Request
-from ..search.strategies import Hypothesis
 from ..tasks.generate import Generator
 from ..tasks.plans import Plan, before_each_plan, together
 from ..tasks.task import Task, characters_in, numbered

@@ -76,7 +76,11 @@ class TextClassification(Exchange):
         scores = result.scores
         if raw and result.value is not None:
             scores = dict.fromkeys(scores, result.value)
-        ranked = [{"label": label, "score": score} for label, score in scores.items()]
+        least = self.options.get("min_score")
+        sure = (one for one in scores if least is None or result.scores[one] >= least)
+        ranked = [{"label": label, "score": scores[label]} for label in sure]
+        if ranked and result.novelty is not None:  # the protocol has no other place for them
+            ranked[0] |= {"novelty": result.novelty, "needs_review": result.needs_review}
         return ranked[: self.parameters.top_k]
 
 

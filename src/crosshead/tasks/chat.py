@@ -8,12 +8,12 @@ from torch import nn
 
 from ..declarations.chat import CHAT, ChatOptions, Reply
 from ..declarations.generation import Generation
+from ..decoding import Output, Request
+from ..decoding.options import Ids
 from ..errors import CrossheadError, OptionError
 from ..runtime.decoding import Decoding
 from ..runtime.decoding_step import ConversationStep
-from ..search import Output, Request
-from ..search.options import Ids
-from ..text.chat_template import Messages, checked_messages
+from ..text.messages import Messages, checked_messages
 from .generate import Call, Generator, Stream
 from .generation_task import generation
 from .instructions import chat_template

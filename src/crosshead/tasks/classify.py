@@ -1,11 +1,13 @@
 """Classification of a text or a pair: one label, several, a number, or labels never trained on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from itertools import islice
+from typing import Any, NamedTuple, Unpack
 
 import numpy
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..checkpoints.checkpoint import Checkpoint
 from ..declarations.classify import (
@@ -18,12 +20,18 @@ from ..declarations.classify import (
 )
 from ..errors import OptionError, some_of
 from ..nn import Packed, SequenceClassifier
-from ..text.characters import Composed, is_blank
-from ..text.tokenizer import Text, checked, parts_of
+from ..text.characters import Composed, checked, is_blank
+from ..text.tokenizer import Text, parts_of
 from .encoder_task import EncoderInput, EncoderTask, Numbers, numbers, sigmoid, softmax
 from .framing import text_windows
 from .notes import EMPTY, Notes
+from .novelty import UNFAMILIAR, read_known_texts
 from .plans import Plan
+
+
+class Output(NamedTuple):
+    logits: Numbers
+    vector: Any = None  # the pooled one, where novelty needs it
 
 
 class Classifier(EncoderTask[Classification]):
@@ -60,9 +68,17 @@ class Classifier(EncoderTask[Classification]):
     def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
         return {"labels": ["any"], **defaults} if "template" in defaults else defaults
 
+    def _load(self) -> nn.Module:
+        self._known_texts = read_known_texts(self.checkpoint)
+        return super()._load()
+
     def _planner(
         self, **options: Unpack[ClassifyOptions]
     ) -> Callable[[Text], Plan[Classification]]:
+        plan, least = self._scorer(options), options.get("min_score")
+        return plan if least is None else lambda text: if_sure(plan(text), least)
+
+    def _scorer(self, options: ClassifyOptions) -> Callable[[Text], Plan[Classification]]:
         several = bool(options.get("multi_label", self.model.problem == "multi_label"))
         labels, template = options.get("labels"), options.get("template", TEMPLATE) or ""
         if not labels:
@@ -86,7 +102,8 @@ class Classifier(EncoderTask[Classification]):
         if is_blank(parts[0]):
             return unlabelled(several, NO_VALUE if len(self.model.labels) == 1 else EMPTY)
         texts = [self._ids(part, notes) for part in parts]
-        logits = numpy.stack((yield self._windows(texts, notes)))
+        outputs = yield self._windows(texts, notes)
+        logits = numpy.stack([output.logits for output in outputs])
         single = logits.shape[1] == 1
         # A label, or a match with a query, holds if it holds anywhere in the text.
         anywhere = several or (single and len(texts) == 2)
@@ -95,7 +112,14 @@ class Classifier(EncoderTask[Classification]):
         if self.model.problem == "regression" and not single:  # several numbers, and no chances
             chances = joined
         value = float(joined[0]) if single else None
-        return ranked(self.model.labels, chances, several, notes, value)
+        if self._known_texts is None:
+            return ranked(self.model.labels, chances, several, notes, value)
+        vector = numpy.mean([output.vector for output in outputs], axis=0)
+        novelty = self._known_texts.novelty(vector, int(joined.argmax()))
+        if novelty > UNFAMILIAR:
+            notes.warn("The text is unlike those that the model was trained on. Check the result.")
+        result = ranked(self.model.labels, chances, several, notes, value)
+        return replace(result, novelty=novelty, needs_review=novelty > UNFAMILIAR)
 
     def _zero_shot(
         self, claims: dict[str, list[int]], yes_and_no: tuple[int, int], several: bool, text: str
@@ -107,7 +131,7 @@ class Classifier(EncoderTask[Classification]):
         premise = self._ids(text, notes)
         each = [self._windows([premise, claim], notes) for claim in claims.values()]
         outputs = iter((yield [unit for units in each for unit in units]))
-        logits = [numpy.stack([next(outputs) for _ in units]) for units in each]
+        logits = [numpy.stack([next(outputs).logits for _ in units]) for units in each]
         yes, no = yes_and_no
         if several:
             chances = sigmoid(numpy.array([(one[:, yes] - one[:, no]).max() for one in logits]))
@@ -123,8 +147,33 @@ class Classifier(EncoderTask[Classification]):
 
     def _forward(
         self, ids: Tensor, layout: Packed, segments: Tensor | None, units: Sequence[EncoderInput]
-    ) -> list[Numbers]:
-        return list(numbers(self.model(ids, layout, segments)))
+    ) -> list[Output]:
+        if self._known_texts is None:
+            return list(map(Output, numbers(self.model(ids, layout, segments))))
+        pooled = self.model.pooled(ids, layout, segments)
+        return list(map(Output, numbers(self.model.classify(pooled)), numbers(pooled)))
+
+
+def if_sure(plan: Plan[Classification], least: float) -> Plan[Classification]:
+    """The plan's result, without the labels that score less than `least`."""
+    result = yield from plan
+    if result.label is None:
+        return result
+    sure = [label for label, score in result.scores.items() if score >= least]
+    given = sure[:1] if result.labels is None else sure
+    return replace(
+        result,
+        label=sure[0] if sure else None,
+        labels=None if result.labels is None else sure,
+        needs_review=result.needs_review or not sure,
+        **runner_up(result.scores, given),
+    )
+
+
+def runner_up(scores: Mapping[str, float], given: Sequence[str]) -> dict[str, Any]:
+    """The fields for the best of the other labels. Those given lead `scores`."""
+    label, score = next(islice(scores.items(), len(given), None), (None, None))
+    return {"runner_up": label, "runner_up_score": score}
 
 
 def unlabelled(several: bool, warning: str = EMPTY) -> Classification:
@@ -140,11 +189,13 @@ def ranked(
     scores: dict[str, float] = {}
     for label, chance in pairs:  # some checkpoints give two outputs one name
         scores.setdefault(label, chance)
+    given = [label for label in scores if scores[label] > 0.5] if several else [pairs[0][0]]
     return Classification(
         label=pairs[0][0],
         score=pairs[0][1],
         scores=scores,
-        labels=[label for label in scores if scores[label] > 0.5] if several else None,
+        labels=given if several else None,
         value=value,
+        **runner_up(scores, given),
         **notes.fields(),
     )

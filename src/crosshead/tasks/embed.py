@@ -13,7 +13,7 @@ from ..declarations.embed import EMBED, Embedding, EmbedOptions
 from ..errors import OptionError, some_of
 from ..nn import Decoder, Encoder, EncoderDecoder, LanguageModel, Packed
 from ..nn.stacks import Body
-from ..text.tokenizer import checked
+from ..text.characters import checked
 from .encoder_task import EncoderInput, EncoderTask, Numbers, numbers
 from .framing import filled
 from .notes import Notes

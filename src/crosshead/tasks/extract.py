@@ -13,8 +13,7 @@ from torch import nn
 from ..checkpoints.checkpoint import Checkpoint
 from ..declarations.chat import EXTRACT, Extraction, ExtractOptions, extraction_schema
 from ..errors import some_of
-from ..text.characters import Composed, is_blank
-from ..text.tokenizer import checked
+from ..text.characters import Composed, checked, is_blank
 from .generation_settings import GenerationSettings
 from .generation_task import GenerationTask, generation
 from .instructions import chat_template, fitted_prompt, from_user

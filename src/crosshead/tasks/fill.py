@@ -12,8 +12,7 @@ from torch import Tensor
 from ..declarations.fill import FILL, Candidate, Filling, FillOptions
 from ..errors import CrossheadError
 from ..nn import Decoder, LanguageModel, Packed
-from ..text.characters import Composed, is_blank
-from ..text.tokenizer import checked
+from ..text.characters import Composed, checked, is_blank
 from ..text.windows import windows
 from .encoder_task import EncoderInput, EncoderTask, by_unit, numbers, wanted_rows
 from .notes import EMPTY, Notes

@@ -9,12 +9,12 @@ from torch import nn
 
 from ..checkpoints.checkpoint import Checkpoint
 from ..declarations.generation import GENERATE, GenerateOptions, Generation
+from ..decoding import Output, Request, Search
+from ..decoding.options import Ids
 from ..errors import CrossheadError, OptionError
 from ..nn import Encoder, EncoderDecoder
 from ..runtime.decoding import Decoding
-from ..search import Output, Request, Search
-from ..search.options import Ids
-from ..text.tokenizer import checked
+from ..text.characters import checked
 from .generation_settings import GenerationSettings
 from .generation_task import DEFAULT_NEW_TOKENS, GenerationTask, generation
 from .notes import Notes

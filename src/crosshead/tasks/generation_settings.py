@@ -6,10 +6,10 @@ from typing import Any
 
 from ..checkpoints.checkpoint import Checkpoint
 from ..declarations.generation import MAX_NEW_TOKENS, GenerateOptions
+from ..decoding import Options, Request
+from ..decoding.options import Ids
 from ..errors import CrossheadError, OptionError, OptionName
 from ..options import options_of, whole_number
-from ..search import Options, Request
-from ..search.options import Ids
 
 OPTIONS = options_of(GenerateOptions)  # checkpoints use the same names, but for num_beams
 # Settings that would change the output, with the value at which they do nothing.

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..declarations.generation import Generation
+from ..decoding import Output, Request
+from ..decoding.options import FinishReason, Ids
 from ..errors import CrossheadError, OptionError
 from ..nn import EncoderDecoder, LanguageModel
 from ..runtime.decoding import generate
-from ..search import Output, Request
-from ..search.options import FinishReason, Ids
 from ..text.tokenizer import Tokenizer
 from ..text.vocabulary_gaps import with_missing_letters
 from .generation_settings import GenerationSettings

@@ -12,7 +12,7 @@ from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple
 
-from ..search import Options, Output, Request
+from ..decoding import Options, Output, Request
 from ..text import faults
 from ..text.sentences import Span
 from .notes import Notes

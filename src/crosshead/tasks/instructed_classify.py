@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 import numpy
 import torch
@@ -15,9 +15,9 @@ from ..nn.pooling import packed_rows
 from ..runtime.batching import batches, end_to_end, token_budget
 from ..runtime.decoder_cache import DecoderCache, unread_ends
 from ..runtime.decoding import prefix_slots
-from ..text.characters import Composed, is_blank
+from ..text.characters import Composed, checked, is_blank
 from ..text.framings import capitalised
-from ..text.tokenizer import Text, Tokens, checked
+from ..text.tokenizer import Text, Tokens
 from .classify import Classifier, ranked, unlabelled
 from .encoder_task import Numbers, numbers, sigmoid, softmax
 from .instructions import chat_template, fitted_prompt, from_user
@@ -54,9 +54,7 @@ class InstructedClassifier(Classifier):
     def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:
         return {"labels": ["any"], **defaults}
 
-    def _planner(
-        self, **options: Unpack[ClassifyOptions]
-    ) -> Callable[[Text], Plan[Classification]]:
+    def _scorer(self, options: ClassifyOptions) -> Callable[[Text], Plan[Classification]]:
         if not (labels := options.get("labels")):
             raise OptionError("{} is a chat model, so it needs {labels}.", self.checkpoint.name)
         if options.get("multi_label") or len(labels) == 1:

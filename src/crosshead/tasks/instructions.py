@@ -5,7 +5,8 @@ from typing import Any
 
 from ..declarations.chat import CHAT_MODEL
 from ..errors import CrossheadError
-from ..text.chat_template import ChatTemplate, Messages, template_of
+from ..text.chat_template import ChatTemplate, template_of
+from ..text.messages import Messages
 from .notes import Notes
 from .task import Task
 

@@ -103,7 +103,7 @@ def task_of(checkpoint: Checkpoint, options: Mapping[str, Any]) -> type[Task[Any
     head, build = checkpoint.head, checkpoint.family.build
     if (trained := str(checkpoint.manifest.get("task"))) in TASKS:
         return TASKS[trained].task_class
-    if (checkpoint.folder / "modules.json").exists() and head is not Classifier.head:
+    if (checkpoint.sentence_folder / "modules.json").exists() and head is not Classifier.head:
         return Embedder
     for task in (Classifier, Tagger, Answerer):
         if head is task.head:

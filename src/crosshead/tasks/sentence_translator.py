@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ..decoding import Output, Request
 from ..errors import some_of
-from ..search import Output, Request
 from ..text import faults
 from ..text.framings import Framing, agreement, capitalised
 from ..text.placeholders import Protected, has_letters, interleave, respaced

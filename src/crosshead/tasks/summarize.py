@@ -9,9 +9,8 @@ from torch import nn
 from ..declarations.generation import SUMMARIZE, Generation, SummarizeOptions
 from ..errors import some_of
 from ..text import faults
-from ..text.characters import is_blank
+from ..text.characters import checked, is_blank
 from ..text.sentences import passages
-from ..text.tokenizer import checked
 from .directions import summary_direction
 from .generation_settings import GenerationSettings
 from .generation_task import DEFAULT_NEW_TOKENS, GenerationTask, checked_generation

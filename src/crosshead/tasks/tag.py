@@ -12,12 +12,11 @@ from ..declarations.tag import TAG, UNCASED_MODEL, Entity, Tagging, TagOptions
 from ..errors import OptionError
 from ..nn import Packed, TokenClassifier
 from ..text.capitals import Capitals, has_automatic_capitals, is_all_capitals
-from ..text.characters import Composed, is_blank
+from ..text.characters import Composed, checked, is_blank
 from ..text.entities import group, marks_entities
 from ..text.lines import Span, blocks
 from ..text.names import PEOPLE, Name, bridge_hyphens, mended
 from ..text.redaction import masked, to_mask
-from ..text.tokenizer import checked
 from ..text.words import Marked, given_words, words_of
 from .encoder_task import EncoderInput, EncoderTask, by_unit, numbers, softmax, wanted_rows
 from .framing import tag_windows

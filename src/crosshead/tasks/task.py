@@ -17,8 +17,8 @@ from ..nn.heads import Head
 from ..options import check_options, documented, options_of
 from ..progress import progress_bar
 from ..runtime.settings import Runtime, evaluating
-from ..text.characters import is_blank
-from ..text.tokenizer import Pieces, checked
+from ..text.characters import checked, is_blank
+from ..text.tokenizer import Pieces
 from .framing import reading_limit
 from .notes import EMPTY, Notes
 from .plans import Plan, together

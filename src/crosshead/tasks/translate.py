@@ -15,13 +15,12 @@ from ..data.glossary import glossary_of
 from ..declarations.generation import TRANSLATE, Generation, TranslateOptions
 from ..options import File
 from ..text import placeholders
-from ..text.characters import nfc
+from ..text.characters import checked, nfc
 from ..text.framings import FRAMINGS
 from ..text.glossary import Glossary
 from ..text.languages import language
 from ..text.placeholders import Protected, kept_spans, merged
 from ..text.sentences import Span, overlaps, sentence_spans, short_spans
-from ..text.tokenizer import checked
 from ..text.vocabulary_gaps import unreadable_spans
 from ..text.words import UNSPACED
 from . import directions

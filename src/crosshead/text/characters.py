@@ -5,6 +5,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import partial
 
+from ..errors import CrossheadError
+
+MAX_CHARACTERS = 2_000_000  # in one text: a few long novels
 # What shows nothing, though Unicode files it as a mark, a letter or a symbol: the grapheme joiner,
 # Hangul's fillers, the empty Braille cell and the variation selectors.
 INVISIBLE = {*"\u034f\u115f\u1160\u2800\u3164\uffa0", *map(chr, range(0xFE00, 0xFE10))}
@@ -14,6 +17,25 @@ FIGURE = "0123456789+-−"
 SCRIPTS = {"sup": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻", "sub": "₀₁₂₃₄₅₆₇₈₉₊₋₋"}
 
 nfc = partial(unicodedata.normalize, "NFC")
+
+
+def checked(text: object) -> str:
+    """The same text, once it is certain to be one that a tokenizer can take."""
+    if not isinstance(text, str):
+        raise CrossheadError(f"A text must be a string, not {type(text).__name__}.")
+    if len(text) > MAX_CHARACTERS:
+        raise CrossheadError(
+            f"A text of {len(text):,} characters is past the limit of {MAX_CHARACTERS:,}. "
+            "Divide it into several."
+        )
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise CrossheadError(
+            f"Character {error.start + 1} is not valid Unicode. Decode the text with the encoding "
+            "that it was written in."
+        ) from error
+    return text
 
 
 def is_blank(text: str) -> bool:

@@ -1,19 +1,18 @@
 """From a conversation to a prompt's tokens, and from a reply's tokens to reasoning and answer."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from ..errors import CrossheadError
+from .messages import Messages
 from .template_sandbox import render
-from .tokenizer import Tokenizer, checked
-
-Messages = Sequence[Mapping[str, str]]
+from .tokenizer import Tokenizer
 
 TEMPLATE_FILE = "chat_template.jinja"
-MAX_MESSAGES = 10_000
 OPEN, CLOSE = "<think>", "</think>"
 # A noncharacter. Put within a control token that a user wrote, it makes two pieces of plain text.
 CUT = "\ufdd0"
@@ -28,23 +27,6 @@ def template_of(tokenizer: Tokenizer) -> str | None:
         named = (one for one in source if isinstance(one, dict) and one.get("name") == "default")
         source = next(named, {}).get("template")
     return source if source and isinstance(source, str) else None
-
-
-def checked_messages(messages: object) -> list[dict[str, str]]:
-    """A text as one user's turn, or a list of messages as it is."""
-    listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
-    if not isinstance(listed, list | tuple) or not 0 < len(listed) <= MAX_MESSAGES:
-        raise CrossheadError(f"Give a text, or a list of 1 to {MAX_MESSAGES:,} messages.")
-    for number, one in enumerate(listed, start=1):
-        if not isinstance(one, Mapping) or one.keys() != {"role", "content"}:
-            raise CrossheadError(
-                f'Message {number} must have a "role" and a "content", and no more.'
-            )
-        if one["role"] not in ("system", "developer", "user", "assistant", "tool"):
-            raise CrossheadError(
-                f"Message {number} has the role {one['role']!r:.40}. Use system, user or assistant."
-            )
-    return [{"role": one["role"], "content": checked(one["content"])} for one in listed]
 
 
 def cut_at_brackets(content: str, role: str) -> str:
@@ -82,6 +64,23 @@ class ChatTemplate:
         safest = self._prompt(cut, think, begun)
         controls = [[token for token in one if token in self._controls] for one in (ids, safest)]
         return ids if controls[0] == controls[1] else safest
+
+    def exchange(self, messages: Messages) -> tuple[list[int], list[int]]:
+        """The prompt for the last message, and the tokens that a model would write to give it."""
+        *before, last = messages
+        prompt, ends = self.prompt(before), self._ends
+        safe = [{**one, "content": self._as_plain_text(**one)} for one in messages]
+        whole = self._ids(self._render(safe, False))
+        reply = whole[len(prompt) :]
+        end = next((at for at, token in enumerate(reply) if token in ends), None)
+        if whole[: len(prompt)] == prompt and end:
+            return prompt, reply[: end + 1]
+        # The template lays a finished reply out in another way, or its first token joins the last.
+        return prompt, self.plain_ids(last["content"]) + ends[:1]
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        return self.end_tokens()
 
     def plain_ids(self, text: str) -> list[int]:
         """A user's text as tokens that go on from others. None is a control token."""

@@ -66,19 +66,25 @@ def overlaps(spans: Sequence[Span], start: int, end: int) -> bool:
 
 
 def passages(text: str, tokenizer: "Tokenizer", most: int) -> list[str]:
+    """The text of each of `passage_spans` that has any."""
+    each = (text[start:end].strip() for start, end in passage_spans(text, tokenizer, most))
+    return list(filter(None, each))
+
+
+def passage_spans(text: str, tokenizer: "Tokenizer", most: int) -> list[Span]:
     """Runs of whole sentences, of about equal length and at most `most` tokens."""
     parts = [
-        text[start + begin : start + stop]
+        (start + begin, start + stop)
         for start, end in sentence_spans(text, "en")
         for begin, stop in short_spans(text[start:end], tokenizer, most)
     ]
-    totals = list(accumulate((len(tokenizer.split(part).ids) for part in parts), initial=0))
+    totals = list(accumulate((len(tokenizer.split(text[a:b]).ids) for a, b in parts), initial=0))
     found, first = [], 0
     while first < len(parts):
         left = totals[-1] - totals[first]
         share = left / max(-(-left // most), 1)
         furthest = bisect_right(totals, totals[first] + most) - 1
         last = max(min(bisect_right(totals, totals[first] + share), furthest), first + 1)
-        found.append("".join(parts[first:last]).strip())
+        found.append((parts[first][0], parts[last - 1][1]))
         first = last
-    return [passage for passage in found if passage]
+    return found

@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from ..errors import CrossheadError
-
-MAX_CHARACTERS = 2_000_000  # in one text: a few long novels
+from .characters import checked
 
 Text = str | tuple[str, str]  # a tuple is a pair
 
@@ -170,24 +169,6 @@ class Tokenizer(ABC):
     def special_id(self, role: str) -> int | None:
         token = self.special_token(role)
         return None if token is None else self.token_id(token)
-
-
-def checked(text: object) -> str:
-    if not isinstance(text, str):
-        raise CrossheadError(f"A text must be a string, not {type(text).__name__}.")
-    if len(text) > MAX_CHARACTERS:
-        raise CrossheadError(
-            f"A text of {len(text):,} characters is past the limit of {MAX_CHARACTERS:,}. "
-            "Divide it into several."
-        )
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise CrossheadError(
-            f"Character {error.start + 1} is not valid Unicode. Decode the text with the encoding "
-            "that it was written in."
-        ) from error
-    return text
 
 
 def parts_of(text: object) -> tuple[str] | tuple[str, str]:

@@ -4,18 +4,20 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 import torch
 
-from ..declarations.training import RunOptions, StepSettings, TrainOptions
+from ..declarations.training import RunOptions, TrainOptions
 from ..errors import CrossheadError, Message, OptionError, listing, logger
-from ..options import File, check_options, documented, options_of, take_options
+from ..options import File, check_options, documented, take_options
 from ..runtime.memory import reusing_memory
 from ..runtime.settings import Runtime, usable_device
-from .data.corpus import Corpus, fingerprint, read_files
+from .data.corpus import Corpus, fingerprint, read_files, read_unlabelled
 from .data.split import divided, hold_out, warn_of_overlap
+from .few_examples.stage import train_by_cross_validation
 from .linear_probe.stage import train_head
 from .objectives import OBJECTIVES, Objective
 from .optimisation.loop import Diverged
@@ -25,8 +27,7 @@ from .run.job import Job
 from .run.processes import process_group
 from .run.run_folder import RunFolder
 from .run.settings import FILES, check_together, for_showing, for_storing, resumed, settings_of
-
-STEP_SETTINGS = tuple(options_of(StepSettings))
+from .run.way import STEP_SETTINGS, Way, has_few_examples, stored_way, way_for
 
 
 @documented(TrainOptions, "docs/training.md gives the defaults that depend on the model and data.")
@@ -59,13 +60,15 @@ def train(task: str, data: File, out: File, **settings: Unpack[TrainOptions]) ->
         if earlier and earlier["task"] != task:
             raise CrossheadError(f"The run in {folder.out} is for {earlier['task']}, not {task}.")
         given = resumed(earlier["settings"], given) if earlier else given
-        given = {"freeze": freezes(task, given, processes.device), **given}
         check_together(task, given, {name: one.own_settings for name, one in OBJECTIVES.items()})
+        if not earlier and "balance" in OBJECTIVES[task].own_settings:
+            given = {"balance": True, **given}  # stored, since runs that lack it go on without
         chosen = settings_of(given)
         runtime = Runtime(chosen["precision"], processes.device, run["threads"])
         processes.on_main(lambda: stack.enter_context(folder.locked()))
         objective = OBJECTIVES[task](chosen)
-        corpus = read_corpus(objective, Path(data), earlier)
+        corpus, way = read_corpus(objective, Path(data), processes.device, earlier)
+        given["freeze"] = chosen["freeze"] = way.freeze
 
         stack.enter_context(runtime.lock())
         stack.enter_context(torch.enable_grad())
@@ -75,9 +78,9 @@ def train(task: str, data: File, out: File, **settings: Unpack[TrainOptions]) ->
             stack.enter_context(reusing_memory())
         torch.manual_seed(chosen["seed"])
         job = Job(objective, chosen, corpus, folder, runtime, processes, began)
-        processes.on_main(lambda: begin(job, given, new=not earlier))
+        processes.on_main(lambda: begin(job, given, way, new=not earlier))
         try:
-            return run_stages(job)
+            return run_stages(job, way)
         except CrossheadError as error:
             # A new run that was refused before it learned anything must not block the next try.
             worthless = not (earlier or folder.has_state or isinstance(error, Diverged))
@@ -101,16 +104,15 @@ def already_finished(folder: RunFolder, task: str, data: Path, given: dict[str, 
     return training
 
 
-def freezes(task: str, given: Mapping[str, Any], device: torch.device) -> bool:
-    """Whether to freeze by default: for a classifier on a CPU, unless a step setting is given."""
-    stepping = given.keys() & {"scratch", "minutes", *STEP_SETTINGS}
-    return OBJECTIVES[task].frozen_by_default and device.type == "cpu" and not stepping
-
-
-def read_corpus(objective: Objective, data: Path, earlier: dict[str, Any] | None = None) -> Corpus:
+def read_corpus(
+    objective: Objective, data: Path, device: torch.device, earlier: dict[str, Any] | None = None
+) -> tuple[Corpus, Way]:
     """Read and split the examples. `earlier` describes the run that is being resumed."""
-    examples, valid = read_files(objective.name, data, objective.settings)
-    digest = fingerprint(examples, valid)
+    task, settings = objective.name, objective.settings
+    examples, valid = read_files(task, data, settings)
+    path, encoding = settings["unlabelled"], settings["encoding"]
+    unlabelled = read_unlabelled(Path(path), examples, encoding) if path else None
+    digest = fingerprint(examples, valid, unlabelled)
     held: list[int] = []
     if earlier and earlier["fingerprint"] != digest:
         raise OptionError(
@@ -118,27 +120,33 @@ def read_corpus(objective: Objective, data: Path, earlier: dict[str, Any] | None
             "afresh with {overwrite:True}."
         )
     classes = objective.prepare(examples, valid)
+    way = stored_way(earlier) if earlier else way_for(objective, examples, device)
+    if way.cross_validates:
+        logger.info(f"{len(examples.examples):,} examples, each scored by cross-validation.")
+        return Corpus(examples, examples, digest, held, unlabelled), way
     if valid is None:
-        task, settings = objective.name, objective.settings
         held = earlier["held_out"] if earlier else hold_out(examples, classes, task, settings)
         examples, valid = divided(examples, held)
     warn_of_overlap(examples, valid)
     counts = len(examples.examples), len(valid.examples)
     logger.info("{:,} examples to learn from, and {:,} to validate on.".format(*counts))
-    return Corpus(examples, valid, digest, held)
+    return Corpus(examples, valid, digest, held), way
 
 
-def begin(job: Job, given: Mapping[str, Any], new: bool) -> None:
+def begin(job: Job, given: Mapping[str, Any], way: Way, new: bool) -> None:
     # Errors in these are raised before an earlier run is deleted.
     if new and not job.settings["scratch"]:
-        _ = job.base, job.units, job.valid_units
+        _ = job.base, job.units, way.cross_validates or job.valid_units
     if new:
         job.folder.clear()
     data = {"fingerprint": job.corpus.fingerprint, "held_out": job.corpus.held_out}
-    job.folder.describe({"task": job.objective.name, "settings": for_storing(given), **data})
+    chosen = {"cross_validates": way.cross_validates, "may_tune": way.may_tune}
+    job.folder.describe(
+        {"task": job.objective.name, "settings": for_storing(given), **data, **chosen}
+    )
 
 
-def run_stages(job: Job) -> Training:
+def run_stages(job: Job, way: Way) -> Training:
     settings = job.settings
     if not (settings["freeze"] and job.objective.has_linear_probe):
         return train_in_steps(job)
@@ -146,11 +154,20 @@ def run_stages(job: Job) -> Training:
         logger.warning(
             Message("A frozen body's head is fitted without steps: {} unused.", listing(unused))
         )
-    training = job.processes.on_main(lambda: train_head(job))
-    logger.info(
-        Message(
-            "Only the head was trained. To go further, fine-tune the body too: add {minutes:10}, "
-            "or {freeze:False} for as long as it takes."
-        )
+    stage = (
+        partial(train_by_cross_validation, may_tune=way.may_tune)
+        if way.cross_validates
+        else train_head
     )
+    training = job.processes.on_main(partial(stage, job))
+    if has_few_examples(job.objective):
+        logger.info("To go further, label more rows. crosshead review says which.")
+    else:
+        logger.info(
+            Message(
+                "{} trained. To go further, fine-tune the whole body: add {minutes:10}, or "
+                "{freeze:False} for as long as it takes.",
+                "The last layers were" if training.steps else "Only the head was",
+            )
+        )
     return training

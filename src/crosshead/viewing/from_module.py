@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import nn
 
+from ..decoding import Options, Request
 from ..errors import CrossheadError, OptionError
 from ..nn import (
     Decoder,
@@ -17,7 +18,6 @@ from ..nn import (
 )
 from ..options import whole_number
 from ..runtime.settings import Runtime
-from ..search import Options, Request
 from ..tasks.notes import Notes
 from ..text.tokenizer import Tokenizer, parts_of
 from .subject import CONTINUATION, MAX_TOKENS, Subject, check_length, device_of, search

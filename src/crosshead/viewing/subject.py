@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import nn
 
+from ..decoding import Request
 from ..errors import OptionError
 from ..nn import LanguageModel
 from ..runtime.decoding import generate
 from ..runtime.settings import Runtime
-from ..search import Request
 from .tokens import Names
 
 MAX_TOKENS = 512  # of the input, and of the output

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...data.columns import Inputs
+from ...data.reading import open_table
 from ...data.table import Table
+from ...declarations.classify import CLASSIFY
 from ...declarations.training import Settings
 from ...errors import CrossheadError, Message, OptionError, OptionName, logger
 from ...evaluation.examples import Example, FileSpec, Read, open_examples, unlabelled
@@ -39,6 +42,12 @@ class Corpus:
     valid: Split
     fingerprint: str  # of the examples as they were read
     held_out: list[int]  # which of them were split off for validation
+    unlabelled: Split | None = None
+
+    @property
+    def is_cross_validated(self) -> bool:
+        """Whether each example is scored in its turn, and none is set apart."""
+        return self.valid is self.train
 
 
 def fingerprint(*parts: Split | None) -> str:
@@ -61,15 +70,42 @@ def texts_of(example: Example) -> tuple[str, ...]:
 
 def read_files(task: str, data: Path, settings: Settings) -> tuple[Split, Split | None]:
     train = read_split(task, data, settings, Columns())
+    check_count(train)
+    if settings["valid"] is None:
+        return train, None
+    own: Settings = {**settings, "target_file": settings["valid_target_file"]}
+    return train, read_split(task, Path(settings["valid"]), own, train.columns)
+
+
+def check_count(train: Split) -> None:
     if len(train.examples) < FEWEST_EXAMPLES:
         raise CrossheadError(
             f"{train.table.name} has too few rows to learn from: {len(train.examples)} usable, "
             f"where {FEWEST_EXAMPLES} is the least. Add more."
         )
-    if settings["valid"] is None:
-        return train, None
-    own: Settings = {**settings, "target_file": settings["valid_target_file"]}
-    return train, read_split(task, Path(settings["valid"]), own, train.columns)
+
+
+def read_unlabelled(path: Path, labelled: Split, encoding: str | None) -> Split:
+    """The different texts of a file that `labelled` lacks. It may have that one's columns."""
+    own = labelled.columns
+    table = open_table(path, encoding=encoding, expected=own.inputs)
+    chosen = Columns().completed(own, table)
+    inputs = Inputs(table, CLASSIFY.inputs, chosen.columns, chosen.pair_column)
+    if bool(inputs.pair) != bool(own.pair_column):
+        raise CrossheadError(
+            f"Only one of {table.name} and {labelled.table.name} holds pairs of texts. Give both "
+            "the same columns."
+        )
+    seen = set(map(text_of, labelled.examples))
+    rows = (Example(row.number, inputs(row), []) for row in table.rows)
+    filled = (one for one in rows if not any(map(is_blank, texts_of(one))))
+    new = {one.input: one for one in limited(table, filled) if one.input not in seen}
+    if not new:
+        raise OptionError(
+            "{} has no text that {} lacks. Give other {unlabelled} texts.",
+            *(table.name, labelled.table.name),
+        )
+    return Split(table, list(new.values()), chosen)
 
 
 def read_split(task: str, path: Path, settings: Settings, earlier: Columns) -> Split:
@@ -81,20 +117,13 @@ def read_split(task: str, path: Path, settings: Settings, earlier: Columns) -> S
 def usable(table: Table, rows: Iterator[Example], task: str, columns: Columns) -> Split:
     kept: list[Example] = []
     skipped: dict[str, list[int]] = {}
-    characters = 0
-    for example in rows:
+    for example in limited(table, rows):
         if example.expected is None or (task == "answer" and example.detail is None):
             skipped.setdefault("no label", []).append(example.number)
         elif any(map(is_blank, texts_of(example))):
             skipped.setdefault("no text", []).append(example.number)
         else:
             kept.append(example)
-            characters += sum(map(len, texts_of(example)))
-        if len(kept) > MAX_EXAMPLES or characters > MAX_CHARACTERS:
-            raise CrossheadError(
-                f"{table.name} is past the limit of {MAX_EXAMPLES:,} examples or "
-                f"{MAX_CHARACTERS:,} characters. Train on a part of it."
-            )
     for reason, numbers in skipped.items():
         logger.warning(
             "%s: skipped %s with %s, the first at %s %d.",
@@ -105,6 +134,18 @@ def usable(table: Table, rows: Iterator[Example], task: str, columns: Columns) -
             f"No row of {table.name} has both a text and a label. Check its columns."
         )
     return Split(table, kept, columns, sum(map(len, skipped.values())))
+
+
+def limited(table: Table, examples: Iterator[Example]) -> Iterator[Example]:
+    characters = 0
+    for count, example in enumerate(examples, start=1):
+        characters += sum(map(len, texts_of(example)))
+        if count > MAX_EXAMPLES or characters > MAX_CHARACTERS:
+            raise CrossheadError(
+                f"{table.name} is past the limit of {MAX_EXAMPLES:,} examples or "
+                f"{MAX_CHARACTERS:,} characters. Train on a part of it."
+            )
+        yield example
 
 
 def rows_counted(count: int) -> str:

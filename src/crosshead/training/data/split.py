@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from ...declarations.training import Settings
@@ -10,6 +10,7 @@ from ...errors import OptionError, logger
 from .corpus import Split, text_of, texts_of
 
 VALID_FRACTION, MOST_VALID = 0.1, 1000
+FOLDS = 5
 FEWEST_GROUPS = 10  # with fewer different texts, the model can spare none of them
 
 
@@ -20,7 +21,7 @@ def hold_out(whole: Split, classes: Sequence[set[str]], task: str, settings: Set
     wanted = settings["valid_fraction"] * count if settings["valid_fraction"] else wanted
     by_text: dict[object, list[int]] = {}
     for index, example in enumerate(whole.examples):
-        key = texts_of(example)[-1] if task == "answer" else text_of(example)
+        key = texts_of(example)[-1] if task in ("answer", "embed") else text_of(example)
         by_text.setdefault(key, []).append(index)
     groups = list(by_text.values()) if len(by_text) >= FEWEST_GROUPS else []
     held = drawn(groups, classes, wanted, settings["seed"])
@@ -48,6 +49,18 @@ def drawn(
         if len(held) >= wanted:
             break
     return held
+
+
+def folds_of(keys: Sequence[Hashable], classes: Sequence[Hashable], seed: int) -> list[int]:
+    """Each row's fold for cross-validation. Rows with one key share it, and classes are spread."""
+    firsts = list(dict(zip(keys, classes, strict=True)).items())
+    if len(firsts) < min(FOLDS, len(keys)):  # the model can spare none of so few different texts
+        return folds_of(range(len(keys)), classes, seed)
+    random.Random(seed).shuffle(firsts)
+    order = {name: place for place, name in enumerate(dict.fromkeys(classes))}
+    firsts.sort(key=lambda pair: order[pair[1]])
+    fold = {key: place % FOLDS for place, (key, _) in enumerate(firsts)}
+    return [fold[key] for key in keys]
 
 
 def counted(classes: Iterable[set[str]]) -> Counter[str]:

@@ -21,12 +21,14 @@ def pools_by_mean(checkpoint: Checkpoint) -> bool:
     if manifest.get("body_pools_by_mean") or manifest.get("options", {}).get("pooling") == "mean":
         return True
     with checkpoint.named_errors():
-        declares = any(kind == "Pooling" for kind, _ in listed_modules(checkpoint.folder))
+        declares = any(kind == "Pooling" for kind, _ in listed_modules(checkpoint.sentence_folder))
     return declares and checkpoint.sentence_modules().pooling == ["mean"]
 
 
 def trained_head(checkpoint: Checkpoint, objective: Objective) -> Head | None:
     """The checkpoint under its own head, if that was trained for this very job."""
+    if objective.head is Head:  # the body is all there is
+        return objective.load(checkpoint)
     if objective.head in (LanguageModel, SpanExtractor):
         try:
             checkpoint.require(objective.head)
@@ -50,6 +52,8 @@ def trained_head(checkpoint: Checkpoint, objective: Objective) -> Head | None:
 
 def new_head(body: Body, objective: Objective, mean: bool) -> Head:
     """Put a new head on the body, shaped as in transformers unless it pools by mean."""
+    if objective.head is Head:
+        return Head(body)
     written: Mapping[str, Any] = body.config.origin["config.json"]
     family = family_of(written)
     layout = family.heads.get(objective.head)

@@ -47,24 +47,13 @@ def fit_head(
 
     The penalty is chosen on those. With `refit`, the head then learns from them too.
     """
-    if not features.isfinite().all():
-        raise CrossheadError("The model's output is not finite. Download or train it again.")
-    if isinstance(model.transform, Linear):
-        # Small inputs pass through the activation nearly linearly, and the norm scales them back.
-        gain = TRANSFORM_SPREAD / features.std().clamp(min=1e-6)
-        model.transform.weight = nn.Parameter(gain * torch.eye(features.shape[1]))
-        features = model.norm(model.transform(features)).detach()
-    if isinstance(model, SequenceClassifier) and isinstance(model.pooler, Linear):
-        pass_through(model.pooler, features)
-        features = model.pooler(features).detach()
-        if model.pooler.activation == "relu":  # dropping so shifted a feature would drown the rest
-            model.dropout.p = 0.0
+    features = last_inputs(model, features)
     border = sum(len(one.targets) for one in units[:held])
     valid = rows_of(model, objective, features[:border], units[:held])
     train = rows_of(model, objective, features[border:], units[held:])
 
     output = model.output
-    fit = LinearFit(objective, train.features, output.out_features, output.bias is not None)
+    fit = LinearFit(objective.loss, train.features, output.out_features, output.bias is not None)
     best, history = None, []
     for step, penalty in enumerate(fit.path(*train), start=1):
         logits = functional.linear(valid.features, *fit.layer())
@@ -79,20 +68,48 @@ def fit_head(
         features, targets = map(torch.cat, zip(train, valid, strict=True))
         fit.refit(features, targets, best.penalty)
         layer = fit.layer()
-    for parameter, value in zip(output.parameters(), layer, strict=False):
-        parameter.data = value
+    set_output(model, layer)
     return best
+
+
+def last_inputs(model: Any, features: Tensor) -> Tensor:
+    """Set any layers before the head's last to hand the features on. Returns what that one gets."""
+    if not features.isfinite().all():
+        raise CrossheadError("The model's output is not finite. Download or train it again.")
+    if isinstance(model.transform, Linear):
+        # Small inputs pass through the activation nearly linearly, and the norm scales them back.
+        gain = TRANSFORM_SPREAD / features.std().clamp(min=1e-6)
+        model.transform.weight = nn.Parameter(gain * torch.eye(features.shape[1]))
+        features = model.norm(model.transform(features)).detach()
+    if isinstance(model, SequenceClassifier) and isinstance(model.pooler, Linear):
+        pass_through(model.pooler, features)
+        features = model.pooler(features).detach()
+        if model.pooler.activation == "relu":  # dropping so shifted a feature would drown the rest
+            model.dropout.p = 0.0
+    return features
+
+
+def set_output(model: Any, layer: tuple[Tensor, Tensor]) -> None:
+    for parameter, value in zip(model.output.parameters(), layer, strict=False):
+        parameter.data = value
 
 
 def rows_of(model: Head, objective: Objective, features: Tensor, units: Sequence[Unit]) -> Rows:
     if not isinstance(model, SequenceClassifier):
         return Rows(features, objective.targets(units).cpu())
-    # Prediction averages the logits of a long text's windows, which comes to averaging these.
     each = {one.example: one for one in units}
-    row_of = {example: row for row, example in enumerate(each)}
+    return Rows(by_example(features, units), objective.targets(list(each.values())).cpu())
+
+
+def by_example(features: Tensor, units: Sequence[Unit]) -> Tensor:
+    """The mean of each example's windows, in order of appearance. Prediction averages their logits,
+    which comes to the same."""
+    row_of = {
+        example: row for row, example in enumerate(dict.fromkeys(one.example for one in units))
+    }
     rows = torch.tensor([row_of[one.example] for one in units])
-    sums = features.new_zeros(len(each), features.shape[1]).index_add(0, rows, features)
-    return Rows(sums / rows.bincount()[:, None], objective.targets(list(each.values())).cpu())
+    sums = features.new_zeros(len(row_of), features.shape[1]).index_add(0, rows, features)
+    return sums / rows.bincount()[:, None]
 
 
 def pass_through(pooler: Linear, features: Tensor) -> None:

@@ -1,13 +1,15 @@
 """Fits one linear layer to fixed features, to the optimum, by L-BFGS."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from ..objectives import Objective
+# Of logits, targets, smoothing and a scale, as `Objective.loss`.
+Loss = Callable[[Tensor, Tensor, float, float], Tensor]
 
 # Penalties on the squared weights, for features scaled to variance 1, from the strongest down.
 PENALTIES = [10 ** (power / 2) for power in range(7, -5, -1)]
@@ -16,9 +18,9 @@ ITERATIONS = 30  # for each penalty, starting from the last one's weights
 
 
 class LinearFit:
-    def __init__(self, objective: Objective, sample: Tensor, outputs: int, bias: bool) -> None:
+    def __init__(self, loss: Loss, sample: Tensor, outputs: int, bias: bool) -> None:
         """The search runs along the principal axes of `sample`, where it needs few steps."""
-        self.objective, self.has_bias = objective, bias
+        self.loss, self.has_bias = loss, bias
         self._centre = sample.mean(dim=0) * bias
         centred = sample - self._centre
         variances, axes = torch.linalg.eigh((centred.T @ centred).double() / len(sample))
@@ -52,12 +54,17 @@ class LinearFit:
         def cost(point: Tensor) -> Tensor:
             weight, bias = (point * stretch).split(len(point) - 1)
             logits = torch.addmm(bias * self.has_bias, rotated, weight)
-            loss = self.objective.loss(logits, targets, 0.0, 1 / rows)
+            loss = self.loss(logits, targets, 0.0, 1 / rows)
             return loss + weight.square().sum() * (penalty / rows / 2)
 
         start = torch.cat([self._weight, self._bias[None]]) / stretch
         found = minimise(cost, start) * stretch
         self._weight, self._bias = found[:-1], found[-1]
+
+
+@cache
+def blas_threads() -> ThreadpoolController:
+    return ThreadpoolController().select(internal_api="openblas")
 
 
 def minimise(cost: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
@@ -71,6 +78,6 @@ def minimise(cost: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
 
     settings = {"method": "L-BFGS-B", "options": {"maxiter": ITERATIONS, "ftol": TOLERANCE}}
     # SciPy's threads would fight PyTorch's for the cores.
-    with ThreadpoolController().select(internal_api="openblas").limit(limits=1):
+    with blas_threads().limit(limits=1):
         found = minimize(with_gradient, start.flatten(), jac=True, **settings)
     return torch.from_numpy(found.x).float().view_as(start)

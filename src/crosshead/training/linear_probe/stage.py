@@ -17,7 +17,8 @@ from ..publishing.result import Training
 from ..run.interruptions import deferred_interrupts
 from ..run.job import Job
 from .features import check_size, extract, extracted, headless
-from .head import fit_head
+from .head import Rows, fit_head, rows_of
+from .known_texts import distances, known_texts
 
 EXTRACTION_SHARE = 0.8  # of --minutes
 WARM_START_UNITS = 10_000  # enough for a head that a fine-tune will move anyway
@@ -40,11 +41,16 @@ def train_head(job: Job) -> Training:
     refit = bool(job.corpus.held_out) and isinstance(objective, Classifying)
     fitted = fit_head(model, objective, features, read, held, refit)
 
-    job.save_final(model, tokenizer, mean)
     if isinstance(objective, Classifying):
+        valid = rows_of(model, objective, features[:held], read[:held])
+        train = rows_of(model, objective, features[held:], read[held:])
+        usual = distances(objective, train, valid.features, fitted.logits)
+        known = Rows(*map(torch.cat, zip(train, valid, strict=True))) if refit else train
+        job.save_final(model, tokenizer, mean, known_texts(objective, known, usual))
         report = if_possible(lambda: objective.report(fitted.logits, fitted.targets))
         scores = {"examples": len(fitted.targets), **report}
     else:
+        job.save_final(model, tokenizer, mean)
         scores = job.predicted_scores(job.valid_units, fitted.validation.loss)
     return job.publish(
         {"penalty": fitted.penalty},

@@ -10,18 +10,25 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...checkpoints.manifest import MANIFEST
+from ...checkpoints.saving import Contents
+from ...checkpoints.sentence_modules import Dense, SentenceModules
+from ...checkpoints.sentence_saving import add_modules
 from ...errors import CrossheadError, OptionError, logger, some_of
 from ...evaluation import metrics
 from ...evaluation.examples import Example
 from ...evaluation.labels import as_number, is_list, parts
-from ...nn import SequenceClassifier
-from ...tasks.framing import text_windows
+from ...nn import EncoderDecoder, SequenceClassifier
+from ...tasks.framing import reading_limit, text_windows
 from ...text.characters import Composed
-from ..data.corpus import Split, texts_of
+from ...text.tokenizer import Tokenizer
+from ..data.corpus import Split, rows_counted, texts_of
 from ..data.labels import label_key, problem_of, spellings
 from .objective import Objective, Unit, unit
 
 MAX_CLASSES = 20_000
+UNEVEN, LOPSIDED = 2, 10  # the commonest class over the rarest: to weigh them, and to warn
+HEAVIEST = 10.0  # times the commonest class's weight
 MEASURES = {"one_label": "accuracy", "multi_label": "F1", "regression": None}
 
 
@@ -31,14 +38,18 @@ class Classifying(Objective):
     name = "classify"
     head = SequenceClassifier
     default_model = "sentence-transformers/all-MiniLM-L6-v2"
-    own_settings = ("problem", "pair_column", "label_column")
-    has_linear_probe = frozen_by_default = True
+    own_settings = (
+        *("problem", "pair_column", "label_column"),
+        *("unlabelled", "balance", "wanted_precision"),
+    )
+    has_linear_probe = True
 
     def prepare(self, train: Split, valid: Split | None) -> list[set[str]]:
         cells = [example.expected for example in train.examples]
         self.problem = self.settings["problem"] or problem_of(cells, train.table.name)
         self.measure = MEASURES[self.problem]
         self._answers: list[Any] = []
+        self.weights: Tensor | None = None  # of each class in the loss
         both = [train, *filter(None, [valid])]
         if self.problem == "regression":
             self._prepare_numbers(both)
@@ -62,7 +73,37 @@ class Classifying(Objective):
                 tidy = sorted({spelled[label_key(label)] for label in own})
                 split.examples[at] = example._replace(expected=tidy)
         self._indices = {label: index for index, label in enumerate(self.labels)}
+        counts = Counter(label for example in train.examples for label in example.expected)
+        self.counts = torch.tensor([counts[label] for label in self.labels])
+        self.weights = self.weights_for(self.counts, len(train.examples))
+        self._mention_rare(train)
         return [set(example.expected) for example in train.examples]
+
+    def weights_for(self, counts: Tensor, rows: int) -> Tensor | None:
+        """The weight of each class's rows, where classes have so many.
+
+        Equal weight for all classes would cost a rare one most of its precision, so it gets a root.
+        """
+        counts = counts.clamp(min=1).float()
+        if not self.settings["balance"]:
+            return None
+        if self.problem == "multi_label":
+            return ((rows - counts) / counts).clamp(min=1) ** 0.25
+        if counts.max() < UNEVEN * counts.min():
+            return None
+        weights = (counts.max() / counts).sqrt().clamp(max=HEAVIEST)
+        return weights * counts.sum() / (weights * counts).sum()
+
+    def _mention_rare(self, train: Split) -> None:
+        most, fewest = self.counts.argmax(), self.counts.argmin()
+        if self.counts[most] >= LOPSIDED * self.counts[fewest]:
+            done = "Rare classes get more weight" if self.settings["balance"] else "None is weighed"
+            logger.warning(
+                "%s is lopsided: %s of %r, and %s of %r. %s. Go by each class's scores, and not "
+                "by accuracy.",
+                *(train.table.name, rows_counted(int(self.counts[most])), self.labels[most]),
+                *(f"{self.counts[fewest]:,}", self.labels[fewest], done),
+            )
 
     def _labels_of(self, split: Split, example: Example) -> list[str]:
         cell = example.expected
@@ -90,7 +131,16 @@ class Classifying(Objective):
                 *(name, len(counts), rows, MAX_CLASSES),
             )
         if lone:
-            logger.warning("%s has just one example of %s. A slip?", name, some_of(map(repr, lone)))
+            where = {
+                label_key(one): row.number
+                for row in train.examples
+                for one in self._labels_of(train, row)
+            }
+            places = (f"{one!r} ({train.table.unit} {where[label_key(one)]})" for one in lone)
+            logger.warning(
+                "%s has just one example of %s. Mend it if it is a slip, or else add more.",
+                *(name, some_of(places)),
+            )
 
     def _prepare_numbers(self, both: Sequence[Split]) -> None:
         for split in both:
@@ -102,6 +152,7 @@ class Classifying(Objective):
                     raise split.error_at(example, "{}", error) from error
         numbers = [as_number(example.expected) for example in both[0].examples]
         # The model learns standard scores, so that one learning rate suits prices and ratings.
+        self.counts = torch.tensor([len(numbers)])
         self.labels, self._mean, self._spread = ["value"], fmean(numbers), pstdev(numbers)
         if not self._spread:
             raise both[0].error_at(both[0].examples[0], "every row has this number. Add others.")
@@ -114,6 +165,18 @@ class Classifying(Objective):
         if self.problem == "regression":
             model.output.weight.data *= self._spread
             model.output.bias.data = model.output.bias.data * self._spread + self._mean
+
+    def contents(self, model: Any, tokenizer: Tokenizer) -> Contents:
+        """transformers has no class that pools by mean, but sentence-transformers has the parts."""
+        contents = super().contents(model, tokenizer)
+        if model.pooling == "mean" and not isinstance(model.body, EncoderDecoder):
+            head = Dense(model.output.weight, model.output.bias, tanh=False, residual=None)
+            limit = reading_limit(model.body.config, tokenizer)
+            add_modules(
+                contents, SentenceModules(steps=[head], limit=limit), model.body.config.width
+            )
+            contents.objects[MANIFEST]["head_in_modules"] = True
+        return contents
 
     def units(self, example: Example) -> Iterator[Unit]:
         if self.problem == "regression":
@@ -138,13 +201,29 @@ class Classifying(Objective):
         return multi_hot.to(self.device)
 
     def loss(self, logits: Tensor, targets: Tensor, smoothing: float, scale: float) -> Tensor:
-        if self.problem == "one_label":
+        return self.weighted_loss(self.weights, logits, targets, smoothing, scale)
+
+    def weighted_loss(
+        self,
+        weights: Tensor | None,
+        logits: Tensor,
+        targets: Tensor,
+        smoothing: float,
+        scale: float,
+    ) -> Tensor:
+        weights = weights if weights is None else weights.to(logits.device)
+        if self.problem == "one_label" and weights is None:
             return super().loss(logits, targets, smoothing, scale)
+        if self.problem == "one_label" and weights is not None:
+            each = functional.cross_entropy(
+                logits.float(), targets, reduction="none", label_smoothing=smoothing
+            )
+            return scale * (each * weights[targets]).sum()
         if self.problem == "regression":
             return scale * functional.mse_loss(logits.float(), targets, reduction="sum")
         targets = targets * (1 - smoothing) + smoothing / 2
         return scale * functional.binary_cross_entropy_with_logits(
-            logits.float(), targets, reduction="sum"
+            logits.float(), targets, reduction="sum", pos_weight=weights
         )
 
     def count_correct(self, logits: Tensor, targets: Tensor) -> tuple[int, int]:
@@ -160,7 +239,9 @@ class Classifying(Objective):
             return metrics.regression(*(side.tolist() for side in values))
         if self.problem == "one_label":
             chosen = (targets.tolist(), logits.argmax(dim=1).tolist())
-            return metrics.one_label(*([self.labels[index] for index in side] for side in chosen))
+            expected, predicted = ([self.labels[index] for index in side] for side in chosen)
+            scores = logits.double().softmax(dim=1).amax(dim=1).tolist()
+            return metrics.one_label(expected, predicted, scores, self.settings["wanted_precision"])
         ticked = ((side > 0).tolist() for side in (targets, logits))
         named = ([list(compress(self.labels, row)) for row in side] for side in ticked)
         return metrics.several_labels(*named)

@@ -11,7 +11,8 @@ from torch import Tensor
 from ...checkpoints.checkpoint import Checkpoint
 from ...evaluation.examples import Example
 from ...nn import Encoder, EncoderDecoder, LanguageModel
-from ...text.tokenizer import Tokenizer, Tokens, checked
+from ...text.characters import checked
+from ...text.tokenizer import Tokenizer, Tokens
 from ...text.windows import windows
 from ..data.corpus import CONTINUES, Split
 from .objective import Objective, Unit, unit

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...checkpoints.checkpoint import Checkpoint
+from ...checkpoints.saving import Contents, contents_of
 from ...declarations.training import Settings
 from ...errors import CrossheadError, logger
 from ...evaluation.examples import Example
@@ -21,7 +22,8 @@ from ...runtime.gradients import cross_entropy
 from ...runtime.training_kernels import suits
 from ...tasks.framing import reading_limit
 from ...tasks.notes import Notes
-from ...text.tokenizer import Pieces, Tokenizer, Tokens, checked
+from ...text.characters import checked
+from ...text.tokenizer import Pieces, Tokenizer, Tokens
 from ..data.corpus import Split, rows_counted
 
 if TYPE_CHECKING:
@@ -64,9 +66,9 @@ class Objective(ABC):
     default_model: str  # to start from
     own_settings: ClassVar[tuple[str, ...]] = ()  # of those that not every task takes
     has_linear_probe = False  # whether its head can be fitted on a frozen body without steps
-    frozen_by_default = False  # on a CPU
     scratch_body: str = "encoder"
     measure: str | None = None  # what `count_correct` adds up to; with None, the loss alone judges
+    compares_units = False  # whether the loss sets the units of a batch against each other
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -93,6 +95,18 @@ class Objective(ABC):
     def finish(self, model: Head) -> None:
         """Turn the model that was trained into the one that predicts."""
         return
+
+    def load(self, checkpoint: Checkpoint) -> Head:
+        """The checkpoint under this objective's head."""
+        return checkpoint.model(self.head)
+
+    def contents(self, model: Head, tokenizer: Tokenizer) -> Contents:
+        """What a folder holds of the model."""
+        return contents_of(model, tokenizer)
+
+    def order(self, units: Sequence[Unit], random: numpy.random.Generator) -> NDArray[Any]:
+        """The order of the units in one pass over them."""
+        return random.permutation(len(units))
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         """Set the checkpoint to train. Raises if its body cannot carry the head."""

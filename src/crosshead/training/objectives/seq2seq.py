@@ -16,9 +16,10 @@ from ...evaluation.examples import Example
 from ...nn import EncoderDecoder, LanguageModel, Packed
 from ...tasks import directions
 from ...tasks.generation_settings import GenerationSettings
+from ...text.characters import checked
 from ...text.languages import ENGLISH, KNOWN, language, with_file_languages
 from ...text.placeholders import PLACEHOLDERS
-from ...text.tokenizer import Tokenizer, checked
+from ...text.tokenizer import Tokenizer
 from ..data.corpus import Split
 from .objective import Objective, Unit, unit
 
@@ -90,6 +91,7 @@ class Translating(Seq2Seq):
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:
         super().attach(checkpoint, tokenizer, device)
+        self._languages: list[int] | None = None
         offered = directions.Directions(checkpoint, tokenizer)
         stated = [KNOWN.get(str(own).lower()) for own in offered.own]
         if offered.languages:
@@ -101,6 +103,7 @@ class Translating(Seq2Seq):
         try:
             self.prefix, self._search_settings, languages = offered.find(self._source, self._target)
             if languages:
+                self._languages = list(languages)
                 self._sides = (
                     tokenizer.in_language(languages[0]),
                     tokenizer.in_language(languages[1]),
@@ -123,7 +126,7 @@ class Translating(Seq2Seq):
         return {self._key: {**self._search_settings, "prefix": self.prefix, "min_length": 0}}
 
     def manifest_entries(self) -> dict[str, Any]:
-        return {"learned_markup": self._markup}
+        return {"learned_markup": self._markup, "language_tokens": self._languages}
 
 
 class Summarizing(Seq2Seq):

@@ -10,7 +10,7 @@ from ...declarations.training import Settings
 from ..initial_model.presets import PRESETS
 from ..objectives.objective import Unit
 
-BATCH_EXAMPLES = 32
+BATCH_EXAMPLES, CONTRASTED_EXAMPLES = 32, 64
 FINE_TUNING_TOKENS = 2048  # in a batch, at most
 FEWEST_TOKENS = 256
 FEWEST_STEPS = 300  # a run in minutes prefers smaller batches to fewer steps than this
@@ -65,9 +65,10 @@ class Planner:
         units: Sequence[Unit],
         published: bool,
         new_head: bool,
+        contrastive: bool = False,
     ) -> None:
         self.settings, self.checkpoint = settings, checkpoint
-        self.published, self.new_head = published, new_head
+        self.published, self.new_head, self.contrastive = published, new_head, contrastive
         self.preset = PRESETS[settings["scratch"]] if settings["scratch"] else None
         self.count, self.tokens = len(units), sum(one.size for one in units)
         self.seq2seq = hasattr(checkpoint.family.build, "encode")
@@ -76,6 +77,9 @@ class Planner:
         """The tokens in a batch. `affordable` is about how many there is time to train on."""
         if self.settings["batch_tokens"]:
             return self.settings["batch_tokens"]
+        if self.contrastive:  # the rest of the batch are an example's negatives
+            examples = min(CONTRASTED_EXAMPLES, max(self.count / 4, 8))
+            return round(min(examples * self.tokens / self.count, 2 * FINE_TUNING_TOKENS))
         if self.preset and self.published:
             return self.preset.batch_tokens
         if self.preset:
@@ -115,7 +119,7 @@ class Planner:
             steps=steps,
             batch_tokens=batch_tokens,
             learning_rate=self._learning_rate(),
-            head_rate=10.0 if self.new_head and not preset else 1.0,
+            head_rate=10.0 if self.new_head and not (preset or settings["lora"]) else 1.0,
             warmup_steps=warmup,
             decay="inverse_square_root" if published else "linear",
             second_moment=0.98 if preset else 0.999,
@@ -134,10 +138,11 @@ class Planner:
         if self.preset:  # the other shapes cannot stand a translator's rate
             rate = self.preset.learning_rate
             return rate if self.seq2seq else min(rate, 0.002)
-        if self.checkpoint.family.learning_rate:
-            return self.checkpoint.family.learning_rate
         # Narrow models need larger steps: 5e-5 at BERT's width, and 1.4e-4 at half of it.
-        return float(f"{min(5e-5 * (768 / self.checkpoint.config.width) ** 1.5, 1e-3):.2g}")
+        rate = 5e-5 * (768 / self.checkpoint.config.width) ** 1.5
+        rate = self.checkpoint.family.learning_rate or rate
+        rate *= (10 if self.settings["lora"] else 1) * (0.4 if self.contrastive else 1)
+        return float(f"{min(rate, 1e-3):.2g}")
 
     def _dropout(self, passes: float) -> float | None:
         """The more often a model meets each example, the more it needs: 0.1 up to a dozen passes,

@@ -1,19 +1,27 @@
 """A run that takes steps: a fine-tune, or a model from scratch."""
 
 import shutil
+import time
 from dataclasses import asdict
 
+import torch
+
+from ...checkpoints.adapter_saving import make_adapter
 from ...checkpoints.checkpoint import Checkpoint
-from ...checkpoints.saving import save
+from ...checkpoints.manifest import MANIFEST
+from ...checkpoints.saving import write
 from ...errors import OptionError, logger
+from ...nn import LanguageModel
 from ...nn.heads import Head
 from ...runtime.training_kernels import use_training_kernels
 from ..initial_model.heads import new_head, pools_by_mean, trained_head
+from ..initial_model.lora import RANK, add_adapters, check_adaptable, factors_of
 from ..initial_model.presets import follows_published
 from ..initial_model.scratch import scratch_body
-from ..linear_probe.stage import warm_start
+from ..linear_probe.known_texts import read_known
+from ..linear_probe.stage import sample, warm_start
 from ..objectives.classify import Classifying
-from ..publishing.export import add_to_manifest
+from ..objectives.embed import Embedding
 from ..publishing.result import Training
 from ..run.job import Job
 from .batches import Batches
@@ -24,6 +32,7 @@ from .time_budget import plan
 from .trainer import Trainer
 
 FINISHING_SECONDS, FINISHING_SHARE = 3, 0.01  # kept back from --minutes, for saving and scoring
+NOVELTY_SHARE, MINING_SHARE = 0.03, 0.1  # of it, for a classifier's known texts and hard negatives
 
 
 def write_start(job: Job) -> None:
@@ -36,14 +45,27 @@ def write_start(job: Job) -> None:
         checkpoint, tokenizer = job.base
         kept, mean = trained_head(checkpoint, objective), pools_by_mean(checkpoint)
         model = kept or new_head(checkpoint.body(), objective, mean)
+        if job.settings["lora"]:
+            check_adaptable(
+                checkpoint,
+                job.folder.out,
+                new_vocabulary=not kept and objective.head is LanguageModel,
+            )
         if not kept and isinstance(objective, Classifying):
             warm_start(job, model)
-    draft = job.folder.path / "starting"
+    contents, draft = objective.contents(model, tokenizer), job.folder.path / "starting"
+    entries = {"start": job.start_name, "new_head": not kept, "body_pools_by_mean": mean}
+    contents.objects[MANIFEST] |= entries
+    if isinstance(objective, Embedding) and not job.settings["scratch"]:
+        deadline = time.monotonic() + MINING_SHARE * job.seconds
+        contents.weights |= objective.mine(
+            checkpoint.body(job.runtime.convert), job.units, deadline
+        )
+    if job.settings["lora"]:  # an adapter that changes nothing yet, and not a copy of the base
+        make_adapter(contents, model, checkpoint, {})
     with job.folder.writing():
         shutil.rmtree(draft, ignore_errors=True)
-        save(model, tokenizer, draft)
-        entries = {"start": job.start_name, "new_head": not kept, "body_pools_by_mean": mean}
-        add_to_manifest(draft, entries)
+        write(contents, draft)
         draft.replace(job.folder.start)
 
 
@@ -59,11 +81,22 @@ def train_in_steps(job: Job) -> Training:
     validation, weights = loop.finish()
 
     def publish() -> Training:
-        model, state = start.model(objective.head), loop.state
-        copy_weights(dict(loop.trainer.model.named_parameters()), dict(model.named_parameters()))
+        model, state, trained = objective.load(start), loop.state, loop.trainer.weights
+        copy_weights(
+            trained, {name: one for name, one in model.named_parameters() if name in trained}
+        )
         if writing := objective.generation_settings(start):
             model.body.config.origin["config.json"]["task_specific_params"] = writing
-        job.save_final(model, tokenizer, start.manifest["body_pools_by_mean"])
+        job.save_final(
+            model,
+            tokenizer,
+            start.manifest["body_pools_by_mean"],
+            factors=factors_of(loop.trainer.model),
+        )
+        if isinstance(objective, Classifying):
+            deadline = job.began + job.seconds * (1 - FINISHING_SHARE) - FINISHING_SECONDS
+            units = sample(job, len(job.units))
+            job.save_known(read_known(job, Checkpoint(job.folder.final), units, deadline))
         used = {**asdict(state.recipe), "processes": processes.count, "best_step": state.best_step}
         return job.publish(
             used | {"passes": state.step / loop.batches.count},
@@ -83,7 +116,8 @@ def ready_loop(job: Job, start: Checkpoint) -> Loop:
     bfloat16 = job.runtime.precision == "bfloat16"
     trainer = Trainer(trainable(job, start), objective, job.processes, bfloat16)
     published = follows_published(objective.name, settings, job.corpus)
-    planner = Planner(settings, start, job.units, published, start.manifest["new_head"])
+    new = start.manifest["new_head"]
+    planner = Planner(settings, start, job.units, published, new, objective.compares_units)
     deadline = None
     if job.folder.has_state:
         state = restored(*job.folder.load(), trainer)
@@ -92,7 +126,8 @@ def ready_loop(job: Job, start: Checkpoint) -> Loop:
         logger.info("Going on after step %d of %d.", state.step, state.recipe.steps)
     else:
         if settings["minutes"]:
-            deadline = job.began + job.seconds * (1 - FINISHING_SHARE) - FINISHING_SECONDS
+            kept_back = FINISHING_SHARE + NOVELTY_SHARE * isinstance(objective, Classifying)
+            deadline = job.began + job.seconds * (1 - kept_back) - FINISHING_SECONDS
         recipe, validation = plan(trainer, planner, job.units, job.valid_units, deadline)
         state = State(recipe, history=[point_at(0, None, validation)], best=copied(trainer.weights))
         trainer.set_recipe(recipe)
@@ -107,7 +142,12 @@ def ready_loop(job: Job, start: Checkpoint) -> Loop:
 
 
 def trainable(job: Job, start: Checkpoint) -> Head:
-    model = start.model(job.objective.head).to(job.processes.device)
+    model = job.objective.load(start)
+    if job.settings["lora"]:
+        torch.manual_seed(job.settings["seed"])
+        engine = job.objective.engine if job.runtime.quantised else None
+        add_adapters(model, start.family, job.settings["lora_rank"] or RANK, engine)
+    model.to(job.processes.device)
     if job.settings["freeze"]:
         model.body.requires_grad_(False)
         if not any(weight.requires_grad for weight in model.parameters()):

@@ -18,10 +18,13 @@ from ..objectives import Objective
 from ..objectives.objective import Unit
 from ..run.processes import Processes
 from .recipe import Recipe
+from .recomputing import limit_activations
 
 # The most tokens that go through the model at once. A larger batch adds up several passes.
 CPU_TOKENS = 2560
 ACCELERATOR_TOKENS = 8192
+COMPARED_TOKENS = 8192  # of validation units that are set against each other
+ACTIVATION_BYTES = 1.5e9
 
 
 class Validation(NamedTuple):
@@ -54,6 +57,9 @@ class Trainer:
         self.weights: dict[str, Tensor] = dict(trainable)
         device = processes.device
         self.pass_tokens = CPU_TOKENS if device.type == "cpu" else ACCELERATOR_TOKENS
+        if objective.settings["lora"] or objective.compares_units:
+            room = ACTIVATION_BYTES * self.pass_tokens / CPU_TOKENS
+            self.pass_tokens = min(self.pass_tokens, limit_activations(model, room))
         # The weights and the optimiser stay in float32.
         self._precision = partial(torch.autocast, device.type, torch.bfloat16, enabled=bfloat16)
         self._loss: Any = Loss(model, objective)
@@ -85,7 +91,8 @@ class Trainer:
                 return self._gradient(batch, smoothing)
             except torch.OutOfMemoryError as error:
                 # Other processes may already be waiting for this one's part.
-                if self.processes.count > 1 or self.pass_tokens <= max(one.size for one in batch):
+                is_whole = self.processes.count > 1 or self.objective.compares_units
+                if is_whole or self.pass_tokens <= max(one.size for one in batch):
                     raise OptionError(
                         "{} is out of memory. Start afresh with lower {batch_tokens} or "
                         "{max_tokens}, or with a smaller {model}.",
@@ -99,7 +106,8 @@ class Trainer:
         own = batch[self.processes.rank :: count]
         # The processes' gradients are averaged. One with no share must still take part.
         scale = count / sum(len(one.targets) for one in batch) if own else 0.0
-        passes, total = list(self._passes(own or batch[:1])), 0.0
+        budget = math.inf if self.objective.compares_units else self.pass_tokens
+        passes, total = list(self._passes(own or batch[:1], budget)), 0.0
         self.model.train()
         for units in passes:
             with self._loss.no_sync() if count > 1 and units is not passes[-1] else nullcontext():
@@ -126,8 +134,8 @@ class Trainer:
         """Validate until the deadline. Returns the result, and how many units it covers."""
         sums, objective, processes = [0.0] * 4, self.objective, self.processes
         self.model.eval()
-        read, budget = 0, self.pass_tokens * processes.count // 4
-        for shared in self._passes(units, budget):
+        read, budget = 0, COMPARED_TOKENS if objective.compares_units else self.pass_tokens // 4
+        for shared in self._passes(units, budget * processes.count):
             if own := shared[processes.rank :: processes.count]:
                 with torch.no_grad(), self._precision():
                     logits, targets = objective.outputs(self.model, own), objective.targets(own)
@@ -141,11 +149,11 @@ class Trainer:
         score = 100 * right / max(possible, 1) if objective.measure else None
         return Validation(loss / count, score), read
 
-    def _passes(self, units: Sequence[Unit], budget: int | None = None) -> Iterator[list[Unit]]:
+    def _passes(self, units: Sequence[Unit], budget: float) -> Iterator[list[Unit]]:
         together: list[Unit] = []
         tokens = 0
         for one in units:
-            if together and tokens + one.size > (budget or self.pass_tokens):
+            if together and tokens + one.size > budget:
                 yield together
                 together, tokens = [], 0
             together.append(one)

@@ -38,6 +38,8 @@ def learning_curve(history: Sequence[Mapping[str, Any]], across: str) -> str:
     label((LEFT + RIGHT) / 2, BOTTOM + 42, across)
     for index, (key, (name, colour, dashes)) in enumerate(LINES.items()):
         points = [(x(one["step"]), y(one[key])) for one in history if one[key] is not None]
+        if not points:
+            continue
         pen = f'fill="none" stroke="{colour}" stroke-width="2" stroke-dasharray="{dashes or 0}"'
         parts.append(f'<polyline points="{" ".join(map(",".join, points))}" {pen}/>')
         parts += [f'<circle cx="{a}" cy="{b}" r="3" fill="{colour}"/>' for a, b in points]

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ...checkpoints.checkpoint import Checkpoint
 from ...checkpoints.manifest import MANIFEST
 from ...declarations import TASKS
 from ...errors import CrossheadError, Message, logger
@@ -30,10 +31,16 @@ def add_to_manifest(folder: Path, facts: Mapping[str, Any]) -> None:
 
 
 def predicted_scores(
-    folder: Path, task: str, valid: Split, loss: float, runtime: Runtime, deadline: float
+    folder: Path,
+    task: str,
+    valid: Split,
+    loss: float,
+    runtime: Runtime,
+    deadline: float,
+    wanted_precision: float | None,
 ) -> Report:
     """Score the saved model on the validation examples, with the code that `evaluate` runs."""
-    if READERS[task][0] is unlabelled and not valid.examples[0].expected:
+    if task == "chat" or (READERS[task][0] is unlabelled and not valid.examples[0].expected):
         return {"perplexity": math.exp(min(loss, 700))}
 
     def score() -> Report:
@@ -44,7 +51,8 @@ def predicted_scores(
             loaded([example.input for example in trial])
             each = (time.monotonic() - began) / len(trial)
             examples = examples[: max(int((deadline - time.monotonic()) / each), len(trial))]
-        scores = getattr(measures, task)(measures.EvaluationRun(loaded, valid.table, examples))
+        run = measures.EvaluationRun(loaded, valid.table, examples, wanted_precision)
+        scores = getattr(measures, task)(run)
         return {"examples": len(examples), **scores}
 
     return if_possible(score)
@@ -60,11 +68,9 @@ def if_possible(score: Callable[[], Report]) -> Report:
 
 
 def describe(folder: Path, training: Training) -> None:
-    manifest = read_json(folder / MANIFEST)
-    architecture = None if "head_file" in manifest else manifest["architectures"][0]
     record = {"format_version": RECORD_FORMAT_VERSION, **asdict(training)}
     del record["folder"]
-    across = "steps" if training.steps else "fits, from the strongest penalty to weaker ones"
+    across = "steps" if training.weights in ("best", "average") else "fits, in the order tried"
     (folder / RECORD).write_bytes(json_bytes(record))
     (folder / CURVE).write_bytes(learning_curve(training.history, across).encode())
-    (folder / CARD).write_bytes(model_card(training, architecture).encode())
+    (folder / CARD).write_bytes(model_card(training, Checkpoint(folder)).encode())

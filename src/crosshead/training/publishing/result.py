@@ -16,11 +16,11 @@ class Training:
 
     folder, task: Where the model is, and what it does.
     start: The checkpoint that it began from, or such as "scratch tiny".
-    weights: Which were kept: "best", "average", "head" or "refitted_head".
+    weights: Which were kept: "best", "average", "head", "refitted_head" or "tuned".
     steps, seconds: How long it took. A head that is trained alone takes 0 steps.
     data: The files, columns and counts.
     settings: As they were used, with the defaults.
-    scores: On the validation examples.
+    scores: On the validation examples, or by cross-validation if `settings` has "folds".
     history: The step, loss, valid_loss and valid_score at each validation.
     """
 

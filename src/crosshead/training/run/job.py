@@ -5,18 +5,21 @@ import os
 import shutil
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ...checkpoints.adapter_saving import Factors, make_adapter
 from ...checkpoints.checkpoint import Checkpoint
-from ...checkpoints.saving import save
+from ...checkpoints.manifest import EXAMPLES_FILE, MANIFEST
+from ...checkpoints.saving import Contents, write
 from ...declarations import TASKS
 from ...declarations.training import Settings
 from ...nn.heads import Head
 from ...runtime import kernels
 from ...runtime.settings import Runtime
+from ...tasks.novelty import KnownTexts
 from ...text.tokenizer import Tokenizer
 from ..data.corpus import Corpus
 from ..objectives import Objective
@@ -74,16 +77,38 @@ class Job:
         units = self.objective.all_units(self.corpus.valid)
         return for_validation(self.objective, units, self.settings["seed"])
 
-    def save_final(self, model: Head, tokenizer: Tokenizer, mean: bool) -> None:
-        """Save the model. `mean` says that a later head on this body should pool by mean."""
+    def save_final(
+        self,
+        model: Head,
+        tokenizer: Tokenizer,
+        mean: bool,
+        known: KnownTexts | None = None,
+        factors: Mapping[str, Factors] | None = None,
+    ) -> None:
+        """Save the model. `mean` says that a later head on this body should pool by mean.
+
+        `factors` make it an adapter, on the base of the run's initial model.
+        """
         objective, final = self.objective, self.folder.final
         objective.finish(model)
         own = {"task": objective.name, **vars(self.corpus.train.columns)}
-        own |= objective.manifest_entries()
+        contents = objective.contents(model, tokenizer)
+        contents.objects[MANIFEST] |= own | objective.manifest_entries()
+        contents.objects[MANIFEST]["body_pools_by_mean"] = mean
+        if factors:
+            make_adapter(contents, model, Checkpoint(self.folder.start), factors)
         with self.folder.writing():
             shutil.rmtree(final, ignore_errors=True)
-            save(model, tokenizer, final)
-            export.add_to_manifest(final, {**own, "body_pools_by_mean": mean})
+            write(contents, final)
+        if known:
+            self.save_known(known)
+
+    def save_known(self, known: KnownTexts) -> None:
+        """Add a classifier's known texts to the model that was saved."""
+        tensors = {field.name: getattr(known, field.name) for field in fields(known)}
+        with self.folder.writing():
+            Contents(weights={EXAMPLES_FILE: tensors}).write_into(self.folder.final)
+            export.add_to_manifest(self.folder.final, {"novelty": True})
 
     def predicted_scores(self, subset: Sequence[Unit], loss: float) -> dict[str, Any]:
         tokens, chosen, name = 0, {}, self.objective.name
@@ -92,24 +117,27 @@ class Job:
                 tokens += one.size
                 chosen[one.example] = self.corpus.valid.examples[one.example]
         valid = replace(self.corpus.valid, examples=list(chosen.values()))
-        deadline = self.began + self.seconds
-        return export.predicted_scores(self.folder.final, name, valid, loss, self.runtime, deadline)
+        deadline, wanted = self.began + self.seconds, self.settings["wanted_precision"]
+        return export.predicted_scores(
+            self.folder.final, name, valid, loss, self.runtime, deadline, wanted
+        )
 
-    def publish(self, used: Mapping[str, Any], examples: int, **fields: Any) -> Training:
-        """Publish the model. `used` are the chosen settings, and `fields` go to `Training`."""
+    def publish(self, used: Mapping[str, Any], examples: int, **rest: Any) -> Training:
+        """Publish the model. `used` are the chosen settings, and the rest go to `Training`."""
         train, valid, settings = self.corpus.train, self.corpus.valid, self.settings
+        is_apart = not (self.corpus.held_out or self.corpus.is_cross_validated)
         data = {
             "file": train.table.path.name,
             "target_file": settings["target_file"] and Path(settings["target_file"]).name,
-            "validation_file": None if self.corpus.held_out else valid.table.path.name,
+            "validation_file": valid.table.path.name if is_apart else None,
             **vars(train.columns),
             "training_examples": examples,
             "validation_examples": len(valid.examples),
-            "skipped_rows": train.skipped + valid.skipped,
+            "skipped_rows": train.skipped + valid.skipped * is_apart,
             "fingerprint": self.corpus.fingerprint,
         }
         training = Training(
-            **fields,
+            **rest,
             folder=str(self.folder.out),
             task=self.objective.name,
             seconds=round(time.monotonic() - self.began, 1),

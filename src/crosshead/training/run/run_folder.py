@@ -20,7 +20,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from ...checkpoints.adapter import ADAPTER_WEIGHTS
 from ...checkpoints.folder import MODEL_FILES, replacing
+from ...checkpoints.hub import CONFIG_FILES
 from ...checkpoints.manifest import RUN_FOLDER
 from ...checkpoints.weights import WEIGHT_FILES
 from ...errors import CrossheadError, Message, OptionError, some_of
@@ -57,7 +59,7 @@ class RunFolder:
                 self.out,
             )
         held = set(os.listdir(self.out)) - {RUN_FOLDER} if self.out.exists() else set()
-        if held & PUBLISHED and not held.intersection(WEIGHT_FILES):
+        if held & PUBLISHED and not held.intersection((*WEIGHT_FILES, *ADAPTER_WEIGHTS)):
             raise OptionError(
                 "{} holds no model, and training would replace its {}. Choose another {out}.",
                 *(self.out, some_of(sorted(held & PUBLISHED))),
@@ -113,7 +115,7 @@ class RunFolder:
 
     @property
     def has_start(self) -> bool:
-        return (self.start / "config.json").exists()
+        return any((self.start / name).exists() for name in CONFIG_FILES)
 
     @property
     def has_state(self) -> bool:
@@ -138,7 +140,7 @@ class RunFolder:
     def publish(self) -> None:
         """Move the finished model into `out`, replacing any other, and mark the run as finished."""
         with self.writing():
-            for file in self.final.iterdir():
+            for file in filter(Path.is_file, self.final.rglob("*")):
                 fsync(file)
             with replacing(self.out, overwrite=True) as draft:
                 for file in self.final.iterdir():

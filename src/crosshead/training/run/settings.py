@@ -10,9 +10,9 @@ from ...options import options_of, take_options
 
 FILES = [name for name, option in options_of(Settings).items() if os.PathLike in option.types]
 EXCLUSIVE = [("model", "scratch"), ("model", "vocabulary"), ("steps", "epochs")]
-EXCLUSIVE += [("valid", "valid_fraction")]
+EXCLUSIVE += [("valid", "valid_fraction"), ("lora", "scratch")]
 # A resumed run may change these. Its data may move, too: the content is what is compared.
-MAY_CHANGE = ("learning_rate", "clip", "save_every", "target_file", "valid", "valid_target_file")
+MAY_CHANGE = {"learning_rate", "clip", "save_every", "wanted_precision", *FILES} - {"model"}
 
 
 def settings_of(given: Mapping[str, Any]) -> Settings:
@@ -28,13 +28,15 @@ def check_together(task: str, given: Mapping[str, Any], own: Mapping[str, Collec
     for pair in EXCLUSIVE:
         if all(name in given for name in pair):
             raise OptionError("Give {} or {}, not both.", *map(OptionName, pair))
-    for pair in (("vocabulary", "scratch"), ("valid_target_file", "valid")):
+    for pair in (("vocabulary", "scratch"), ("valid_target_file", "valid"), ("lora_rank", "lora")):
         if pair[0] in given and pair[1] not in given:
             raise OptionError("{} goes with {}. Give both.", *map(OptionName, pair))
     if "valid" in given and "target_file" in given and "valid_target_file" not in given:
         raise OptionError("{valid} needs its right outputs too. Give {valid_target_file}.")
     if given.get("freeze") and "scratch" in given:
         raise OptionError("{scratch} has no trained body to freeze. Leave out {freeze}.")
+    if given.get("freeze") and given.get("lora"):
+        raise OptionError("{lora} changes the body, which {freeze} forbids. Give one of them.")
 
 
 def for_storing(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crosshead import CrossheadError
-from crosshead.search import Options, Request, Search
+from crosshead.decoding import Options, Request, Search
 
 END = 0
 

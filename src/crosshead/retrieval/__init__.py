@@ -1,0 +1,1 @@
+"""Finds the passages of a user's files that answer a query."""

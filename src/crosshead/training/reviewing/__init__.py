@@ -1,0 +1,1 @@
+"""`review`: which labels look wrong, and which rows to label next."""

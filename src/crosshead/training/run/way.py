@@ -1,0 +1,73 @@
+"""Chooses how to train, from the settings and from how many examples there are."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+
+from ...checkpoints.checkpoint import Checkpoint
+from ...declarations.training import StepSettings
+from ...errors import OptionError, OptionName
+from ...options import options_of
+from ..data.corpus import Split
+from ..initial_model.heads import pools_by_mean
+from ..objectives import Objective
+from ..objectives.classify import Classifying
+
+STEP_SETTINGS = tuple(options_of(StepSettings))
+FEW_EXAMPLES = 20  # of the middle class, with which a full fine-tune does more harm than good
+# Cross-validation fits the head some twenty times. Past both, a tenth of the rows can be spared.
+VALIDATED_ROWS, VALIDATED_SCORES = 5000, 200_000  # the second: rows times classes
+
+
+class Way(NamedTuple):
+    freeze: bool
+    cross_validates: bool = False
+    may_tune: bool = False  # the body's last layers, if cross-validation finds that it helps
+
+
+def has_few_examples(objective: Objective) -> bool:
+    if not isinstance(objective, Classifying) or objective.problem != "one_label":
+        return False
+    return bool(objective.counts.median() <= FEW_EXAMPLES)
+
+
+def way_for(objective: Objective, examples: Split, device: torch.device) -> Way:
+    settings: Mapping[str, Any] = objective.settings
+    if not isinstance(objective, Classifying):
+        return Way(bool(settings["freeze"]))
+    stepping = [name for name in ("scratch", *STEP_SETTINGS) if settings[name] is not None]
+    stepping += ["lora"] * bool(settings["lora"])
+    apart = [name for name in ("valid", "valid_fraction") if settings[name]]
+    if settings["unlabelled"]:
+        check_for_unlabelled(objective, stepping + apart)
+    freeze = settings["freeze"]
+    if freeze is None and not stepping:
+        is_quick = device.type == "cpu" and not settings["minutes"]
+        freeze = is_quick or settings["unlabelled"] or (not apart and suits_tuning(objective))
+    rows = len(examples.examples)
+    is_small = rows <= VALIDATED_ROWS or rows * len(objective.labels) <= VALIDATED_SCORES
+    cross_validates = bool(freeze and not apart and (is_small or settings["unlabelled"]))
+    return Way(bool(freeze), cross_validates, cross_validates and settings["freeze"] is None)
+
+
+def suits_tuning(objective: Classifying) -> bool:
+    """Few examples do best on a sentence embedder that is tuned lightly. Others need all steps."""
+    model = objective.settings["model"]
+    return has_few_examples(objective) and (not model or pools_by_mean(Checkpoint(model)))
+
+
+def check_for_unlabelled(objective: Classifying, others: list[str]) -> None:
+    if objective.problem != "one_label":
+        raise OptionError("{unlabelled} is for a classifier that gives one label. Leave it out.")
+    if others or objective.settings["freeze"] is False:
+        raise OptionError(
+            "With {unlabelled}, cross-validation chooses how to train. Leave out {}.",
+            OptionName(others[0]) if others else OptionName("freeze", False),
+        )
+
+
+def stored_way(run: Mapping[str, Any]) -> Way:
+    """The way of a run that is being resumed."""
+    flags = (run.get(name, False) for name in ("cross_validates", "may_tune"))
+    return Way(run["settings"]["freeze"], *flags)
