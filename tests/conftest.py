@@ -105,6 +105,11 @@ def tiny_classifier(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_embedder(tmp_path_factory):
+    return tiny.write_embedder(tmp_path_factory.mktemp("embedder"))
+
+
+@pytest.fixture(scope="session")
 def tiny_chat(tmp_path_factory):
     folder = tmp_path_factory.mktemp("chat")
     tiny.write_chat_model(folder, max_position_embeddings=1024)

@@ -12,6 +12,7 @@ import transformers
 from crosshead.nn import LanguageModel, SequenceClassifier, SpanExtractor, TokenClassifier
 
 from .published import SENTENCES
+from .training import toys
 
 VOCABULARY = 120
 END = {"t5": 1, "flan": 1, "bart": 2, "bart-scaled": 2, "marian": 0, "marian-separate": 0}
@@ -229,6 +230,30 @@ def both_logits(ours, theirs, kind):
 
 def assert_parity(ours, theirs, kind):
     torch.testing.assert_close(*both_logits(ours, theirs, kind), atol=1e-4, rtol=0)
+
+
+def write_embedder(folder, kind="bert", **settings):
+    """A sentence-transformers model that pools by mean, and takes each toy word as one token."""
+    torch.manual_seed(0)
+    write(folder, kind, None, spread=0.1, **settings)
+    words = ["<0>", "<unk>", "<end>", *toys.ANIMALS, *toys.COLOURS, *toys.FILLERS, *toys.NUMBERS]
+    model = tokenizers.models.WordLevel({word: at for at, word in enumerate(words)}, "<unk>")
+    tokenizer = tokenizers.Tokenizer(model)
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    edit(
+        folder / "tokenizer_config.json", tokenizer_class="PreTrainedTokenizerFast", pad_token="<0>"
+    )
+    modules = [
+        {"idx": at, "name": str(at), "path": path, "type": f"sentence_transformers.models.{name}"}
+        for at, (name, path) in enumerate([("Transformer", ""), ("Pooling", "1_Pooling")])
+    ]
+    (folder / "modules.json").write_text(json.dumps(modules))
+    (folder / "1_Pooling").mkdir()
+    edit(
+        folder / "1_Pooling/config.json", word_embedding_dimension=24, pooling_mode_mean_tokens=True
+    )
+    return folder
 
 
 CHAT_TEMPLATE = (

@@ -93,13 +93,17 @@ def goemotions(data: Path, work: Path) -> object:
     return evaluate("classify", files[1], work / "goemotions", *columns), {"tf-idf f1": peer}
 
 
+def distinct_sms(data: Path) -> list[tuple[str, str]]:
+    with (data / "sms_spam/spam.csv").open(encoding="cp1252", newline="") as file:
+        read = list(csv.reader(file))[1:]
+    return list({",".join(filter(None, row[1:])): row[0] for row in read}.items())
+
+
 def sms_spam(data: Path, work: Path) -> object:
     """There is no standard split, so a fifth of the distinct messages is held out."""
     from sklearn.metrics import accuracy_score, f1_score
 
-    with (data / "sms_spam/spam.csv").open(encoding="cp1252", newline="") as file:
-        read = list(csv.reader(file))[1:]
-    rows = list({",".join(filter(None, row[1:])): row[0] for row in read}.items())
+    rows = distinct_sms(data)
     random.Random(0).shuffle(rows)
     parts = {"test": rows[: len(rows) // 5], "train": rows[len(rows) // 5 :]}
     for name, own in parts.items():

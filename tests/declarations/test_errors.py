@@ -62,6 +62,7 @@ def test_every_template_is_a_literal_that_mentions_real_options(command):
     """A mistake in a template would otherwise show only when its error is raised."""
     shown = "".join(command(name, "--help")[1] for name in ("answer", "train", "view", "evaluate"))
     shown += "".join(command(name, "--help")[1] for name in ("translate", "chat", "extract", "tag"))
+    shown += command("search", "--help")[1]
     calls = [
         (node.args[place], node.args[place + 1 :])
         for path, tree in TREES.items()

@@ -25,7 +25,7 @@ tags = st.sampled_from(["O", "B-A", "I-A", "B-B", "I-B"])
 @given(st.lists(st.tuples(labels, labels), min_size=1))
 def test_label_metrics_are_scikit_learns(pairs):
     expected, predicted = zip(*pairs, strict=True)
-    ours = metrics.one_label(expected, predicted)
+    ours = metrics.one_label(expected, predicted, [1.0] * len(expected))
     theirs = sklearn.metrics.classification_report(
         expected, predicted, output_dict=True, zero_division=0
     )
@@ -71,7 +71,7 @@ def test_classify_by_name_or_number_with_a_row_unlabelled(command, tmp_path, goo
     assert "75.00" in command("evaluate", "classify", "a.csv")[1]
 
 
-def test_a_label_that_the_model_lacks_is_named_with_its_line(tmp_path, tiny_classifier):
+def test_a_number_past_the_models_labels_is_named_with_its_line(tmp_path, tiny_classifier):
     (tmp_path / "a.csv").write_text("text,label\nOne,1\nTwo,2\n")
     with pytest.raises(
         CrossheadError, match="line 3: the label '2' is none of the model's: ham, spam"

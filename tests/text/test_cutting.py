@@ -11,7 +11,7 @@ from crosshead.text.entities import group
 from crosshead.text.placeholders import PLACEHOLDERS, Protected, interleave, kept_spans, respaced
 from crosshead.text.sentences import passages, sentence_spans, short_spans
 from crosshead.text.windows import windows
-from crosshead.text.words import words_of
+from crosshead.text.words import given_words, words_of
 
 PARTS = ["Word", "two words", ". ", "! ", " ", "\n", "\r\n", "é😀", "<b>", "</b>", "{a. B}", "%s"]
 texts = st.lists(st.sampled_from([*PARTS, "https://a.B/c. ", "`x. Y`", "XAX", "[1]"])).map("".join)
@@ -132,3 +132,7 @@ def test_what_is_kept(text, kept):
     spans = kept_spans(text, [PLACEHOLDERS])
     assert [text[start:end] for start, end in spans] == kept
     assert all(first[1] < second[0] for first, second in pairwise(spans))
+
+
+def test_given_words_that_share_a_token_are_one():
+    assert given_words([(0, 1), (1, 2), (2, 3)], [(0, 2), (2, 3)]) == [(0, 2, 0), (2, 3, 1)]

@@ -22,7 +22,7 @@ from . import toys
 
 def prepare(task, path, **settings):
     objective = OBJECTIVES[task](settings_of(settings))
-    return objective, read_corpus(objective, path)
+    return objective, read_corpus(objective, path, torch.device("cpu"))[0]
 
 
 def units_of(task, path, model, **settings):
@@ -77,11 +77,7 @@ def test_rows_with_no_label_or_no_text_are_skipped_and_counted(tmp_path, caplog)
     rows = [(f"some text {at}", "ab"[at % 2]) for at in range(20)]
     rows[4:4] = [("not yet labelled", ""), (" ", "a"), ("nor this one", " ")]
     _, corpus = prepare("classify", toys.table(tmp_path / "a.csv", ("text", "label"), rows))
-    assert (corpus.train.skipped, len(corpus.train.examples), len(corpus.valid.examples)) == (
-        3,
-        18,
-        2,
-    )
+    assert (corpus.train.skipped, len(corpus.train.examples)) == (3, 20)
     assert "skipped 2 rows with no label, the first at line 6" in caplog.text
 
 

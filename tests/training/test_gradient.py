@@ -105,7 +105,7 @@ def test_a_fitted_head_is_scikit_learns():
     features = torch.randn(400, 12) @ torch.randn(12, 12) + 5
     targets = (features @ torch.randn(12, 4) / 5).sub(features.mean(0)[:4]).add(torch.randn(400, 4))
     targets = (targets - targets.mean(0)).argmax(dim=1)
-    fit = LinearFit(OBJECTIVES["tag"](settings_of({})), features, 4, bias=True)
+    fit = LinearFit(OBJECTIVES["tag"](settings_of({})).loss, features, 4, bias=True)
     penalty = next(penalty for penalty in fit.path(features, targets) if penalty < 5)
     variance = features.var(dim=0, correction=0).mean().item()
     oracle = LogisticRegression(C=1 / (penalty * variance), tol=1e-8, max_iter=5000)

@@ -299,7 +299,7 @@ def test_a_frozen_body_is_untouched_and_its_classifier_opens_in_transformers(
 def test_a_mean_pooled_classifier_names_no_class_that_would_give_other_logits(command, data, out):
     status, output, errors = command("train", "classify", data, "--out", out)
     assert status == 0
-    assert "validation accuracy  100.00" in output
+    assert "validation accuracy 100.00" in " ".join(output.split())
     assert "--minutes" in errors
     model, tokenizer = crosshead.load_model(out)
     assert isinstance(model, SequenceClassifier)

@@ -226,13 +226,14 @@ def test_a_device_out_of_memory_gets_smaller_passes(tmp_path, data, out, monkeyp
     assert result.history[1]["loss"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("held_out", "read"), [(0.1, 30), (None, 50)])
 def test_a_frozen_run_short_of_time_says_how_many_examples_it_used(
-    data, out, tiny_classifier, monkeypatch, caplog
+    data, out, tiny_classifier, monkeypatch, caplog, held_out, read
 ):
     monkeypatch.setattr(features, "GROUP", 50)
     monkeypatch.setattr("time.monotonic", partial(next, count(step=100)))
-    result = crosshead.train("classify", data, out, model=tiny_classifier, freeze=True, minutes=1)
-    read = 50 - result.data["validation_examples"]
+    settings = {"freeze": True, "minutes": 1, "valid_fraction": held_out}
+    result = crosshead.train("classify", data, out, model=tiny_classifier, **settings)
     assert result.data["training_examples"] == read
     assert f"time for only {read} of the examples" in caplog.text
 

@@ -43,6 +43,16 @@ def classes(path, labels=("animal", "colour"), count=200, header=("text", "label
     return table(path, header, rows(count, make))
 
 
+def pairs(path, count=120, header=("question", "passage")):
+    """A question names an animal, and its passage that animal's colour."""
+
+    def make(draw):
+        at = draw.randrange(len(ANIMALS))
+        return sentence(draw, ANIMALS[at]), f"it is {COLOURS[at]}"
+
+    return table(path, header, rows(count, make))
+
+
 def tags(path, count=200):
     def make(draw):
         words = sentence(draw, draw.choice(ANIMALS), draw.choice(COLOURS)).split()

@@ -26,9 +26,9 @@ def chosen_columns(table: Table, spec: FileSpec, rows: Sequence[Row]) -> tuple[I
     filled = [one for one in cells if one not in spans and any(map(is_filled, cells[one]))]
     by_name = named(table, column_names.LABEL, spans)
 
-    own = [column for column in filled if column in table.annotated]
+    own: list[str] = [column for column in filled if column in table.annotated]
     if tool == PRODIGY:
-        own = [column for column in ("accept", "label") if column in filled][:1]
+        own = [str(column) for column in ("accept", "label") if column in filled][:1]
     elif not own and not by_name:
         own = [column for column in filled if column == "cats" and tool]
         structures = [one for one in filled if tool or one == "cats"]

@@ -25,14 +25,16 @@ class LabelMatcher:
         self.known = leading if len(leading) == len(labels) else dict(self.indices)
         self.known |= {key(label): label for label in labels} | {label: label for label in labels}
         self.new: dict[str, str] = {}  # labels that were met and that the model lacks, by `key`
-        self.has_matched = False
+        self.has_matched, self.has_indices = False, not leading
 
     def one(self, written: object, or_new: bool = False) -> str:
         """The model's label. With `or_new`, one that it lacks is returned as first written."""
         if isinstance(written, list) and (len(written) == 1 or "#".join(written) in self.known):
             written = "#".join(written)
         found = self.known.get(str(written)) or self.known.get(key(str(written)))
-        if found is None and or_new and isinstance(written, str):
+        # A number past the model's own shows that the file counts its labels in another way.
+        miscounted = self.has_indices and is_number(str(written))
+        if found is None and or_new and isinstance(written, str) and not miscounted:
             return self.new.setdefault(key(written), written)
         if found is None:
             raise OptionError(

@@ -42,7 +42,7 @@ def spanned(table: Table, spec: FileSpec, columns: Sequence[str]) -> Iterator[Ex
             "taken for plain words, so mark them all, as with ner.correct.",
             table.name,
         )
-    texts = [Marked(text := table.text(row, source), word_bounds(text)) for row in rows]
+    texts = [Marked(one, word_bounds(one)) for one in (table.text(row, source) for row in rows)]
     each = all_readings(table, rows, texts, spans)
     # Where the offsets fit in several ways, the rows in which they fit in only one decide.
     votes = Counter(counting for one in each if CODE_POINTS not in one for counting in one)

@@ -57,10 +57,15 @@ def continues(text: str, end: int, start: int) -> bool:
 
 def given_words(bounds: Sequence[tuple[int, int]], spans: Sequence[tuple[int, int]]) -> list[Word]:
     """Match given word boundaries to tokens. A word that yields no token is left out."""
-    words, token = [], 0
+    words: list[Word] = []
+    token = 0
     for start, end in bounds:
         while token < len(spans) and spans[token][1] <= start:
             token += 1
-        if token < len(spans) and spans[token][0] < end:
+        if token == len(spans) or spans[token][0] >= end:
+            continue
+        if words and words[-1].token == token and words[-1].end == start:
+            words[-1] = words[-1]._replace(end=end)  # a token has one tag, as in Chinese
+        else:
             words.append(Word(start, end, token))
     return words

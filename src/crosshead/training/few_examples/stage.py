@@ -111,6 +111,8 @@ def choose(validation: CrossValidation, deadline: float) -> tuple[Trial, list[di
         best = trial
     possible = len(texts.names), len(texts.unlabelled), validation.tuner
     for name in (name for name, has in zip(DESCRIPTIONS, possible, strict=True) if has):
+        if name == "contrastive_tuning" and torch.equal(best.logits.argmax(dim=1), targets):
+            break  # it takes most of the time, and no gain could be shown
         try:
             trial = tried(best.method._replace(**{name: True}), deadline)
         except OutOfTime:

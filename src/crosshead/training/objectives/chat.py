@@ -9,10 +9,12 @@ from torch import Tensor
 from ...checkpoints.checkpoint import Checkpoint
 from ...evaluation.chat_examples import messages_of
 from ...evaluation.examples import Example
-from ...nn import LanguageModel
+from ...nn import LanguageModel, Packed
+from ...nn.heads import Head
 from ...text.chat_template import ChatTemplate, template_of
 from ...text.tokenizer import Tokenizer, Tokens
 from .objective import Objective, Unit, unit
+from .shared_prefix import after_prefix, allow_prefixes, common_length
 
 DEFAULT_LENGTH = 2048  # tokens; a longer conversation's later replies are left out
 
@@ -55,8 +57,18 @@ class Chatting(Objective):
             yield scored_unit(ids, scored)
 
     def outputs(self, model: Any, units: Sequence[Unit]) -> Tensor:
-        ids, layout, _ = self.packed(units)
-        return model.project(model.hidden_states(ids, layout)[self.wanted_rows(units, layout)])
+        shared = common_length(units)
+        ids = self.joined([units[0].ids[:shared], *(one.ids[shared:] for one in units)])
+        layout = after_prefix(units, shared) if shared else Packed([len(one.ids) for one in units])
+        starts = layout.starts[-len(units) :].tolist()
+        rows = [one.wanted - shared + start for one, start in zip(units, starts, strict=True)]
+        return model.project(model.hidden_states(ids, layout)[self.joined(rows)])
+
+    def ready(self, model: Head) -> None:
+        allow_prefixes(model)
+
+    def added_tokens(self, first: Unit, one: Unit) -> int:
+        return one.size - common_length([first, one])
 
 
 def scored_unit(ids: list[int], scored: list[int]) -> Unit:

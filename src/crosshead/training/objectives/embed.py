@@ -154,10 +154,14 @@ class Embedding(Objective):
             NEIGHBOURS_FILE: {"of": nearest_passages(read, torch.cat([own for _, own in vectors]))}
         }
 
-    def order(self, units: Sequence[Unit], random: numpy.random.Generator) -> NDArray[Any]:
-        return clustered(
-            [int(one.ids[1]) for one in units], SHARED_QUERIES, self._neighbours, random
+    def order(
+        self, units: Sequence[Unit], random: numpy.random.Generator, learning: bool
+    ) -> NDArray[Any]:
+        passages, neighbours = (
+            [int(one.ids[1]) for one in units],
+            self._neighbours if learning else None,
         )
+        return clustered(passages, SHARED_QUERIES, neighbours, random)
 
     def outputs(self, model: Any, units: Sequence[Unit]) -> Tensor:
         """Each query's logit for each passage of the batch, or each scored pair's."""

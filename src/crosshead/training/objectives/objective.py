@@ -100,12 +100,22 @@ class Objective(ABC):
         """The checkpoint under this objective's head."""
         return checkpoint.model(self.head)
 
+    def ready(self, model: Head) -> None:
+        """Give the model whatever `outputs` needs of it."""
+        return
+
+    def added_tokens(self, first: Unit, one: Unit) -> int:
+        """What a unit adds to the work of a pass that begins with `first`."""
+        return one.size
+
     def contents(self, model: Head, tokenizer: Tokenizer) -> Contents:
         """What a folder holds of the model."""
         return contents_of(model, tokenizer)
 
-    def order(self, units: Sequence[Unit], random: numpy.random.Generator) -> NDArray[Any]:
-        """The order of the units in one pass over them."""
+    def order(
+        self, units: Sequence[Unit], random: numpy.random.Generator, learning: bool
+    ) -> NDArray[Any]:
+        """The order of the units in one pass over them, to learn or else to validate."""
         return random.permutation(len(units))
 
     def attach(self, checkpoint: Checkpoint, tokenizer: Tokenizer, device: torch.device) -> None:

@@ -61,12 +61,12 @@ class Tagging(Objective):
         composed = Composed(example.input.text)
         bounds = [(composed.own_offset(a), composed.own_offset(b)) for a, b in example.input.bounds]
         ids, spans = self.tokenize(composed.text)
-        tags = dict(zip(bounds, example.expected, strict=True))
+        tags = {start: tag for (start, _), tag in zip(bounds, example.expected, strict=True)}
         words = given_words(bounds, spans)
         firsts = [word.token for word in words]
         for tokens, (_, owned), shift in tag_windows(self.tokenizer, self.limit, ids):
             if own := words[bisect_left(firsts, owned.start) : bisect_left(firsts, owned.stop)]:
-                targets = (self._indices[tags[word.start, word.end]] for word in own)
+                targets = (self._indices[tags[word.start]] for word in own)
                 yield unit(tokens, targets, (word.token + shift for word in own))
 
     def outputs(self, model: Any, units: Sequence[Unit]) -> Tensor:

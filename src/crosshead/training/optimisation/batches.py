@@ -32,7 +32,7 @@ class Batches:
 
     def _shuffle(self, number: int) -> None:
         self._pass = number
-        self._order = self.objective.order(self.units, generator(self.seed, ORDER, number))
+        self._order = self.objective.order(self.units, generator(self.seed, ORDER, number), True)
         totals, places = self._sizes[self._order].cumsum(), numpy.arange(self.count + 1)
         cuts = totals.searchsorted(totals[-1] * places // self.count, side="right")
         # However long some units are, every batch gets at least one.
@@ -43,4 +43,4 @@ class Batches:
 def for_validation(objective: Objective, units: Sequence[Unit], seed: int) -> list[Unit]:
     """The validation units, with fixed masks, shuffled so that any prefix is a fair sample."""
     random = generator(seed, VALIDATION)
-    return [objective.augmented(units[at], random) for at in objective.order(units, random)]
+    return [objective.augmented(units[at], random) for at in objective.order(units, random, False)]

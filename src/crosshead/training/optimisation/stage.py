@@ -147,6 +147,9 @@ def trainable(job: Job, start: Checkpoint) -> Head:
         torch.manual_seed(job.settings["seed"])
         engine = job.objective.engine if job.runtime.quantised else None
         add_adapters(model, start.family, job.settings["lora_rank"] or RANK, engine)
+    # As read, tensors begin at any address, on which the last bits of PyTorch's products depend.
+    for weight in model.parameters():
+        weight.data = weight.data.to(job.processes.device, copy=True)
     model.to(job.processes.device)
     if job.settings["freeze"]:
         model.body.requires_grad_(False)

@@ -53,6 +53,7 @@ class Trainer:
         self, model: Head, objective: Objective, processes: Processes, bfloat16: bool = False
     ) -> None:
         self.model, self.objective, self.processes = model, objective, processes
+        objective.ready(model)
         trainable = (pair for pair in model.named_parameters() if pair[1].requires_grad)
         self.weights: dict[str, Tensor] = dict(trainable)
         device = processes.device
@@ -153,11 +154,11 @@ class Trainer:
         together: list[Unit] = []
         tokens = 0
         for one in units:
-            if together and tokens + one.size > budget:
+            tokens += self.objective.added_tokens(together[0], one) if together else one.size
+            if together and tokens > budget:
                 yield together
-                together, tokens = [], 0
+                together, tokens = [], one.size
             together.append(one)
-            tokens += one.size
         yield together
 
 
