@@ -129,9 +129,23 @@ def novelty(data: Path, work: Path, draw: random.Random) -> dict[str, float]:
     flags = [(new, one["needs_review"]) for new, one in zip(is_new, results, strict=True)]
     return {
         "auroc": roc_auc_score(is_new, [one["novelty"] for one in results]),
+        "by the nearest example": roc_auc_score(is_new, nearest_distances(known, tests)),
         "unknown flagged": 100 * fmean(flag for new, flag in flags if new),
         "known flagged": 100 * fmean(flag for new, flag in flags if not new),
     }
+
+
+def nearest_distances(known: list, tests: list):
+    import numpy
+
+    import crosshead as library
+
+    embedder = library.load(MINILM)
+    keys, queries = (
+        numpy.array([one.vector for one in embedder([text for text, _ in rows])])
+        for rows in (known, tests)
+    )
+    return 1 - (queries @ keys.T).max(axis=1)
 
 
 def embed(data: Path, work: Path, draw: random.Random) -> dict[str, float]:

@@ -33,7 +33,7 @@ def train(data, out, model, **settings):
 
 @given(st.lists(st.integers(0, 40), min_size=2, max_size=60), st.integers(0, 9))
 def test_folds_keep_copies_together_and_spread_each_class(keys, seed):
-    folds = folds_of(keys, [key % 3 for key in keys], seed)
+    folds = folds_of(keys, [key % 3 for key in keys], 5, seed)
     assert len(set(folds)) > 1
     if len(set(keys)) >= 5:
         placed = set(zip(keys, folds, strict=True))

@@ -115,7 +115,7 @@ class Classifier(EncoderTask[Classification]):
         if self._known_texts is None:
             return ranked(self.model.labels, chances, several, notes, value)
         vector = numpy.mean([output.vector for output in outputs], axis=0)
-        novelty = self._known_texts.novelty(vector, int(joined.argmax()))
+        novelty = self._known_texts.novelty(vector, int(joined.argmax()), float(chances.max()))
         if novelty > UNFAMILIAR:
             notes.warn("The text is unlike those that the model was trained on. Check the result.")
         result = ranked(self.model.labels, chances, several, notes, value)

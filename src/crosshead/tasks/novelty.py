@@ -31,8 +31,9 @@ class KnownTexts:
         parts = self.vectors[self.classes.argsort(stable=True)].float().split(counts.tolist())
         return {name: part.numpy() for name, part in zip(names.tolist(), parts, strict=True)}
 
-    def distance(self, vector: NDArray[numpy.floating], predicted: int) -> float:
-        """The mean cosine distance to the nearest texts of the predicted class.
+    def distance(self, vector: NDArray[numpy.floating], predicted: int, score: float) -> float:
+        """The mean cosine distance to the nearest texts of the predicted class, and up to twice
+        that where the model is unsure of the class.
 
         That finds more unknown kinds of text than the nearest of any class, and costs far less.
         """
@@ -40,11 +41,12 @@ class KnownTexts:
         own = self._by_class[min(self._by_class)] if own is None else own
         direction = (vector / max(numpy.square(vector).sum() ** 0.5, 1e-12)).astype(numpy.float32)
         cosines = numpy.einsum("tw,w->t", own, direction)  # not BLAS, whose sums vary with threads
-        return max(1 - float(numpy.sort(cosines)[-NEIGHBOURS:].mean()), 0.0)
+        doubt = (11 - 10 * score) ** 0.3 if len(self._by_class) > 1 else 1.0
+        return max(1 - float(numpy.sort(cosines)[-NEIGHBOURS:].mean()), 0.0) * doubt
 
-    def novelty(self, vector: NDArray[numpy.floating], predicted: int) -> float:
+    def novelty(self, vector: NDArray[numpy.floating], predicted: int, score: float) -> float:
         """The distance on a scale from 0 to 1, where `usual` is `UNFAMILIAR`."""
-        distance = self.distance(vector, predicted)
+        distance = self.distance(vector, predicted, score)
         return distance / (distance + float(self.usual))
 
 

@@ -10,7 +10,6 @@ from ...errors import OptionError, logger
 from .corpus import Split, text_of, texts_of
 
 VALID_FRACTION, MOST_VALID = 0.1, 1000
-FOLDS = 5
 FEWEST_GROUPS = 10  # with fewer different texts, the model can spare none of them
 
 
@@ -51,15 +50,17 @@ def drawn(
     return held
 
 
-def folds_of(keys: Sequence[Hashable], classes: Sequence[Hashable], seed: int) -> list[int]:
+def folds_of(
+    keys: Sequence[Hashable], classes: Sequence[Hashable], count: int, seed: int
+) -> list[int]:
     """Each row's fold for cross-validation. Rows with one key share it, and classes are spread."""
     firsts = list(dict(zip(keys, classes, strict=True)).items())
-    if len(firsts) < min(FOLDS, len(keys)):  # the model can spare none of so few different texts
-        return folds_of(range(len(keys)), classes, seed)
+    if len(firsts) < min(count, len(keys)):  # the model can spare none of so few different texts
+        return folds_of(range(len(keys)), classes, count, seed)
     random.Random(seed).shuffle(firsts)
     order = {name: place for place, name in enumerate(dict.fromkeys(classes))}
     firsts.sort(key=lambda pair: order[pair[1]])
-    fold = {key: place % FOLDS for place, (key, _) in enumerate(firsts)}
+    fold = {key: place % count for place, (key, _) in enumerate(firsts)}
     return [fold[key] for key in keys]
 
 

@@ -99,7 +99,12 @@ class CrossValidation:
         return trial.calibration.folded_into(layer), pooled[self.texts.labelled]
 
     def held_out_distances(self, trial: Trial) -> list[float]:
-        return [one for fold in trial.held for one in distances(self.fitter.objective, *fold)]
+        objective, calibrated = self.fitter.objective, trial.calibration
+        each = (
+            distances(objective, own, others, calibrated(logits))
+            for own, others, logits in trial.held
+        )
+        return [one for fold in each for one in fold]
 
     def _fit(self, method: Method, features: Tensor, targets: Tensor) -> Layer:
         penalty = method.penalty * (GUESSES_PENALTY if method.self_training else 1)

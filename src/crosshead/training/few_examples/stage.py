@@ -26,6 +26,7 @@ from .heads import HeadFitter
 from .texts import Texts, label_names, labelled_texts, sample_of
 from .tuning import Tuner
 
+FOLDS = 5
 TUNED_CHARACTERS = 150_000  # of labelled text; more is worth a full fine-tune
 # Each method usually helps, and few rows measure it roughly. So it stays unless its loss is higher
 # by more than this share.
@@ -76,7 +77,7 @@ def read_texts(job: Job, objective: Classifying, model: Head, extractor: Head) -
     corpus, units = job.corpus, sample(job, len(job.units))
     check_size(model, units)
     features = extract_resumably(job, extractor, units)
-    texts = labelled_texts(objective, corpus.train, extracted(units, features), features)
+    texts = labelled_texts(objective, corpus.train, extracted(units, features), features, FOLDS)
     if len(texts.folds) < 2:
         raise OptionError("The time ran out before the examples were read. Allow more {minutes}.")
     if len(features) < len(units):

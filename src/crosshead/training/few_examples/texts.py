@@ -60,7 +60,7 @@ class Texts:
 
 
 def labelled_texts(
-    objective: Classifying, split: Split, units: Sequence[Unit], features: Tensor
+    objective: Classifying, split: Split, units: Sequence[Unit], features: Tensor, folds: int
 ) -> Texts:
     """From the features of these units of a split."""
     order = sorted(range(len(units)), key=lambda at: units[at].example)
@@ -75,9 +75,11 @@ def labelled_texts(
         else min(one.expected, key=counts.__getitem__, default=None)
         for one in examples
     ]
-    folds = folds_of([same_text(one) for one in examples], classes, objective.settings["seed"])
+    fold_of = folds_of(
+        [same_text(one) for one in examples], classes, folds, objective.settings["seed"]
+    )
     features = by_example(features[order], units)
-    return Texts(windows, features, targets_of(objective, windows), torch.tensor(folds))
+    return Texts(windows, features, targets_of(objective, windows), torch.tensor(fold_of))
 
 
 def same_text(example: Example) -> tuple[str, ...]:

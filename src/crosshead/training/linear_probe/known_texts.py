@@ -49,7 +49,8 @@ def known_texts(objective: Classifying, rows: Rows, held_out: Sequence[float] = 
 def distances(objective: Classifying, known: Rows, held: Tensor, logits: Tensor) -> list[float]:
     """How far held-out features, which got these logits, are from the known rows."""
     measure = known_texts(objective, known).distance
-    return list(map(measure, held[:MOST_MEASURED].numpy(), logits.argmax(dim=1).tolist()))
+    scores, classes = (one.tolist() for one in logits.softmax(dim=1).max(dim=1))
+    return list(map(measure, held[:MOST_MEASURED].numpy(), classes, scores))
 
 
 def read_known(job: Job, saved: Checkpoint, units: Sequence[Unit], deadline: float) -> KnownTexts:

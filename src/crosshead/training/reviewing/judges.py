@@ -6,46 +6,51 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...tasks.nearest import nearest
 from ..few_examples.heads import HeadFitter
 from ..few_examples.texts import Texts
 from ..linear_probe.linear_fit import minimise
+from .likeness import Likeness
 
 STRICT, PENALTY = 100.0, 30.0  # a head too plain to learn wrong labels, and the one that judges
 DISBELIEVED = math.log(0.05)  # a label's chance over the best one's, below which it teaches nothing
-NEIGHBOURS, TEMPERATURE, UNSEEN = 50, 0.06, 0.003  # the last is the vote for a class with none
+LIKENESS_SCALE = 10
 
 
 def held_out_logits(fitter: HeadFitter, texts: Texts) -> Tensor:
     """Logits for the labelled rows, and then for the unlabelled, which all labelled rows judge."""
-    labelled, classes = texts.labelled, len(fitter.objective.labels)
-    opinions = torch.zeros(len(texts.features), classes, 2)
-    for fold in texts.folds.unique().tolist():
-        others = labelled[texts.folds == fold]
-        opinions[others] = judge(fitter, texts, labelled[texts.folds != fold], others)
-    if len(texts.unlabelled):
-        opinions[texts.unlabelled] = judge(fitter, texts, labelled, texts.unlabelled)
+    labelled, likeness = texts.labelled, Likeness(texts)
+    opinions = torch.zeros(len(texts.features), len(fitter.objective.labels), 2)
+    rounds = [
+        (labelled[texts.folds != fold], labelled[texts.folds == fold])
+        for fold in texts.folds.unique()
+    ]
+    for taught, asked in [*rounds, (labelled, texts.unlabelled)]:
+        if len(asked):
+            opinions[asked] = judge(
+                fitter, texts, likeness, torch.cat([taught, texts.names]), asked
+            )
     one_label = fitter.objective.problem == "one_label"
     trust = weigh(opinions[labelled], texts.targets[labelled]) if one_label else torch.ones(2)
     return opinions[torch.cat([labelled, texts.unlabelled])] @ trust
 
 
-def judge(fitter: HeadFitter, texts: Texts, taught: Tensor, asked: Tensor) -> Tensor:
-    """For each row asked and each class, a head's logit and the log of the neighbours' votes."""
-    taught = torch.cat([taught, texts.names])
-    features, targets = texts.features[taught], texts.targets[taught]
+def judge(
+    fitter: HeadFitter, texts: Texts, likeness: Likeness, taught: Tensor, asked: Tensor
+) -> Tensor:
+    """For each row asked and each class, a head's logit and how like its nearest rows it is."""
+
+    def logits(taught: Tensor, asked: Tensor, penalty: float) -> Tensor:
+        layer = fitter.fit(texts.features[taught], texts.targets[taught], penalty)
+        return functional.linear(texts.features[asked], *layer)
+
     if fitter.objective.problem != "one_label":
-        logits = functional.linear(texts.features[asked], *fitter.fit(features, targets, PENALTY))
-        return torch.stack([logits, torch.zeros_like(logits)], dim=2)
-    own = functional.linear(features, *fitter.fit(features, targets, STRICT))
-    believed = own.gather(1, targets[:, None])[:, 0] - own.amax(dim=1) >= DISBELIEVED
-    features, targets = features[believed], targets[believed]
-    logits = functional.linear(texts.features[asked], *fitter.fit(features, targets, PENALTY))
-    cosines, rows = nearest(texts.features[asked], features, NEIGHBOURS)
-    votes = torch.full_like(logits, UNSEEN).scatter_add(
-        1, targets[rows], (cosines / TEMPERATURE).softmax(1)
-    )
-    return torch.stack([logits, votes.log()], dim=2)
+        return functional.pad(logits(taught, asked, PENALTY)[..., None], (0, 1))
+    own = logits(taught, taught, STRICT)
+    taught = taught[
+        own.gather(1, texts.targets[taught, None])[:, 0] - own.amax(dim=1) >= DISBELIEVED
+    ]
+    alike = LIKENESS_SCALE * likeness.to_classes(asked, taught, own.shape[1])
+    return torch.stack([logits(taught, asked, PENALTY), alike], dim=2)
 
 
 def weigh(opinions: Tensor, targets: Tensor) -> Tensor:
@@ -60,4 +65,4 @@ def weigh(opinions: Tensor, targets: Tensor) -> Tensor:
             point[:2].square().sum() - ((1 - wrong) * chances + wrong / classes).log().sum()
         ) / len(targets)
 
-    return minimise(cost, torch.tensor([0.0, -1.0, -2.0]))[:2].exp()
+    return minimise(cost, torch.tensor([0.0, 0.0, -2.0]))[:2].exp()

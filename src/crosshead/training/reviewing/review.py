@@ -33,6 +33,7 @@ from ..run.settings import settings_of
 from .judges import held_out_logits
 from .verdicts import as_read, judged, suggested
 
+FOLDS = 10
 COLUMNS = ("suspicion", "suggested_label", "reason", "label_next")
 
 
@@ -101,6 +102,7 @@ def examine(
     objective.attach(checkpoint, checkpoint.tokenizer(), runtime.device)
     objective.engine, mean = runtime.engine, pools_by_mean(checkpoint)
     with runtime.lock(), torch.enable_grad(), torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(chosen["seed"])
         with torch.device("meta"):
             body = checkpoint.family.build(checkpoint.config)
             shape = SequenceClassifier(body, objective.labels, pooling="mean" if mean else None)
@@ -108,7 +110,7 @@ def examine(
         check_size(shape, units)
         extractor = headless(checkpoint, shape, runtime)
         features = torch.cat(list(extract(extractor, objective, units)))
-        texts = labelled_texts(objective, labelled, units, features)
+        texts = labelled_texts(objective, labelled, units, features, FOLDS)
         waiting = replace(labelled, examples=[Example(one.number, one.text, []) for one in pool])
         for more in (label_names(objective, labelled), waiting):
             if more and more.examples:
