@@ -133,3 +133,11 @@ def test_bad_conversations(tmp_path, out, tiny_chat, row, message):
 def test_a_model_without_a_template_is_refused(tmp_path, out, tiny_classifier):
     with pytest.raises(CrossheadError, match="no chat template"):
         crosshead.train("chat", chats(tmp_path / "a.jsonl"), out, model=tiny_classifier)
+
+
+def test_messages_in_a_cell_keep_their_emoji_and_need_no_system_text(tmp_path):
+    turns = [("system", ""), ("user", "Why? \N{GRINNING FACE}"), ("assistant", "So.")]
+    cell = json.dumps([{"role": role, "content": text, "name": None} for role, text in turns])
+    data = toys.table(tmp_path / "a.csv", ("id", "messages"), [(at, cell) for at in range(8)])
+    split = read_files("chat", data, settings_of({}))[0]
+    assert [one.input for one in split.examples] == [(turns[1][1],)] * 8

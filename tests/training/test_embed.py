@@ -134,3 +134,20 @@ def test_one_passage_teaches_nothing(tmp_path, out):
     data = toys.table(tmp_path / "a.csv", ("query", "passage"), [(row[0], "same") for row in ROWS])
     with pytest.raises(CrossheadError, match="line 2: every row has this passage"):
         crosshead.train("embed", data, out)
+
+
+@pytest.mark.parametrize(
+    ("header", "numbers", "scored"),
+    [
+        (("question", "passage", "votes"), [3, 0, 5], False),
+        (("english", "german", "year"), [2001, 1999, 2020], False),
+        (("english", "german", "row"), range(1, 10), False),
+        (("english", "german", "gold"), [3.5, 0, 5], True),
+        (("question", "passage", "Relevance"), [80, 0, 100], True),
+    ],
+)
+def test_not_every_column_of_numbers_is_a_score(tmp_path, header, numbers, scored):
+    rows = [(*row[:2], numbers[at % len(numbers)]) for at, row in enumerate(ROWS)]
+    columns = {"column": [header[0]], "pair_column": header[1]}
+    split = read_files("embed", toys.table(tmp_path / "a.csv", header, rows), settings_of(columns))
+    assert (split[0].examples[0].expected != ()) == scored

@@ -185,3 +185,17 @@ def test_unlabelled_texts_that_cannot_be_used(tmp_path, data, out, settings, mes
     pile = toys.classes(tmp_path / "pile.csv", count=9) if settings else data
     with pytest.raises(CrossheadError, match=message):
         crosshead.train("classify", data, out, unlabelled=pile, **settings)
+
+
+def test_a_long_tail_of_small_classes_is_not_few_rows(tmp_path, out, tiny_embedder, monkeypatch):
+    monkeypatch.setattr(way, "VALIDATED_ROWS", 20)
+    training = train(toys.classes(tmp_path / "a.csv", count=30), out, tiny_embedder, minutes=0.001)
+    assert "folds" not in training.settings
+
+
+def test_a_model_shared_without_its_texts_vectors_still_answers(tmp_path, out, tiny_embedder):
+    train(toys.classes(tmp_path / "a.csv", count=20), out, tiny_embedder, freeze=True)
+    before = crosshead.load(out)("the cat")
+    (out / "novelty.safetensors").unlink()
+    after = crosshead.load(out)("the cat")
+    assert (after.scores, after.novelty) == (before.scores, None)

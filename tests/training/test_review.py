@@ -10,7 +10,9 @@ import torch
 
 import crosshead
 from crosshead import CrossheadError
+from crosshead.training.data.corpus import read_files
 from crosshead.training.reviewing.choosing import most_useful
+from crosshead.training.run.settings import settings_of
 
 from . import toys
 
@@ -120,3 +122,42 @@ def test_what_is_refused(tmp_path, out, tiny_embedder):
         with pytest.raises(CrossheadError, match=message):
             crosshead.review(given, **options)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "b.csv", "model"]
+
+
+def test_a_head_on_a_tuned_body_cannot_judge_either(tmp_path, out, tiny_embedder):
+    data = toys.table(tmp_path / "a.csv", HEADER, rows())
+    crosshead.train("classify", data, tmp_path / "tuned", model=tiny_embedder, steps=1)
+    crosshead.train("classify", data, out, model=tmp_path / "tuned", freeze=True)
+    with pytest.raises(CrossheadError, match=f"began from .{tiny_embedder.name}"):
+        crosshead.review(data, model=out)
+
+
+def test_a_reviewed_csv_reads_as_the_file_did(tmp_path, tiny_embedder):
+    """Its labels look like formulas, and their column has the name of one of review's own."""
+    own = [(f"- {text}", "-ve" if label == "pet" else "+ve") for _, text, label in rows()]
+    data, checked = toys.table(tmp_path / "a.csv", ("text", "reason"), own), tmp_path / "b.csv"
+    crosshead.review(data, checked, model=tiny_embedder)
+    before, after = (read_files("classify", one, settings_of({}))[0] for one in (data, checked))
+    assert after.examples == before.examples
+
+
+def test_an_added_row_that_nobody_ticked_is_unlabelled(tmp_path, tiny_embedder):
+    own = [(text, "x" * (label == "pet"), "x" * (label == "hue")) for _, text, label in rows()]
+    data, checked = toys.table(tmp_path / "a.csv", ("text", "pet", "hue"), own), tmp_path / "b.csv"
+    (pile := tmp_path / "pile.txt").write_text("cat cat cat cat\n")
+    columns = {"label_column": ["pet", "hue"]}
+    crosshead.review(data, checked, model=tiny_embedder, unlabelled=pile, **columns)
+    split = read_files("classify", checked, settings_of(columns))[0]
+    assert (len(split.examples), split.skipped) == (90, 1)
+
+
+def test_rows_are_added_where_a_formula_was_filled_down(tmp_path, tiny_embedder):
+    book = openpyxl.Workbook()
+    for row in [(*HEADER, "size"), *rows()]:
+        book.active.append(row)
+    book.active["D92"] = book.active["D99"] = "=LEN(B92)"
+    book.save(data := tmp_path / "a.xlsx")
+    (pile := tmp_path / "pile.txt").write_text("cat cat cat cat\n")
+    crosshead.review(data, checked := tmp_path / "b.xlsx", model=tiny_embedder, unlabelled=pile)
+    added = [cell.value for cell in openpyxl.load_workbook(checked).active[92]]
+    assert added[1:4] == ["cat cat cat cat", None, "=LEN(B92)"]

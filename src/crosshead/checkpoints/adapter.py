@@ -166,7 +166,13 @@ def add_product(
 
 
 def fingerprint(stored: Mapping[str, Stored]) -> str:
-    """Tells bases of one shape apart by a matrix of their first layer, which any tuning changes."""
-    matrices = (name for name, one in stored.items() if ".0." in name and len(one.shape) == 2)
-    name = min(matrices, key=lambda name: (-math.prod(stored[name].shape), name))
-    return hashlib.sha256(stored[name].read().float().contiguous().numpy().data).hexdigest()
+    """Tells bases of one shape apart by the largest matrix of their first and last layers."""
+    layers: dict[int, list[str]] = {}
+    for name, one in stored.items():
+        if len(one.shape) == 2 and (found := re.search(r"\.(\d+)\.", name)):
+            layers.setdefault(int(found[1]), []).append(name)
+    digest = hashlib.sha256()
+    for names in (layers[min(layers)], layers[max(layers)]):
+        name = min(names, key=lambda name: (-math.prod(stored[name].shape), name))
+        digest.update(stored[name].read().float().contiguous().numpy().data)
+    return digest.hexdigest()

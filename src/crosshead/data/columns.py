@@ -52,9 +52,12 @@ def unused(table: Table, taken: Collection[str]) -> list[str]:
 
 def findings(table: Table) -> list[str]:
     """The columns that `review` has added, once or more."""
-    names = {column: plain(column).rstrip(" 0123456789") for column in table.columns}
-    is_reviewed = set(names.values()) >= column_names.REVIEW
-    return [one for one in table.columns if is_reviewed and names[one] in column_names.REVIEW]
+    rounds: dict[str, list[str]] = {}  # by suffix, since the user may have a "reason" of their own
+    for column in table.columns:
+        name = plain(column).rstrip(" 0123456789")
+        if name in column_names.REVIEW:
+            rounds.setdefault(plain(column).removeprefix(name), []).append(column)
+    return [one for own in rounds.values() if len(own) == len(column_names.REVIEW) for one in own]
 
 
 def with_letters(table: Table, taken: Collection[str]) -> list[str]:

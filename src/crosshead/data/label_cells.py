@@ -15,12 +15,18 @@ def unpacked(cell: Any) -> Any:
     """A cell, or the nested structure that JSON or Python wrote into it."""
     if not isinstance(cell, str) or not STRUCTURE.match(written := cell.strip()):
         return cell
+    content = parsed(written)
+    return cell if content is None else content
+
+
+def parsed(written: str) -> Any:
+    """What JSON or Python wrote, or None if neither did."""
     for parse in (json.loads, ast.literal_eval):
         try:
             return parse(written)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
-    return cell
+    return None
 
 
 def chosen_in(cell: Any) -> str | list[str] | None:

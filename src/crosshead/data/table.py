@@ -39,6 +39,7 @@ class Table:
     unwritten: tuple[str, ...] = ()  # columns that are read, but left out of the output
     annotated: tuple[str, ...] = ()  # columns that annotators filled in, where the file says so
     added_prefix: str = "predicted_"  # of the columns that the output gains
+    last_number: int | None = None  # of the file's own rows, if the output gains others
     sample: list[Row] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -75,7 +75,6 @@ def extended_workbook(path: Path, table: Table, hidden: Hidden) -> Iterator[Writ
     filled = [cell.column for cell in sheet._cells.values() if cell.value is not None]
     merged = [area.max_col for area in sheet.merged_cells.ranges]
     cells, first = Cells(table, hidden), max([len(table.columns), *filled, *merged]) + 1
-    last = max(cell.row for cell in sheet._cells.values() if cell.value is not None)
 
     def write(row: Row, fields: Fields, empty: bool) -> None:
         place = table.place(row.number)
@@ -85,8 +84,10 @@ def extended_workbook(path: Path, table: Table, hidden: Hidden) -> Iterator[Writ
             for column, name in enumerate(names, first):
                 added = set_cell(sheet.cell(table.header_number, column), name, place)
                 added.font = copy(sheet.cell(table.header_number, len(table.columns)).font)
-        for column, value in enumerate(cells.own(row) if row.number > last else (), 1):
-            set_cell(sheet.cell(row.number, column), value, place)
+        is_added = row.number > (table.last_number or row.number)
+        for column, value in enumerate(cells.own(row) if is_added else (), 1):
+            if value is not None:  # a formula may have been filled down past the last row
+                set_cell(sheet.cell(row.number, column), value, place)
         for column, value in enumerate(cells.predicted(fields, empty), first):
             set_cell(sheet.cell(row.number, column), value, place)
 

@@ -71,6 +71,13 @@ def escape_formula(cell: object) -> str:
     return f"'{text}" if risky else text
 
 
+def unescaped(row: Row) -> Row:
+    """A row of a CSV that we wrote, without the apostrophes that `escape_formula` added."""
+    cells = row.cells.items()
+    plain = {name: one[1:] for name, one in cells if one and escape_formula(one[1:]) == one}
+    return Row(row.number, row.cells | plain)
+
+
 def delimited(stream: TextIO, table: Table, delimiter: str, hidden: Hidden) -> Write:
     cells, writer = Cells(table, hidden), csv.writer(stream, delimiter=delimiter)
 

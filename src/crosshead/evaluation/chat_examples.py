@@ -32,6 +32,7 @@ def conversations(table: Table, spec: FileSpec) -> Iterator[Example]:
             messages = checked_messages(list(map(as_message, listed))) if listed else []
         except CrossheadError as error:
             raise error.at(table.place(row.number)) from error
+        messages = [one for one in messages if one["role"] != "system" or one["content"].strip()]
         while messages and not (
             messages[-1]["role"] == "assistant" and messages[-1]["content"].strip()
         ):

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from ..data.columns import find
+from ..data.column_names import plain
+from ..data.columns import find, findings
 from ..data.exports import bookkeeping, tool_of
 from ..data.label_cells import chosen_in
 from ..data.spans import holds_spans
@@ -64,9 +65,12 @@ def ticked(table: Table, spec: FileSpec) -> Iterator[Example]:
     inputs = spec.inputs(table, CLASSIFY.inputs)
     columns = [find(table, column, "label_column") for column in spec.label_columns]
     spec.record(inputs.columns, inputs.pair, *columns)
+    ranks = [one for one in findings(table) if plain(one).startswith("label next")]
     for row in table.rows:
         labels = [column for column in columns if is_marked(table, row, column)]
-        yield Example(row.number, inputs(row), labels)
+        # Blank marks mean "none applies", except in a row that `review` asked to have labelled.
+        asked, answered = (any(table.text(row, one) for one in own) for own in (ranks, columns))
+        yield Example(row.number, inputs(row), None if asked and not answered else labels)
 
 
 def is_marked(table: Table, row: Row, column: str) -> bool:

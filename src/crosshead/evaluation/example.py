@@ -1,6 +1,5 @@
 """An example, and what the readers of every task's examples share."""
 
-import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..data.column_names import TaskInputs
 from ..data.columns import Inputs, choose, find
+from ..data.label_cells import parsed
 from ..data.table import Row, Table
 from ..declarations.declaration import ONE_TEXT
 from ..errors import CrossheadError
@@ -64,17 +64,15 @@ def structured(table: Table, row: Row, column: str) -> Any:
     cell = row.cells.get(column)
     if not isinstance(cell, str) or not re.fullmatch(r"(?s)\[([\d'\"{].*)?\]|\{['\"].*\}", cell):
         return cell
-    try:
-        if re.match(r"\['[^']*'\s+'|\[\d+\s+\d", cell):  # NumPy's form, which has no commas
-            raise ValueError
-        return ast.literal_eval(cell)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
-        if cell[1].isdecimal() and not re.fullmatch(r"[][\d\s]*", cell):  # such as "[1] and [2]"
-            return cell
-        raise CrossheadError(
-            f"{table.place(row.number)}: {column} holds a list that cannot be read. "
-            "Save the data as JSON Lines or Parquet."
-        ) from error
+    is_numpy = re.match(r"\['[^']*'\s+'|\[\d+\s+\d", cell)  # its form has no commas
+    if not is_numpy and (content := parsed(cell)) is not None:
+        return content
+    if cell[1].isdecimal() and not re.fullmatch(r"[][\d\s]*", cell):  # such as "[1] and [2]"
+        return cell
+    raise CrossheadError(
+        f"{table.place(row.number)}: {column} holds a list that cannot be read. "
+        "Save the data as JSON Lines or Parquet."
+    )
 
 
 def nothing_finished(table: Table, wanted: str) -> CrossheadError:

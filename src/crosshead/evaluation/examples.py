@@ -6,9 +6,10 @@ from typing import Any
 
 from ..data import column_names
 from ..data.column_names import TaskInputs
-from ..data.columns import Inputs, find, named, with_letters, with_sentences
+from ..data.columns import Inputs, find, findings, named, with_letters, with_sentences
 from ..data.reading import open_table
 from ..data.table import Table, as_text
+from ..data.writers import unescaped
 from ..declarations import TASKS
 from ..declarations.answer import ANSWER
 from ..declarations.declaration import ONE_TEXT
@@ -143,6 +144,8 @@ def open_examples(
         expected=[*given.names, *earlier.names],
         whole=whole and read is unlabelled and not targets,
     )
+    if table.delimiter and findings(table):
+        table.rows = map(unescaped, table.rows)
     columns = vars(given.completed(earlier, table))
     given_with = {"encoding": values["encoding"], "problem": values.get("problem")}
     spec = FileSpec(**columns, target_file=targets or None, **given_with)

@@ -1,18 +1,23 @@
 """Reads examples for an embedder: queries with their passages, or pairs with a similarity."""
 
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from ..data import column_names
 from ..data.column_names import TaskInputs
 from ..data.columns import Inputs, choose, find, named, unused, with_letters
-from ..data.table import Table, as_text, is_number
+from ..data.table import Table, as_text
 from ..errors import OptionError
 from .class_examples import labelled
 from .example import Example, FileSpec, structured
 
 QUERY = {*column_names.QUESTION, "anchor"}
 PASSAGE = {*column_names.CONTEXT, "positive", "pos", "positive passage"}
+SCORE = {"score", "similarity", "similarity score", "relatedness", "relevance", "label"}
+HIGHEST_SCORE = 10  # in a column with another name; higher numbers are ids, years or counts
 NEGATIVE = ("negative", "neg", "hard negative")
+DECIMAL = re.compile(r"-?\d*[.,]?\d+")
 NO_SCORE = ()  # what a query expects of its passage, where a scored pair has its number
 
 
@@ -49,15 +54,15 @@ def related(table: Table, spec: FileSpec) -> Iterator[Example]:
 
 
 def has_scores(table: Table) -> bool:
-    """Whether a column holds numbers that are not ids or places."""
+    """Whether a column says how alike the texts are, by its name or else by its numbers."""
 
-    def scores(column: str) -> bool:
-        cells, words = table.sampled(column), column_names.plain(column).split()
-        counts = column.isdecimal() and cells == [str(n) for n in range(len(cells))]
-        if not cells or counts or {"id", "idx", "index", "start", "unnamed:"}.intersection(words):
-            return False
-        return 2 * sum(map(is_number, cells)) > len(cells) and len(set(cells)) > 1
+    def is_on_a_scale(column: str) -> bool:
+        cells = table.sampled(column)
+        numbers = [float(one.replace(",", ".")) for one in cells if DECIMAL.fullmatch(one)]
+        counts = all(later - one == 1 for one, later in pairwise(numbers))
+        in_range = 2 * len(numbers) > len(cells) and max(map(abs, numbers)) <= HIGHEST_SCORE
+        return in_range and not counts and len(set(numbers)) > 1
 
-    return bool(named(table, {"score", "similarity", "label"})) or any(
-        map(scores, unused(table, ()))
-    )
+    if named(table, SCORE):
+        return True
+    return not named(table, QUERY | PASSAGE) and any(map(is_on_a_scale, unused(table, ())))

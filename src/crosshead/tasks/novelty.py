@@ -14,6 +14,8 @@ from ..checkpoints.weights import open_file
 from ..errors import CrossheadError
 
 NEIGHBOURS = 3
+# A distance is multiplied by 1.2 at a score of 0.9, and by about 2 at a score of 0.
+DOUBT_SLOPE, DOUBT_POWER = 10, 0.3
 UNFAMILIAR = 0.5  # the novelty above which a text needs review
 
 
@@ -41,7 +43,7 @@ class KnownTexts:
         own = self._by_class[min(self._by_class)] if own is None else own
         direction = (vector / max(numpy.square(vector).sum() ** 0.5, 1e-12)).astype(numpy.float32)
         cosines = numpy.einsum("tw,w->t", own, direction)  # not BLAS, whose sums vary with threads
-        doubt = (11 - 10 * score) ** 0.3 if len(self._by_class) > 1 else 1.0
+        doubt = (1 + DOUBT_SLOPE * (1 - score)) ** DOUBT_POWER if len(self._by_class) > 1 else 1.0
         return max(1 - float(numpy.sort(cosines)[-NEIGHBOURS:].mean()), 0.0) * doubt
 
     def novelty(self, vector: NDArray[numpy.floating], predicted: int, score: float) -> float:
@@ -51,8 +53,8 @@ class KnownTexts:
 
 
 def read_known_texts(checkpoint: Checkpoint) -> KnownTexts | None:
-    """What `train` stored with a classifier, if it did."""
-    if not checkpoint.manifest.get("novelty"):
+    """What `train` stored with a classifier, if it did and the user has not deleted it."""
+    if not checkpoint.manifest.get("novelty") or not (checkpoint.folder / EXAMPLES_FILE).exists():
         return None
     with checkpoint.named_errors():
         stored = open_file(checkpoint.folder / EXAMPLES_FILE)

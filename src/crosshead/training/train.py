@@ -29,6 +29,11 @@ from .run.run_folder import RunFolder
 from .run.settings import FILES, check_together, for_showing, for_storing, resumed, settings_of
 from .run.way import STEP_SETTINGS, Way, has_few_examples, stored_way, way_for
 
+MISREAD = (
+    " If the file is a labelling tool's export, start afresh: the Crosshead that began the run "
+    "misread its labels."
+)
+
 
 @documented(TrainOptions, "docs/training.md gives the defaults that depend on the model and data.")
 def train(task: str, data: File, out: File, **settings: Unpack[TrainOptions]) -> Training:
@@ -117,7 +122,8 @@ def read_corpus(
     if earlier and earlier["fingerprint"] != digest:
         raise OptionError(
             "The examples are not those that the run began with. Give the same files, or start "
-            "afresh with {overwrite:True}."
+            "afresh with {overwrite:True}.{}",
+            "" if "cross_validates" in earlier else MISREAD,
         )
     classes = objective.prepare(examples, valid)
     way = stored_way(earlier) if earlier else way_for(objective, examples, device)
@@ -136,7 +142,8 @@ def read_corpus(
 def begin(job: Job, given: Mapping[str, Any], way: Way, new: bool) -> None:
     # Errors in these are raised before an earlier run is deleted.
     if new and not job.settings["scratch"]:
-        _ = job.base, job.units, way.cross_validates or job.valid_units
+        _ = job.base, job.units
+        _ = None if way.cross_validates else job.valid_units
     if new:
         job.folder.clear()
     data = {"fingerprint": job.corpus.fingerprint, "held_out": job.corpus.held_out}

@@ -68,6 +68,11 @@ def texts_of(example: Example) -> tuple[str, ...]:
     return text if isinstance(text := text_of(example), tuple) else (text,)
 
 
+def same_text(example: Example) -> tuple[str, ...]:
+    """Equal for copies of a text, whatever their case and spacing."""
+    return tuple(" ".join(part.casefold().split()) for part in texts_of(example))
+
+
 def read_files(task: str, data: Path, settings: Settings) -> tuple[Split, Split | None]:
     train = read_split(task, data, settings, Columns())
     check_count(train)

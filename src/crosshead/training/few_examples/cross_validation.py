@@ -34,9 +34,7 @@ class Trial:
     logits: Tensor  # of each labelled row, calibrated, from the fold that did not see it
     loss: float
     calibration: Calibration
-    held: list[
-        tuple[Rows, Tensor, Tensor]
-    ]  # each fold's own rows, and the others' features, logits
+    held: list[tuple[Rows, Tensor, Tensor]]  # a fold's rows; the others' features and logits
     tuned: list[Weights] = field(default_factory=list)
 
 
@@ -57,11 +55,8 @@ class CrossValidation:
         began, held, tuned = time.monotonic(), [], []
         for done, fold in enumerate(folds):
             # Training on every row afterwards takes about as long as another fold.
-            if (
-                time.monotonic()
-                + (time.monotonic() - began) * (len(folds) + 1 - done) / max(done, 1)
-                > deadline
-            ):
+            each = (time.monotonic() - began) / max(done, 1)
+            if time.monotonic() + each * (len(folds) + 1 - done) > deadline:
                 raise OutOfTime
             own, others = (
                 texts.labelled[mask] for mask in (texts.folds != fold, texts.folds == fold)
@@ -87,14 +82,10 @@ class CrossValidation:
         rows, targets = self._taught(trial.method, None)
         pooled, features = self.texts.features, self.features
         if trial.tuned and self.tuner:
-            self.tuner.use(
-                {
-                    name: torch.stack([one[name] for one in trial.tuned]).mean(dim=0)
-                    for name in trial.tuned[0]
-                }
-            )
+            each = {name: [one[name] for one in trial.tuned] for name in trial.tuned[0]}
+            self.tuner.use({name: torch.stack(own).mean(dim=0) for name, own in each.items()})
             self.tuner.finish()
-            pooled = features = pooled.index_copy(0, rows, self.tuner.features(rows))
+            pooled = features = pooled.index_copy(0, rows, self.tuner.features(rows, keep=False))
         layer = self._fit(trial.method, features[rows], targets)
         return trial.calibration.folded_into(layer), pooled[self.texts.labelled]
 

@@ -28,10 +28,8 @@ class HeadFitter:
             weights = objective.weights_for(targets.bincount(minlength=len(objective.labels)), 0)
         if self.by_direction:
             features = functional.normalize(features) * features.norm(dim=1).mean()
-        loss, has_bias = (
-            partial(objective.weighted_loss, weights),
-            self.has_bias > self.by_direction,
-        )
+        loss = partial(objective.weighted_loss, weights)
+        has_bias = self.has_bias and not self.by_direction
         fit = LinearFit(loss, features, len(objective.labels), has_bias)
         fit.refit(features, targets, penalty)
         return fit.layer()

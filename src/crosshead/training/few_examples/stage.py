@@ -8,7 +8,6 @@ import torch
 from ...errors import Message, OptionError, logger
 from ...nn import Encoder
 from ...nn.heads import Head
-from ..data.corpus import texts_of
 from ..initial_model.heads import new_head, pools_by_mean
 from ..linear_probe.features import check_size, extracted, headless
 from ..linear_probe.head import Rows, last_inputs, set_output
@@ -27,7 +26,7 @@ from .texts import Texts, label_names, labelled_texts, sample_of
 from .tuning import Tuner
 
 FOLDS = 5
-TUNED_CHARACTERS = 150_000  # of labelled text; more is worth a full fine-tune
+ONE_LABEL_PENALTIES = (100.0, 10.0, 1.0)
 # Each method usually helps, and few rows measure it roughly. So it stays unless its loss is higher
 # by more than this share.
 TOLERANCE = 0.02
@@ -48,8 +47,7 @@ def train_by_cross_validation(job: Job, may_tune: bool) -> Training:
     texts = read_texts(job, objective, model, extractor)
     fitter = HeadFitter(objective, model.output.bias is not None, by_direction=mean and one_label)
     validation = CrossValidation(fitter, texts, last_inputs(model, texts.features))
-    size = sum(len(text) for one in job.corpus.train.examples for text in texts_of(one))
-    may_tune = may_tune and fitter.by_direction and size <= TUNED_CHARACTERS
+    may_tune = may_tune and fitter.by_direction
     if may_tune and isinstance(model.body, Encoder) and isinstance(extractor.body, Encoder):
         validation.tuner = Tuner(objective, model.body, extractor.body, texts.windows)
 
@@ -86,7 +84,10 @@ def read_texts(job: Job, objective: Classifying, model: Head, extractor: Head) -
         texts.extend(objective, extractor, names, math.inf)
     if corpus.unlabelled:
         deadline = job.began + UNLABELLED_SHARE * job.seconds
-        texts.extend(objective, extractor, sample_of(objective, corpus.unlabelled), deadline)
+        pile = sample_of(objective, corpus.unlabelled)
+        texts.extend(objective, extractor, pile, deadline)
+        if (read := len(texts.unlabelled)) < len(pile.examples):
+            logger.warning(Message("Read only {:,} unlabelled texts. Allow more {minutes}.", read))
     return texts
 
 
@@ -104,14 +105,18 @@ def choose(validation: CrossValidation, deadline: float) -> tuple[Trial, list[di
         history.append(point_at(len(history) + 1, None, Validation(trial.loss, score)))
         return trial
 
-    first, *others = PENALTIES[3:8:2] if objective.problem == "one_label" else PENALTIES[::2]
+    first, *others = ONE_LABEL_PENALTIES if objective.problem == "one_label" else PENALTIES[::2]
     best = tried(Method(first))
     for penalty in others:
         if (trial := tried(Method(penalty))).loss >= best.loss:
             break
         best = trial
-    possible = len(texts.names), len(texts.unlabelled), validation.tuner
-    for name in (name for name, has in zip(DESCRIPTIONS, possible, strict=True) if has):
+    possible = {
+        "label_names": len(texts.names),
+        "self_training": len(texts.unlabelled),
+        "contrastive_tuning": validation.tuner,
+    }
+    for name in filter(possible.get, possible):
         if name == "contrastive_tuning" and torch.equal(best.logits.argmax(dim=1), targets):
             break  # it takes most of the time, and no gain could be shown
         try:

@@ -13,7 +13,7 @@ from torch import Tensor
 from ...errors import logger
 from ...evaluation.examples import Example
 from ...nn.heads import Head
-from ..data.corpus import Split, texts_of
+from ..data.corpus import Split, same_text, texts_of
 from ..data.split import folds_of
 from ..linear_probe.features import extract
 from ..linear_probe.head import by_example
@@ -80,11 +80,6 @@ def labelled_texts(
     )
     features = by_example(features[order], units)
     return Texts(windows, features, targets_of(objective, windows), torch.tensor(fold_of))
-
-
-def same_text(example: Example) -> tuple[str, ...]:
-    """Equal for copies of a text, whatever their case and spacing."""
-    return tuple(" ".join(part.casefold().split()) for part in texts_of(example))
 
 
 def windows_of(units: Sequence[Unit]) -> list[list[Unit]]:

@@ -85,17 +85,18 @@ class Tuner:
     def use(self, weights: Weights) -> None:
         copy_weights(weights, self._weights)
 
-    def features(self, rows: Tensor) -> Tensor:
-        """These rows' features, under the weights in use."""
+    def features(self, rows: Tensor, keep: bool = True) -> Tensor:
+        """These rows' features under the weights in use. `keep` says that they may come again."""
         listed = rows.tolist()
-        self._read(listed)
         self._layers.eval()
         found = torch.zeros(len(rows), self.body.config.width)
-        with torch.no_grad():
-            for batch in batches(
-                list(map(self._size, listed)), token_budget(self.objective.device)
-            ):
-                found[batch] = self._pooled([listed[at] for at in batch]).cpu()
+        for batch in batches(list(map(self._size, listed)), token_budget(self.objective.device)):
+            chosen = [listed[at] for at in batch]
+            self._read(chosen)
+            with torch.no_grad():
+                found[batch] = self._pooled(chosen).cpu()
+            for row in () if keep else chosen:
+                del self._inputs[row]
         return found
 
     def finish(self) -> None:

@@ -48,6 +48,8 @@ class Classifying(Objective):
         cells = [example.expected for example in train.examples]
         self.problem = self.settings["problem"] or problem_of(cells, train.table.name)
         self.measure = MEASURES[self.problem]
+        if self.settings["wanted_precision"] and self.problem != "one_label":
+            raise OptionError("{wanted_precision} is for one label a row. Leave it out.")
         self._answers: list[Any] = []
         self.weights: Tensor | None = None  # of each class in the loss
         both = [train, *filter(None, [valid])]

@@ -98,6 +98,11 @@ class Embedding(Objective):
     def load(self, checkpoint: Checkpoint) -> Head:
         return Head(checkpoint.body())
 
+    def ready(self, model: Head) -> None:
+        if isinstance(model.body, EncoderDecoder):  # its decoder gets no gradient
+            for unused in set(model.parameters()) - set(model.body.encoder.parameters()):
+                unused.requires_grad_(False)
+
     def contents(self, model: Head, tokenizer: Tokenizer) -> Contents:
         contents = contents_of(model.body, tokenizer)
         add_modules(contents, self.modules, model.body.config.width)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from ...checkpoints.checkpoint import Checkpoint
 from ...errors import CrossheadError
 from ..run.run_folder import RECORD, read_versioned
 
@@ -43,3 +44,11 @@ def read_training(folder: Path) -> Training:
         return Training(**{field.name: record[field.name] for field in fields(Training)})
     except KeyError as error:
         raise CrossheadError(f"{folder / RECORD} lacks {error}. Restore it.") from error
+
+
+def body_began_as(checkpoint: Checkpoint) -> str | None:
+    """If `train` has taught this classifier's body its labels, the name of the body before that."""
+    if checkpoint.manifest.get("task") != "classify" or not (checkpoint.folder / RECORD).exists():
+        return None
+    training = read_training(checkpoint.folder)
+    return training.start if training.steps else checkpoint.manifest.get("body_began_as")

@@ -27,8 +27,7 @@ from ..few_examples.texts import label_names, labelled_texts, sample_of
 from ..initial_model.heads import pools_by_mean
 from ..linear_probe.features import check_size, extract, headless
 from ..objectives.classify import Classifying
-from ..publishing.result import read_training
-from ..run.run_folder import RECORD
+from ..publishing.result import body_began_as
 from ..run.settings import settings_of
 from .judges import held_out_logits
 from .verdicts import as_read, judged, suggested
@@ -125,21 +124,16 @@ def examine(
 
 def unbiased(checkpoint: Checkpoint) -> Checkpoint:
     """A body that has not learned the labels: for one that `train` changed, the one it began as."""
-    if checkpoint.manifest.get("task") != "classify" or not (checkpoint.folder / RECORD).exists():
+    if not (start := body_began_as(checkpoint)):
         return checkpoint
-    training = read_training(checkpoint.folder)
-    if not training.steps:
-        return checkpoint
-    if "/" not in training.start:
+    if "/" not in start:
         raise OptionError(
             "{} has learned its rows' labels, and cannot judge them. Give the {model} that it "
             "began from ({}), or none.",
-            *(checkpoint.name, training.start),
+            *(checkpoint.name, start),
         )
-    logger.info(
-        "%s has learned its rows' labels, so %s judges them.", checkpoint.name, training.start
-    )
-    return Checkpoint(training.start)
+    logger.info("%s has learned its rows' labels, so %s judges them.", checkpoint.name, start)
+    return unbiased(Checkpoint(start))
 
 
 def write_back(
@@ -148,6 +142,7 @@ def write_back(
     """Write the rows, and after them a row for each further text."""
     table, columns = split.table, split.columns
     names = [columns.columns[0], *filter(None, [columns.pair_column])]
+    table.last_number = rows[-1].number
     for number, one in enumerate(reviewed[len(rows) :], start=rows[-1].number + 1):
         parts = one.text if isinstance(one.text, tuple) else (one.text,)
         rows.append(

@@ -9,8 +9,7 @@ from torch import Tensor
 
 from ...declarations.review import ReviewedRow
 from ...evaluation.examples import Example
-from ..data.corpus import Split
-from ..few_examples.texts import same_text
+from ..data.corpus import Split, same_text
 from ..objectives.classify import Classifying
 from .choosing import most_useful
 
@@ -19,7 +18,8 @@ SURE = 0.9  # of suspicion, from which a label looks wrong and not merely doubtf
 
 def as_read(split: Split, example: Example) -> ReviewedRow:
     label = example.expected
-    label = ",".join(label) or None if isinstance(label, list) else label
+    if isinstance(label, list):
+        label = ",".join(label) or None
     return ReviewedRow(
         source=split.table.name, number=example.number, text=example.input, label=label
     )

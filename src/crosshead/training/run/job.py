@@ -26,7 +26,7 @@ from ..objectives import Objective
 from ..objectives.objective import Unit
 from ..optimisation.batches import for_validation
 from ..publishing import export
-from ..publishing.result import Training
+from ..publishing.result import Training, body_began_as
 from .processes import Processes
 from .run_folder import RunFolder
 from .settings import for_showing
@@ -145,6 +145,8 @@ class Job:
             settings={**for_showing(settings), **used},
         )
         with self.folder.writing():
+            if not training.steps and (began_as := body_began_as(self.base[0])):
+                export.add_to_manifest(self.folder.final, {"body_began_as": began_as})
             export.describe(self.folder.final, training)
         self.folder.publish()
         return training

@@ -7,15 +7,16 @@ import torch
 
 from ...checkpoints.checkpoint import Checkpoint
 from ...declarations.training import StepSettings
-from ...errors import OptionError, OptionName
+from ...errors import Message, OptionError, OptionName, logger
 from ...options import options_of
-from ..data.corpus import Split
+from ..data.corpus import Split, texts_of
 from ..initial_model.heads import pools_by_mean
 from ..objectives import Objective
 from ..objectives.classify import Classifying
 
 STEP_SETTINGS = tuple(options_of(StepSettings))
 FEW_EXAMPLES = 20  # of the middle class, with which a full fine-tune does more harm than good
+TUNED_CHARACTERS = 150_000  # of labelled text; more is worth a full fine-tune
 # Cross-validation fits the head some twenty times. Past both, a tenth of the rows can be spared.
 VALIDATED_ROWS, VALIDATED_SCORES = 5000, 200_000  # the second: rows times classes
 
@@ -29,7 +30,8 @@ class Way(NamedTuple):
 def has_few_examples(objective: Objective) -> bool:
     if not isinstance(objective, Classifying) or objective.problem != "one_label":
         return False
-    return bool(objective.counts.median() <= FEW_EXAMPLES)
+    counts = objective.counts  # a large file may have a long tail of small classes
+    return bool(counts.median() <= FEW_EXAMPLES and counts.sum() <= VALIDATED_ROWS)
 
 
 def way_for(objective: Objective, examples: Split, device: torch.device) -> Way:
@@ -41,14 +43,18 @@ def way_for(objective: Objective, examples: Split, device: torch.device) -> Way:
     apart = [name for name in ("valid", "valid_fraction") if settings[name]]
     if settings["unlabelled"]:
         check_for_unlabelled(objective, stepping + apart)
-    freeze = settings["freeze"]
+    size = sum(len(text) for one in examples.examples for text in texts_of(one))
+    freeze, is_short = settings["freeze"], size <= TUNED_CHARACTERS
     if freeze is None and not stepping:
-        is_quick = device.type == "cpu" and not settings["minutes"]
-        freeze = is_quick or settings["unlabelled"] or (not apart and suits_tuning(objective))
+        freeze = settings["unlabelled"] or (device.type == "cpu" and not settings["minutes"])
+        if not freeze and not apart and is_short and suits_tuning(objective):
+            logger.info(Message("Too few rows for a full fine-tune. {freeze:False} forces one."))
+            freeze = True
     rows = len(examples.examples)
     is_small = rows <= VALIDATED_ROWS or rows * len(objective.labels) <= VALIDATED_SCORES
     cross_validates = bool(freeze and not apart and (is_small or settings["unlabelled"]))
-    return Way(bool(freeze), cross_validates, cross_validates and settings["freeze"] is None)
+    may_tune = cross_validates and is_short and settings["freeze"] is None
+    return Way(bool(freeze), cross_validates, may_tune)
 
 
 def suits_tuning(objective: Classifying) -> bool:
