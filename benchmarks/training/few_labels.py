@@ -15,7 +15,7 @@ from .peers import MINILM, read_banking
 from .quality import crosshead, distinct_sms, evaluate, train
 
 SHOTS, CHANGED, UNKNOWN = 8, 1000, 20
-SETFIT_STEPS = 120
+SETFIT_STEPS = 250
 
 
 def write(path: Path, rows: list, header: tuple = ("text", "label")) -> Path:
@@ -63,7 +63,7 @@ def all_labels(data: Path, work: Path, draw: random.Random) -> dict[str, float]:
 
 
 def setfit(data: Path, work: Path, draw: random.Random) -> dict[str, float]:
-    """SetFit with its defaults, on the rows of `few`, for about as long as that takes."""
+    """SetFit with its defaults, on the rows of `few`, for at least as long as that takes."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 

@@ -1,5 +1,6 @@
 """A classifier from few rows: cross-validation, its methods, rare classes and novelty."""
 
+import json
 import math
 import random
 from collections import Counter
@@ -199,3 +200,11 @@ def test_a_model_shared_without_its_texts_vectors_still_answers(tmp_path, out, t
     (out / "novelty.safetensors").unlink()
     after = crosshead.load(out)("the cat")
     assert (after.scores, after.novelty) == (before.scores, None)
+
+
+def test_a_stray_second_label_and_unreached_rows_are_named(tmp_path, out, tiny_embedder, caplog):
+    labels = [*[["pet"], ["hue"]] * 15, ["pet", "hue"], *[[]] * 12]
+    rows = ({"id": at, "data": "cat " * (at + 1), "label": own} for at, own in enumerate(labels))
+    (data := tmp_path / "doccano.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert train(data, out, tiny_embedder).data["training_examples"] == 31
+    assert "several labels only at line 31" in caplog.text

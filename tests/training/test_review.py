@@ -161,3 +161,10 @@ def test_rows_are_added_where_a_formula_was_filled_down(tmp_path, tiny_embedder)
     crosshead.review(data, checked := tmp_path / "b.xlsx", model=tiny_embedder, unlabelled=pile)
     added = [cell.value for cell in openpyxl.load_workbook(checked).active[92]]
     assert added[1:4] == ["cat cat cat cat", None, "=LEN(B92)"]
+
+
+def test_a_misspelt_label_gets_the_right_spelling_and_accuses_no_other_row(tmp_path, tiny_embedder):
+    own = [*rows(), [90, "cat cat cat cat", "cuont"]]
+    found = crosshead.review(toys.table(tmp_path / "a.csv", HEADER, own), model=tiny_embedder)
+    assert found[-1].suggested_label == "count"
+    assert "cuont" not in {one.suggested_label for one in found}

@@ -1,6 +1,7 @@
 """Which of the labels in a tool's export count: not those of rows that are unfinished."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from ..data.exports import DOCCANO, LABEL_STUDIO, PRODIGY, is_finished, tool_of
@@ -8,6 +9,8 @@ from ..data.table import Row, Table, as_text
 from ..errors import logger
 from .example import UNFINISHED, Example, nothing_finished
 from .labels import is_list, parts
+
+FEWEST_UNREACHED = 10  # empty rows at the end of a file, to pass for work not yet done
 
 
 def exported_labels(
@@ -22,7 +25,7 @@ def exported_labels(
             for row, label in zip(rows, labels, strict=True)
         ]
         labels = yes_or_no(table, rows, examples, accepted) if column == "label" else accepted
-    several = problem == "multi_label" or any(map(has_several, labels))
+    several = problem == "multi_label" if problem else any(map(has_several, labels))
     for at, row in enumerate(rows):
         # A tie between annotators is None, where a control that nobody ticked is absent or blank.
         if tool == LABEL_STUDIO and row.cells.get(column, "") == "" and is_finished(tool, row):
@@ -31,6 +34,8 @@ def exported_labels(
             labels[at] = None
     if not any(labels):
         raise nothing_finished(table, "label")
+    if tool == DOCCANO:
+        leave_out_unreached(table, rows, labels, "label")
     if tool == DOCCANO and (empty := labels.count([])):
         logger.warning(
             "%s: no label is taken to apply to %d of the rows. doccano writes unfinished rows in "
@@ -41,6 +46,18 @@ def exported_labels(
         example._replace(expected=label, detail=UNFINISHED if label is None else None)
         for example, label in zip(examples, labels, strict=True)
     ]
+
+
+def leave_out_unreached(table: Table, rows: Sequence[Row], cells: list[Any], kind: str) -> None:
+    """doccano gives an empty list to the rows that nobody has reached, too. A run of those at the
+    end, far longer than any before it, is taken for such rows."""
+    runs = [len(list(run)) for is_empty, run in groupby(one == [] for one in cells) if is_empty]
+    if cells[-1] == [] and runs[-1] >= max(FEWEST_UNREACHED, 3 * max(runs[:-1], default=0)):
+        cells[-runs[-1] :] = [None] * runs[-1]
+        logger.warning(
+            "%s: from %s %d on no row has a %s, so those are taken as unfinished.",
+            *(table.name, table.unit, rows[-runs[-1]].number, kind),
+        )
 
 
 def has_several(label: str | list[str] | None) -> bool:

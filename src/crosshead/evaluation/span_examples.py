@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 from ..data import column_names
 from ..data.columns import find, named, text_column
@@ -13,8 +12,7 @@ from ..data.table import Row, Table
 from ..errors import CrossheadError, logger, some_of
 from ..text.words import Marked
 from .example import UNFINISHED, Example, FileSpec, answer_column, nothing_finished
-
-FEWEST_UNREACHED = 10  # rows with no span at the end of a file, to pass for work not yet done
+from .exported_labels import leave_out_unreached
 
 
 def spanned(table: Table, spec: FileSpec, columns: Sequence[str]) -> Iterator[Example]:
@@ -35,7 +33,9 @@ def spanned(table: Table, spec: FileSpec, columns: Sequence[str]) -> Iterator[Ex
     if not any(spans):
         raise nothing_finished(table, "span")
     if "id" in table.columns and is_finished(tool, rows[0]) is None:
-        leave_out_unreached(table, rows, spans)
+        leave_out_unreached(table, rows, spans, "span")
+        if empty := spans.count([]):
+            logger.info("%s: %d of the rows are taken to have no entities.", table.name, empty)
     if "ner" in table.sampled("_view_id"):
         logger.warning(
             "%s has answers of yes or no about single spans. Other entities in those texts are "
@@ -70,20 +70,6 @@ def finished_spans(table: Table, tool: str | None, row: Row, column: str) -> lis
         return [] if finished and cell == "" else spans_in(cell)
     except CrossheadError as error:
         raise error.at(table.place(row.number)) from error
-
-
-def leave_out_unreached(table: Table, rows: Sequence[Row], spans: list[list[Span] | None]) -> None:
-    """doccano gives an empty list to the rows that nobody has reached, too. A run of those at the
-    end, far longer than any before it, is taken for such rows."""
-    runs = [len(list(run)) for is_empty, run in groupby(one == [] for one in spans) if is_empty]
-    if spans[-1] == [] and runs[-1] >= max(FEWEST_UNREACHED, 3 * max(runs[:-1], default=0)):
-        spans[-runs[-1] :] = [None] * runs[-1]
-        logger.warning(
-            "%s: from %s %d on no row has a span, so those are taken as unfinished.",
-            *(table.name, table.unit, rows[-runs[-1]].number),
-        )
-    if empty := spans.count([]):
-        logger.info("%s: %d of the rows are taken to have no entities.", table.name, empty)
 
 
 def all_readings(

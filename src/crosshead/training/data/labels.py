@@ -7,9 +7,11 @@ from collections.abc import Iterable, Sequence
 from ...data.table import is_number
 from ...errors import CrossheadError, Message, OptionError, logger, some_of
 from ...evaluation.labels import as_number, is_list, parts
+from .corpus import Split
 
 Cell = str | list[str]
 MOST_RATINGS = 20  # more different whole numbers are amounts, unless they count from 0 or 1
+STRAY_SHARE = 0.05  # of rows with several labels, up to which they may be slips
 MEANINGS = {
     "one_label": "one label a row",
     "multi_label": "several labels a row",
@@ -70,6 +72,17 @@ def problem_of(cells: Sequence[Cell], name: str) -> str:
     meaning = MEANINGS[problem]
     logger.info(Message("{}: taking this for {}; {problem} says otherwise.", name, meaning))
     return problem
+
+
+def mention_few_with_several(split: Split, labels: Sequence[Sequence[str]]) -> None:
+    """One stray row makes a file a harder problem, which the few-example methods cannot help."""
+    rows = [one.number for one, own in zip(split.examples, labels, strict=True) if len(own) > 1]
+    if 0 < len(rows) <= STRAY_SHARE * len(labels):
+        logger.warning(
+            "%s has several labels only at %s %s, but the model will therefore give any number of "
+            "labels, or none. With one label in every row, it would learn better.",
+            *(split.table.name, split.table.unit, some_of(rows)),
+        )
 
 
 def unclear(name: str, example: str, first: str, second: str) -> CrossheadError:

@@ -1,7 +1,7 @@
 """Scores a way to train by cross-validation, and then trains that way on every row."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from torch.nn import functional
 from ..linear_probe.head import Rows
 from ..linear_probe.known_texts import distances
 from ..optimisation.state import Weights
-from .heads import Calibration, HeadFitter, Layer, calibrate
+from .heads import Calibration, HeadFitter, Layer, calibrate, spread_of
 from .propagation import Neighbours, guess_labels
 from .texts import Texts
 from .tuning import Tuner
@@ -35,7 +35,8 @@ class Trial:
     loss: float
     calibration: Calibration
     held: list[tuple[Rows, Tensor, Tensor]]  # a fold's rows; the others' features and logits
-    tuned: list[Weights] = field(default_factory=list)
+    tuned: list[Weights]
+    spread: Tensor  # of the folds' logits for the labelled rows that they learned from
 
 
 class OutOfTime(Exception):
@@ -52,7 +53,7 @@ class CrossValidation:
     def trial(self, method: Method, deadline: float) -> Trial:
         texts, folds = self.texts, self.texts.folds.unique().tolist()
         logits = torch.zeros(len(texts.folds), len(self.fitter.objective.labels))
-        began, held, tuned = time.monotonic(), [], []
+        began, held, tuned, fitted = time.monotonic(), [], [], []
         for done, fold in enumerate(folds):
             # Training on every row afterwards takes about as long as another fold.
             each = (time.monotonic() - began) / max(done, 1)
@@ -70,9 +71,11 @@ class CrossValidation:
                 pooled = features = pooled.index_copy(0, read, self.tuner.features(read))
             layer = self._fit(method, features[rows], targets)
             logits[others] = functional.linear(features[others], *layer)
+            fitted.append(functional.linear(features[own], *layer))
             held.append((Rows(pooled[own], texts.targets[own]), pooled[others], logits[others]))
         calibration, loss = calibrate(self.fitter, logits, texts.targets[texts.labelled])
-        return Trial(method, calibration(logits), loss, calibration, held, tuned)
+        spread = spread_of(torch.cat(fitted))
+        return Trial(method, calibration(logits), loss, calibration, held, tuned, spread)
 
     def finish(self, trial: Trial) -> tuple[Layer, Tensor]:
         """The last layer for all rows, and the labelled rows' features.
@@ -87,6 +90,9 @@ class CrossValidation:
             self.tuner.finish()
             pooled = features = pooled.index_copy(0, rows, self.tuner.features(rows, keep=False))
         layer = self._fit(trial.method, features[rows], targets)
+        if trial.method.self_training:  # it saw more guesses than a fold, so its logits are larger
+            own = spread_of(functional.linear(features[self.texts.labelled], *layer))
+            layer = layer[0] * trial.spread / own, layer[1] * trial.spread / own
         return trial.calibration.folded_into(layer), pooled[self.texts.labelled]
 
     def held_out_distances(self, trial: Trial) -> list[float]:

@@ -67,7 +67,7 @@ def calibrate(fitter: HeadFitter, logits: Tensor, targets: Tensor) -> tuple[Cali
     )
     # As in Platt's method, a run of right answers is not taken to prove certainty.
     smoothing = min(2 / (len(targets) + 2), 0.2)
-    spread = (logits - logits.mean(dim=1, keepdim=True)).std().clamp(min=1e-6)
+    spread = spread_of(logits)
 
     def at(point: Tensor) -> Calibration:
         return Calibration(point[0].clamp(-3, 4).exp() / spread, point[1] * commonness)
@@ -80,3 +80,7 @@ def calibrate(fitter: HeadFitter, logits: Tensor, targets: Tensor) -> tuple[Cali
 
     best = minimise(cost, torch.zeros(2))
     return at(best), cost(best).item()
+
+
+def spread_of(logits: Tensor) -> Tensor:
+    return (logits - logits.mean(dim=1, keepdim=True)).std().clamp(min=1e-6)

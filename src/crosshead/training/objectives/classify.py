@@ -23,7 +23,7 @@ from ...tasks.framing import reading_limit, text_windows
 from ...text.characters import Composed
 from ...text.tokenizer import Tokenizer
 from ..data.corpus import Split, rows_counted, texts_of
-from ..data.labels import label_key, problem_of, spellings
+from ..data.labels import label_key, mention_few_with_several, problem_of, spellings
 from .objective import Objective, Unit, unit
 
 MAX_CLASSES = 20_000
@@ -62,6 +62,8 @@ class Classifying(Objective):
         self.labels = list(spelled.values())
         if self.problem == "multi_label" and train.skipped:
             logger.warning("To teach that no label applies to a row, write [] as its label.")
+        if self.problem == "multi_label" and not self.settings["problem"]:
+            mention_few_with_several(train, written[0])
         self._check_classes(train, Counter(label_key(label) for own in written[0] for label in own))
         for split, rows in zip(both, written, strict=True):
             for at, (example, own) in enumerate(zip(split.examples, rows, strict=True)):

@@ -32,6 +32,8 @@ def model_card(training: Training, checkpoint: Checkpoint) -> str:
     if "head_file" in checkpoint.manifest:
         about["pipeline_tag"] = None
         elsewhere += " Use no `pipeline` of transformers: it would put a random head on this model."
+    if library.startswith("sentence-transformers"):
+        elsewhere += " A warning that `pooler` is missing does no harm: that part is not used."
     about = {key: value for key, value in about.items() if value}
     folds = training.settings.get("folds")
     parts = [
@@ -54,7 +56,8 @@ def model_card(training: Training, checkpoint: Checkpoint) -> str:
     if by_label := scores.get("by_label"):
         rows = [(label, *own.values()) for label, own in by_label.items()][:MOST_LABELS]
         parts.append(table(("label", "precision", "recall", "F1", "support"), rows))
-    parts += ["## Data", facts(training.data), "## Settings", facts(training.settings)]
+    data = training.data | ({"validation_examples": "the same, each in its turn"} if folds else {})
+    parts += ["## Data", facts(data), "## Settings", facts(training.settings)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from itertools import compress
 
 import torch
@@ -14,6 +15,7 @@ from ..objectives.classify import Classifying
 from .choosing import most_useful
 
 SURE = 0.9  # of suspicion, from which a label looks wrong and not merely doubtful
+MISSPELT = 0.8  # the likeness of two spellings
 
 
 def as_read(split: Split, example: Example) -> ReviewedRow:
@@ -36,6 +38,8 @@ def judged(
 ) -> list[ReviewedRow]:
     """A verdict on each labelled example."""
     if objective.problem == "one_label":
+        lone = objective.counts == 1  # likely a slip itself, so it speaks against no other row
+        logits = torch.where(lone & (targets[:, None] != torch.arange(len(lone))), -1e4, logits)
         others = logits.scatter(1, targets[:, None], -torch.inf).amax(dim=1)
         against = others - logits.gather(1, targets[:, None])[:, 0]
     else:
@@ -46,6 +50,7 @@ def judged(
             tuple(example.expected), example.number
         )
     counts = dict(zip(objective.labels, objective.counts.tolist(), strict=True))
+    common = [label for label in counts if counts[label] > 1]
 
     def verdict(example: Example, suspicion: float, guess: str) -> ReviewedRow:
         differing = (
@@ -61,6 +66,9 @@ def judged(
             reasons.append(f"A duplicate on {split.table.unit} {other[1]} has {label}.")
         if lone := [label for label in example.expected if counts[label] == 1]:
             reasons.append(f"No other row has {lone[0]}.")
+            meant = get_close_matches(lone[0], common, n=1, cutoff=MISSPELT)
+            if meant and objective.problem == "one_label":
+                suspicion, guess = max(suspicion, SURE), meant[0]
         return replace(
             as_read(split, example),
             suspicion=max(suspicion, 0.5 * bool(reasons)),
@@ -86,12 +94,12 @@ def suggested(
     ]
     if objective.problem == "one_label":
         chances, classes = logits.softmax(dim=1).topk(2)
-        doubts, between = 1 - chances[:, 0] + chances[:, 1], "between {} and {}"
+        doubts, between = 1 - chances[:, 0] + chances[:, 1], "{} or {}"
     else:
         nearest, classes = logits.abs().topk(1, largest=False)
-        doubts, between = 2 * (-nearest[:, 0]).sigmoid(), "about {}"
+        doubts, between = 2 * (-nearest[:, 0]).sigmoid(), "whether {} applies"
     for rank, at in enumerate(most_useful(doubts, features, count), start=1):
         doubt = between.format(*(objective.labels[one] for one in classes[at].tolist()))
-        reason = f"Label this next: the model is least sure {doubt}."
+        reason = f"Worth labelling, to settle {doubt}."
         rows[at] = replace(rows[at], label_next=rank, reason=reason)
     return rows
