@@ -15,7 +15,7 @@ from .peers import MINILM, read_banking
 from .quality import crosshead, distinct_sms, evaluate, train
 
 SHOTS, CHANGED, UNKNOWN = 8, 1000, 20
-SETFIT_STEPS = 250
+SETFIT_STEPS = 80
 
 
 def write(path: Path, rows: list, header: tuple = ("text", "label")) -> Path:
@@ -63,13 +63,15 @@ def all_labels(data: Path, work: Path, draw: random.Random) -> dict[str, float]:
 
 
 def setfit(data: Path, work: Path, draw: random.Random) -> dict[str, float]:
-    """SetFit with its defaults, on the rows of `few`, for at least as long as that takes."""
+    """SetFit's defaults, on the body and rows of `few`, for at least as long as that takes."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
+    from crosshead.training.run.way import DEEPER_MODEL
+
     began = time.perf_counter()
     texts, labels = map(list, zip(*few_of_each(data, draw)[0], strict=True))
-    model = SetFitModel.from_pretrained(MINILM)
+    model = SetFitModel.from_pretrained(DEEPER_MODEL)
     arguments = TrainingArguments(
         str(work / "setfit"),
         max_steps=SETFIT_STEPS,

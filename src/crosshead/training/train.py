@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
@@ -123,10 +124,12 @@ def read_corpus(
         raise OptionError(
             "The examples are not those that the run began with. Give the same files, or start "
             "afresh with {overwrite:True}.{}",
-            "" if "cross_validates" in earlier else MISREAD,
+            "" if "way" in earlier else MISREAD,
         )
     classes = objective.prepare(examples, valid)
     way = stored_way(earlier) if earlier else way_for(objective, examples, device)
+    if way.default_model:
+        objective.default_model = way.default_model
     if way.cross_validates:
         logger.info(f"{len(examples.examples):,} examples, each scored by cross-validation.")
         return Corpus(examples, examples, digest, held, unlabelled), way
@@ -147,7 +150,7 @@ def begin(job: Job, given: Mapping[str, Any], way: Way, new: bool) -> None:
     if new:
         job.folder.clear()
     data = {"fingerprint": job.corpus.fingerprint, "held_out": job.corpus.held_out}
-    chosen = {"cross_validates": way.cross_validates, "may_tune": way.may_tune}
+    chosen = {"way": asdict(way)}
     job.folder.describe(
         {"task": job.objective.name, "settings": for_storing(given), **data, **chosen}
     )

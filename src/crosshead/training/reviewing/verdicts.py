@@ -15,6 +15,7 @@ from ..objectives.classify import Classifying
 from .choosing import most_useful
 
 SURE = 0.9  # of suspicion, from which a label looks wrong and not merely doubtful
+CONFUSION_WEIGHT = 0.5
 MISSPELT = 0.8  # the likeness of two spellings
 
 
@@ -33,6 +34,21 @@ def guesses(objective: Classifying, logits: Tensor) -> list[str]:
     return [",".join(compress(objective.labels, row)) or "[]" for row in (logits > 0).tolist()]
 
 
+def odds_against(logits: Tensor, targets: Tensor) -> Tensor:
+    """The log-odds of each row's best other label over its own, if they are above even then less
+    where the two are often taken for each other, since there it is the model that tends to err."""
+    best, rivals = logits.scatter(1, targets[:, None], -torch.inf).max(dim=1)
+    margins, classes = best - logits.gather(1, targets[:, None])[:, 0], logits.shape[1]
+    taken = torch.zeros(classes, classes).index_add(
+        0, logits.argmax(dim=1), (logits / 2).softmax(1)
+    )
+    taken = taken.fill_diagonal_(0).clamp(min=1e-9)
+    usual = (taken[rivals, targets] * (classes - 1) / taken.sum(dim=1)[rivals]).log()
+    return torch.where(
+        margins > 0, (margins - CONFUSION_WEIGHT * usual).maximum(margins / 4), margins
+    )
+
+
 def judged(
     objective: Classifying, split: Split, logits: Tensor, targets: Tensor
 ) -> list[ReviewedRow]:
@@ -40,8 +56,7 @@ def judged(
     if objective.problem == "one_label":
         lone = objective.counts == 1  # likely a slip itself, so it speaks against no other row
         logits = torch.where(lone & (targets[:, None] != torch.arange(len(lone))), -1e4, logits)
-        others = logits.scatter(1, targets[:, None], -torch.inf).amax(dim=1)
-        against = others - logits.gather(1, targets[:, None])[:, 0]
+        against = odds_against(logits, targets)
     else:
         against = (logits * (1 - 2 * targets)).amax(dim=1)
     copies: dict[tuple[str, ...], dict[tuple[str, ...], int]] = {}  # each label's first row

@@ -1,11 +1,13 @@
 """Chooses how to train, from the settings and from how many examples there are."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 
 from ...checkpoints.checkpoint import Checkpoint
+from ...checkpoints.defaults import first_available
 from ...declarations.training import StepSettings
 from ...errors import Message, OptionError, OptionName, logger
 from ...options import options_of
@@ -16,15 +18,19 @@ from ..objectives.classify import Classifying
 
 STEP_SETTINGS = tuple(options_of(StepSettings))
 FEW_EXAMPLES = 20  # of the middle class, with which a full fine-tune does more harm than good
+# With few examples the body matters most. This one scores a point more, and is half as fast.
+DEEPER_MODEL = "sentence-transformers/all-MiniLM-L12-v2"
 TUNED_CHARACTERS = 150_000  # of labelled text; more is worth a full fine-tune
 # Cross-validation fits the head some twenty times. Past both, a tenth of the rows can be spared.
 VALIDATED_ROWS, VALIDATED_SCORES = 5000, 200_000  # the second: rows times classes
 
 
-class Way(NamedTuple):
+@dataclass(frozen=True)
+class Way:
     freeze: bool
     cross_validates: bool = False
     may_tune: bool = False  # the body's last layers, if cross-validation finds that it helps
+    default_model: str | None = None  # in place of the task's
 
 
 def has_few_examples(objective: Objective) -> bool:
@@ -54,7 +60,10 @@ def way_for(objective: Objective, examples: Split, device: torch.device) -> Way:
     is_small = rows <= VALIDATED_ROWS or rows * len(objective.labels) <= VALIDATED_SCORES
     cross_validates = bool(freeze and not apart and (is_small or settings["unlabelled"]))
     may_tune = cross_validates and is_short and settings["freeze"] is None
-    return Way(bool(freeze), cross_validates, may_tune)
+    default = None
+    if may_tune and has_few_examples(objective) and not settings["model"]:
+        default = first_available([DEEPER_MODEL, objective.default_model])
+    return Way(bool(freeze), cross_validates, may_tune, default)
 
 
 def suits_tuning(objective: Classifying) -> bool:
@@ -75,5 +84,4 @@ def check_for_unlabelled(objective: Classifying, others: list[str]) -> None:
 
 def stored_way(run: Mapping[str, Any]) -> Way:
     """The way of a run that is being resumed."""
-    flags = (run.get(name, False) for name in ("cross_validates", "may_tune"))
-    return Way(run["settings"]["freeze"], *flags)
+    return Way(**run["way"]) if "way" in run else Way(run["settings"]["freeze"])
