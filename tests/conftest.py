@@ -90,9 +90,11 @@ def context(browser):
         context.set_default_timeout(20_000)
         context.on("weberror", lambda error: errors.append(error.error))
         context.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        context.expected_errors = []
         yield context
     # The browser itself reports each reply that refuses, which some tests bring about.
-    assert [error for error in errors if "responded with a status of 4" not in str(error)] == []
+    expected = ["responded with a status of 4", *context.expected_errors]
+    assert [error for error in errors if not any(one in str(error) for one in expected)] == []
 
 
 @pytest.fixture(scope="session")

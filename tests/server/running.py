@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx2
 from huggingface_hub import InferenceClient
+from openai import OpenAI
 from prometheus_client.parser import text_string_to_metric_families
 
 ROOT = Path(__file__).parents[2]
@@ -20,6 +21,11 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def patched(*lines):
+    """A program that is the command, once these lines have run."""
+    return "-c", "\n".join([*lines, "from crosshead.cli import main", "main()"])
 
 
 class Server:
@@ -33,6 +39,7 @@ class Server:
         wait_until(lambda: "Serving at" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
         self.url = self.log.split("Serving at ")[1].split()[0]
+        self.port = int(self.url.rpartition(":")[2])
         self.http = httpx2.Client(base_url=self.url, timeout=120, trust_env=False)
         return self
 
@@ -52,12 +59,18 @@ class Server:
 
     def begin(self, path, body):
         """Send a request, and leave its reply unread."""
-        connection = socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2])))
         content = json.dumps(body).encode()
         head = f"POST /models/{path} HTTP/1.1\r\nHost: x\r\nConnection: close\r\n"
         head += f"Content-Length: {len(content)}\r\n\r\n"
-        connection.sendall(head.encode() + content)
+        return self.connect(head.encode() + content)
+
+    def connect(self, sent=b""):
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=120)
+        connection.sendall(sent)
         return connection
+
+    def openai(self, key="unused"):
+        return OpenAI(base_url=f"{self.url}/v1", api_key=key, max_retries=0)
 
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.http.get("/metrics").text)

@@ -1,29 +1,23 @@
-"""A chat model's routes give the library's results, and the page can try each of them."""
+"""A chat model's routes give the library's results."""
+
+import json
 
 import pytest
-from playwright.sync_api import expect
 
 import crosshead
 
-from .running import Server
 
-
-@pytest.fixture(scope="module")
-def served(tiny_chat):
-    with Server([f"tiny={tiny_chat}"]) as server:
-        yield server
-
-
-def test_the_routes_give_the_librarys_results(served, tiny_chat):
+def test_the_routes_give_the_librarys_results(server, folders):
+    tiny_chat = folders["chats"]
     messages, fields = [{"role": "user", "content": "Hi."}], ["mood:happy|sad"]
     reply = crosshead.load(tiny_chat, "chat")(messages, max_new_tokens=6)
-    assert served.post("tiny/chat", messages, max_new_tokens=6).json()["text"] == reply.text
+    assert server.post("chats/chat", messages, max_new_tokens=6).json()["text"] == reply.text
     found = crosshead.load(tiny_chat, "extract")("Fine.", fields=fields)
-    assert served.post("tiny/extract", "Fine.", fields=fields).json()["fields"] == found.fields
+    assert server.post("chats/extract", "Fine.", fields=fields).json()["fields"] == found.fields
     scores = crosshead.load(tiny_chat, "classify")("Fine.", labels=["good", "bad"]).scores
-    labels = served.client("tiny/classify").zero_shot_classification("Fine.", ["good", "bad"])
+    labels = server.client("chats/classify").zero_shot_classification("Fine.", ["good", "bad"])
     assert {one.label: one.score for one in labels} == pytest.approx(scores)
-    assert "Warning" not in served.log
+    assert "Warning" not in server.log
 
 
 @pytest.mark.parametrize(
@@ -36,16 +30,14 @@ def test_the_routes_give_the_librarys_results(served, tiny_chat):
     ],
     ids=["role", "length", "schema", "fields"],
 )
-def test_bad_requests_are_the_clients_fault(served, task, inputs, parameters):
-    assert served.post(f"tiny/{task}", inputs, **parameters).status_code in (400, 422)
+def test_bad_requests_are_the_clients_fault(server, task, inputs, parameters):
+    assert server.post(f"chats/{task}", inputs, **parameters).status_code in (400, 422)
 
 
-def test_every_choice_on_the_page_works(served, context):
-    page = context.new_page()
-    page.goto(served.url)
-    expect(page.locator("#route option")).to_have_count(4)
-    for route in page.locator("#route option").all_inner_texts():
-        page.select_option("#route", label=route)
-        with page.expect_response(lambda response: "/models/tiny" in response.url) as reply:
-            page.click("#run")
-        assert reply.value.ok, route
+def test_a_reply_streams(server, folders):
+    reply = crosshead.load(folders["chats"])("Hi.", max_new_tokens=9)
+    body = {"inputs": "Hi.", "stream": True, "parameters": {"max_new_tokens": 9}}
+    lines = server.http.post("/models/chats", json=body).text.split("\n\n")[:-1]
+    events = [json.loads(line.removeprefix("data:")) for line in lines]
+    assert "".join(one["token"]["text"] for one in events) == reply.text
+    assert vars(reply).items() <= events[-1].items()

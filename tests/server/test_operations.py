@@ -1,5 +1,6 @@
 """Queues, keys, logs and shutdown."""
 
+import math
 import select
 import signal
 import socket
@@ -17,7 +18,9 @@ from crosshead.server.jobs import Finished, Job
 from crosshead.server.limits import Limits
 from crosshead.server.metrics import Metrics
 from crosshead.server.models import load_served, parse_aliases
+from crosshead.server.run import bind
 from crosshead.server.scheduler import Scheduler
+from crosshead.server.streaming import StreamingJob
 
 from .. import published
 from .running import Server, wait_until
@@ -146,17 +149,47 @@ def test_a_search_whose_last_client_left_is_let_go(translate):
     job.advance()
     batcher.jobs.append(job)
     batcher.step()
-    assert batcher._search is not None
+    assert batcher._lane is not None
     job.done = True
-    assert (batcher.release(), batcher._search) == ([], None)
+    assert (batcher.release(), batcher._lane) == ([], None)
 
 
-def test_an_unread_reply_keeps_its_place_in_the_queue(server):
-    body = {"inputs": "[MASK] " + "é" * 80_000, "parameters": {"top_k": 100}}
-    with server.begin("fills", body) as connection:
-        assert b"200 OK" in connection.recv(100)
-        assert server.metric("queue") == 1
-    wait_until(lambda: server.metric("queue") == 0)
+@pytest.mark.parametrize("fault", ["raises", "is not finite"])
+def test_a_fault_in_a_step_fails_only_the_request_that_caused_it(tiny_chat, fault):
+    """The others sample with no seed, or follow a schema, and have streamed tokens already."""
+    task = load_served("tiny", str(tiny_chat), Runtime(precision="float32")).tasks["generate"]
+    long = {"min_new_tokens": 12, "max_new_tokens": 12}
+    options = [long | {"temperature": 2.0, "seed": 1}, long | {"temperature": 2.0}, long]
+    options += [{"schema": {"const": "a long text"}}, long | {"beams": 2}]
+    expected = [task("Hi", **one) for one in options]
+
+    def poison(module, arguments, output):
+        if (bad := arguments[0] == task.tokenizer.token_id("<mask>")).any():
+            if fault == "raises":
+                raise RuntimeError
+            output[bad] = math.nan
+
+    task.model.body.embeddings.register_forward_hook(poison)
+    batcher, told = batcher_for(task), [[] for _ in range(len(options) + 1)]
+    for own, text, events in zip([*options, {}], [*["Hi"] * 5, "<mask>"], told, strict=True):
+        job = StreamingJob(task, [text], own, Limits(), events.append)
+        job.advance()
+        batcher.jobs.append(job)
+        batcher.step()
+    while batcher.jobs:
+        batcher.step()
+        for job in batcher.release():
+            job.advance()
+    assert isinstance(told[-1][-1], Exception)
+    for at, (*tokens, finished) in enumerate(told[:-1]):
+        (result,) = finished.results
+        assert result.text.startswith("".join(one.text for one in tokens))
+        assert len(tokens) == [11, 11, 11, 13, 0][at]
+        if at != 1:
+            assert (result.text, result.score) == (
+                expected[at].text,
+                pytest.approx(expected[at].score),
+            )
 
 
 def test_a_models_tasks_share_its_weights(folders):
@@ -231,3 +264,31 @@ def test_a_port_in_use_is_named_before_any_model_loads(command):
         status, _, errors = command("serve", "--model", "./none", "--port", taken.getsockname()[1])
     assert status == 1
     assert "another --port" in errors
+
+
+def test_where_a_port_can_be_claimed_alone_it_is(monkeypatch):
+    """Another option stands in for the one that only Windows has."""
+    monkeypatch.setattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_KEEPALIVE, raising=False)
+    with bind("127.0.0.1", 0) as listener:
+        options = socket.SO_KEEPALIVE, socket.SO_REUSEADDR
+        assert [listener.getsockopt(socket.SOL_SOCKET, one) for one in options] == [1, 0]
+
+
+def test_only_the_named_origin_may_call(server):
+    def allowed(origin):
+        asked = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        asked["Access-Control-Request-Headers"] = "authorization,x-stainless-os"
+        replies = (
+            server.http.options("/v1/embeddings", headers=asked),
+            server.http.post("/", content="{", headers={"Origin": origin}),
+        )
+        return [one.headers.get("Access-Control-Allow-Origin") for one in replies]
+
+    assert allowed("http://app.test") == ["http://app.test"] * 2
+    assert allowed("http://other.test") == [None] * 2
+
+
+@pytest.mark.parametrize("flag", [("--cors", "app.test"), ("--path-prefix", "/a b")])
+def test_a_wrong_setting_is_named(command, flag):
+    status, _, errors = command("serve", "--model", "./none", *flag)
+    assert (status, flag[0] in errors) == (1, True)

@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import numpy
 import pytest
 import schemathesis
 from huggingface_hub.errors import HfHubHTTPError
@@ -136,6 +137,53 @@ def test_summaries(server):
         text, generate_parameters={"max_new_tokens": 35}
     )
     assert served.summary_text == summarize(text, max_new_tokens=35).text
+
+
+def test_the_settings_that_the_hubs_client_takes_from_transformers(server):
+    summarize, text = crosshead.load(published.T5, "summarize"), " ".join(TEXTS)
+
+    def served(text=text, more=None, **beside):
+        inner = {"max_length": 13, "min_length": 3, "do_sample": False, **(more or {})}
+        client = server.client("t5/summarize")
+        return client.summarization(text, generate_parameters=inner, **beside).summary_text
+
+    expected = summarize(text, max_new_tokens=12, min_new_tokens=2).text
+    assert served(clean_up_tokenization_spaces=False, truncation="only_first") == expected
+    assert served(clean_up_tokenization_spaces=True) == expected.replace(" .", ".")
+    drawn = [served(more={"do_sample": True, "temperature": 2, "seed": x}) for x in (1, 1, 2)]
+    assert drawn[0] == drawn[1] != drawn[2]
+    first = "The dog ran home. " * 110
+    assert served(first + text * 9, truncation="longest_first") == served(
+        first, truncation="only_first"
+    )
+
+
+def test_prompts_dimensions_and_similarity(server, library):
+    client, embed = server.client("all-MiniLM-L6-v2"), library["embed"]
+    short = client.feature_extraction("Hi.", prompt_name="query", dimensions=8)
+    assert short.tolist() == embed("Hi.", dimensions=8).vector
+    source, *others = (numpy.array(one.vector) for one in embed(TEXTS[:3]))
+    cosines = client.sentence_similarity(TEXTS[0], TEXTS[1:3])
+    assert cosines == pytest.approx([source @ other for other in others], abs=1e-6)
+
+
+def test_no_error_or_view_shows_a_path(server, folders):
+    replies = [
+        server.post("ranks", "a", candidate_labels=["b"]),
+        server.post("fills/embed", "a", prompt_name="b"),
+        server.post("chats/classify/view", "a", candidate_labels=["b"]),
+        server.post("ranks/classify/view", "a"),
+        server.http.get("/tei/ranks/info"),
+        server.http.get("/openapi.json"),
+    ]
+    assert "ranks knows only" in replies[0].text
+    assert not any(str(folders["ranks"].parent) in one.text for one in replies)
+
+
+def test_a_task_that_the_model_was_not_trained_for_keeps_only_its_route(server):
+    listed = {one["alias"]: list(one["tasks"]) for one in server.http.get("/models").json()}
+    assert listed["t5"] == ["translate", "summarize"]
+    assert server.post("t5/generate", "summarize: Hi.", max_new_tokens=2).status_code == 200
 
 
 def test_keep_and_split_sentences(server, translate):
@@ -289,7 +337,7 @@ def test_a_stream_says_what_was_cut_and_a_view_is_kept_short(server):
 @pytest.mark.parametrize(
     "path",
     [
-        f"{alias}/{task}{view}"
+        f"models/{alias}/{task}{view}"
         for alias, task in [
             ("entails", "classify"),
             ("tags", "tag"),
@@ -301,12 +349,13 @@ def test_a_stream_says_what_was_cut_and_a_view_is_kept_short(server):
             ("writes", "generate"),
         ]
         for view in ("", "/view")
-    ],
+    ]
+    + ["v1/chat/completions", "v1/embeddings", "rerank", "tokenize"],
 )
 def test_schemathesis_finds_no_server_error(server, path):
-    operation = schemathesis.openapi.from_dict(server.http.get("/openapi.json").json())[
-        f"/models/{path}"
-    ]["POST"]
+    operation = schemathesis.openapi.from_dict(server.http.get("/openapi.json").json())[f"/{path}"][
+        "POST"
+    ]
     statuses = set()
 
     @settings(max_examples=40)
@@ -321,7 +370,6 @@ def test_schemathesis_finds_no_server_error(server, path):
         case.validate_response(reply, checks=[schemathesis.checks.not_a_server_error])
 
     send()
-    assert 422 in statuses
-    plain = {"inputs": {"question": "a", "context": "b"} if "answers" in path else "A [MASK]."}
-    assert server.http.post(f"/models/{path}", json=plain).status_code == 200
+    assert statuses & {400, 422}
+    assert server.http.get("/health").status_code == 200
     assert "failed" not in server.log

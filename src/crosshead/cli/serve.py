@@ -8,9 +8,10 @@ from typer import Option
 from ..declarations.shared import RuntimeOptions
 from ..errors import CrossheadError
 from ..server.limits import Limits
+from ..server.settings import Settings, checked_key, checked_origin, checked_prefix
 from .flags import with_flags
 
-NEEDED = ("fastapi", "fastapi_offline", "prometheus_client", "re2", "uvicorn")
+NEEDED = ("fastapi", "fastapi_offline", "httptools", "prometheus_client", "re2", "uvicorn")
 
 
 @with_flags(RuntimeOptions)
@@ -25,26 +26,32 @@ def serve(
         str | None,
         Option(envvar="CROSSHEAD_API_KEY", help="What clients must send as a bearer token."),
     ] = None,
+    cors: Annotated[
+        list[str] | None,
+        Option(metavar="ORIGIN", help="Let a web app at this origin call it. Repeat it for more."),
+    ] = None,
+    path_prefix: Annotated[
+        str, Option(help="Such as /crosshead, if a proxy leaves that on each path.")
+    ] = "",
     max_queue: Annotated[int, Option(min=1, help="Requests held at once.")] = Limits.queue,
     max_body_bytes: Annotated[int, Option(min=1, help="The largest request.")] = Limits.body_bytes,
     max_inputs: Annotated[int, Option(min=1, help="Texts in one request.")] = Limits.inputs,
     max_new_tokens: Annotated[
         int, Option(min=1, help="The most that a request may ask for.")
     ] = Limits.new_tokens,
-    max_beams: Annotated[int, Option(min=1, help="The same for beams.")] = Limits.beams,
+    max_beams: Annotated[int, Option(min=1, help="The same for beams, and for n.")] = Limits.beams,
     access_log: Annotated[
         bool, Option("--access-log", help="Log each request's route, status and time.")
     ] = False,
     **options: Any,
 ) -> None:
-    """Serve models over HTTP, in the Hugging Face inference protocol."""
+    """Serve models over HTTP, in the protocols of OpenAI, Hugging Face and TEI."""
     if not all(map(find_spec, NEEDED)):
         raise CrossheadError('The server is an extra. In the clone, run: pip install ".[server]"')
-    key = api_key and api_key.strip()
-    if api_key is not None and not (key and api_key.isascii() and api_key.isprintable()):
-        raise CrossheadError("The API key must be printable ASCII, and not empty.")
+    limits = Limits(max_queue, max_body_bytes, max_inputs, max_new_tokens, max_beams)
+    origins, prefix = list(map(checked_origin, cors or ())), checked_prefix(path_prefix)
+    settings = Settings(limits, checked_key(api_key), access_log, origins, prefix)
     from ..runtime.settings import Runtime
     from ..server.run import run
 
-    limits = Limits(max_queue, max_body_bytes, max_inputs, max_new_tokens, max_beams)
-    run(model, Runtime(**options), host, port, limits, key, access_log)
+    run(model, Runtime(**options), host, port, settings)

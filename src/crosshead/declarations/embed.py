@@ -8,7 +8,9 @@ from .declaration import CallOptions, Declaration, Result
 
 
 class EmbedOptions(CallOptions, total=False):
-    prompt_name: Annotated[str | None, Option("One of the model's own prompts, such as query.")]
+    prompt_name: Annotated[
+        str | None, Option("query, document, or another of the model's prompts.")
+    ]
     prompt: Annotated[str | None, Option('Text to put before each input, such as "query: ".')]
     dimensions: Annotated[
         int | None, Option("Keep only the first so many numbers.", limits=(1, 10**6))

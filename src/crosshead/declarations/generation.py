@@ -116,6 +116,12 @@ class SchemaOptions(TypedDict, total=False):
 
 
 class GenerateOptions(SamplingOptions, SchemaOptions, SearchOptions, CallOptions, total=False):
+    presence_penalty: Annotated[
+        float | None, Option("Above 0 discourages any token already written.", limits=(-2, 2))
+    ]
+    frequency_penalty: Annotated[
+        float | None, Option("The same, for each time that it was written.", limits=(-2, 2))
+    ]
     stop: Annotated[
         Strings | None,
         Option(

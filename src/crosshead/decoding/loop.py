@@ -12,7 +12,7 @@ from ..errors import CrossheadError
 from .drafts import Drafter
 from .options import Ids, Output, Request
 from .ranking import Ranker
-from .rules import banned_tokens, forced_token, penalise_repeats
+from .rules import banned_tokens, forced_token, penalise_repeats, shift_logits
 from .sampling import Sampler
 from .strategies import Beam, Candidate, Greedy, Hypothesis
 
@@ -112,7 +112,7 @@ class Search:
     def _drafts(self, going: Sequence[Row]) -> Drafts:
         drafts, spare = {}, self._draft_rows - len(going)
         for index, (request, so_far) in enumerate(going if spare > 0 else ()):
-            if request.options.beams == 1:
+            if request.options.beams == 1 and len(so_far.tokens) >= len(request.replay):
                 if request not in self._drafters:
                     self._drafters[request] = Drafter(request)
                 if draft := self._drafters[request].draft(so_far.tokens, spare):
@@ -124,11 +124,17 @@ class Search:
         self, requests: Sequence[Request], logits: Tensor, first_row: int
     ) -> list[tuple[Request, Output]]:
         """Give these requests a token each, from logits that begin at this row of the step's."""
+        rows = [(request, one) for request in requests for one in self._active[request].running]
+        listened = ((row, request) for row, (request, _) in enumerate(rows) if request.on_choice)
+        unruled = {request: logits[row].log_softmax(dim=0) for row, request in listened}
         completed = []
-        for request, candidates in self._candidates(requests, logits, first_row).items():
+        for request, candidates in self._candidates(rows, logits, first_row).items():
             strategy = self._active[request]
             if candidates:
                 candidates.sort(key=itemgetter(0), reverse=True)
+                if request.on_choice:
+                    _, token, parent, _ = candidates[0]
+                    request.on_choice(len(parent.tokens), token, unruled[request])
                 strategy.advance(list(map(Candidate._make, candidates[: strategy.wanted])))
             else:
                 strategy.give_up()
@@ -138,14 +144,13 @@ class Search:
         return completed
 
     def _candidates(
-        self, requests: Sequence[Request], logits: Tensor, first_row: int
+        self, rows: Sequence[Row], logits: Tensor, first_row: int
     ) -> dict[Request, list[Offer]]:
-        rows = [(request, one) for request in requests for one in self._active[request].running]
         normalisers = self._apply_rules(logits, rows)
-        wanted = max(self._active[request].wanted for request in requests)
+        wanted = max(self._active[request].wanted for request, _ in rows)
         values, tokens = self._ranker.best(logits, min(wanted, logits.shape[-1]))
 
-        candidates: dict[Request, list[Offer]] = {request: [] for request in requests}
+        candidates: dict[Request, list[Offer]] = {request: [] for request, _ in rows}
         for row, (request, parent) in enumerate(rows):
             so_far, forced = parent.log_probability, forced_token(request, parent.tokens)
             if forced is not None:
@@ -153,6 +158,9 @@ class Search:
                 continue
             if isinstance(strategy := self._active[request], Sampler):
                 values[row], tokens[row] = strategy.draw(logits[row])
+            if len(parent.tokens) < len(request.replay):  # after the draw, to keep a seed's course
+                token = request.replay[len(parent.tokens)]
+                values[row], tokens[row] = [logits[row, token].item()], [token]
             candidates[request] += [
                 (so_far + (value - normalisers[row]), token, parent, first_row + row)
                 for value, token in zip(values[row], tokens[row], strict=True)
@@ -175,7 +183,8 @@ class Search:
                 # transformers penalises logits in greedy search, and log-probabilities in beams.
                 origin = normalisers[row] if request.options.beams > 1 else 0.0
                 penalise_repeats(logits[row], request, parent.tokens, origin)
-            if request.constraint:
+            shift_logits(logits[row], request.options, parent.tokens)
+            if request.constraint and len(parent.tokens) >= len(request.replay):
                 logits[row].masked_fill_(
                     request.constraint(parent.tokens).to(logits.device), -math.inf
                 )

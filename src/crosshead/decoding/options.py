@@ -35,6 +35,9 @@ class Options:
     no_repeat_ngram: int = 0  # no run of this many tokens twice
     no_source_ngram: int = 0  # nor copied from the source
     repetition_penalty: float = 1.0
+    presence_penalty: float = 0.0  # taken off the logit of each token that has been written
+    frequency_penalty: float = 0.0  # the same, for each time
+    token_bias: tuple[tuple[int, float], ...] = ()  # tokens, and what is added to their logits
     renormalize: bool = False  # share the probability of banned tokens among the others
 
 
@@ -56,6 +59,10 @@ class Request:
     stop: Callable[[Ids], bool] | None = None  # given the new tokens, may end the output there
     constraint: Constraint | None = None
     reports_attention: bool = False  # whether the output is to have `source_attention`
+    # The next two are for one beam. This is given each token's place, the token, and every token's
+    # log-probability before any rule.
+    on_choice: Callable[[int, int, Tensor], None] | None = None
+    replay: Ids = ()  # what a search that was lost had written, and this one must write again
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Which tokens may come next."""
 
+from collections import Counter
+
 import torch
 from torch import Tensor
 
-from .options import Ids, Request
+from .options import Ids, Options, Request
 
 
 def forced_token(request: Request, tokens: Ids) -> int | None:
@@ -48,3 +50,14 @@ def penalise_repeats(logits: Tensor, request: Request, tokens: Ids, origin: floa
     seen = torch.tensor(sorted({*request.prompt, *tokens}))
     scores, penalty = logits[seen] - origin, request.options.repetition_penalty
     logits[seen] = torch.where(scores < 0, scores * penalty, scores / penalty) + origin
+
+
+def shift_logits(logits: Tensor, options: Options, tokens: Ids) -> None:
+    """Apply the penalties and biases that are added to logits."""
+    shifts = dict(options.token_bias)
+    if options.presence_penalty or options.frequency_penalty:
+        for token, count in Counter(tokens).items():
+            penalty = options.presence_penalty + options.frequency_penalty * count
+            shifts[token] = shifts.get(token, 0.0) - penalty
+    if shifts:
+        logits[list(shifts)] += logits.new_tensor(list(shifts.values()))

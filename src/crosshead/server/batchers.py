@@ -6,9 +6,11 @@ Jobs add units in round-robin order, so a long document shares each batch with l
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..decoding import Request
+from ..decoding.options import Ids
 from ..decoding.strategies import Hypothesis
 from ..runtime.batching import token_budget
 from ..runtime.decoding import Decoding
@@ -95,49 +97,90 @@ class EncoderBatcher(Batcher):
                 batch[index].job.deliver(batch[index].position, output)
 
 
+class Lane:
+    """One search, and the units in it."""
+
+    def __init__(self, task: GenerationTask[Any]) -> None:
+        self.task, self.search = task, Decoding(task.model, task.runtime, chunk=CHUNK)
+        self.running: dict[Request, BatchItem] = {}
+        self._reported: dict[Request, Ids] = {}
+
+    def admit(self, item: BatchItem, replay: Ids = ()) -> None:
+        request = replace(item.unit, replay=replay) if replay else item.unit
+        self.search.admit(request)
+        self.running[request], self._reported[request] = item, replay
+
+    def drop_cancelled(self) -> None:
+        for request in [request for request, item in self.running.items() if item.job.done]:
+            self.search.cancel(request)
+            del self.running[request], self._reported[request]
+
+    def step(self) -> None:
+        for request, output in self.search.step(self._report):
+            job, position, _ = self.running.pop(request)
+            del self._reported[request]
+            job.deliver(position, output)
+        for request in self.running:
+            self._report(request, self.search.certain(request))
+
+    def halves(self, error: Exception) -> list["Lane"]:
+        """After a failed step: new lanes that each go on with half of the jobs, from where they
+        were. A job that fails alone is the cause, and only it is told."""
+        jobs = list(dict.fromkeys(item.job for item in self.running.values()))
+        if len(jobs) == 1:
+            jobs.pop().fail(error)
+        first, lanes = set(jobs[::2]), [Lane(self.task) for _ in jobs[:2]]
+        for request, item in self.running.items() if lanes else ():
+            lanes[item.job not in first].admit(item, self._reported[request])
+        return lanes
+
+    def _report(self, request: Request, so_far: Hypothesis) -> None:
+        if len(so_far.tokens) > len(self._reported[request]):
+            job, position, _ = self.running[request]
+            job.on_step(position, so_far)
+            self._reported[request] = so_far.tokens
+
+
 class GenerationBatcher(Batcher):
     task: GenerationTask[Any]
 
     def __init__(self, task: GenerationTask[Any]) -> None:
         super().__init__(task)
-        self._search: Decoding | None = None
-        self._running: dict[Request, BatchItem] = {}
+        self._lane: Lane | None = None  # that new units join
+        self._retries: list[Lane] = []  # of the units that were in a step that failed
 
     def release(self) -> list[Job]:
         released = super().release()
-        if not self.jobs and self._search:
-            for request in self._running:
-                self._search.cancel(request)
+        if not self.jobs:
+            self._retries = []
+        if not self.jobs and self._lane:
+            self._lane.drop_cancelled()
             # Later requests may share the prompts that it keeps. The rest of its memory goes.
-            self._search, self._running = self._search if self._search.rest() else None, {}
+            self._lane = self._lane if self._lane.search.rest() else None
         return released
 
     def reset(self, error: Exception) -> None:
-        self._search, self._running = None, {}  # a step that failed leaves no cache to trust
+        self._lane, self._retries = None, []
         super().reset(error)
 
     def _work(self) -> tuple[int, int]:
-        task = self.task
-        search = self._search = self._search or Decoding(task.model, task.runtime, chunk=CHUNK)
-        for request in [request for request, item in self._running.items() if item.job.done]:
-            search.cancel(request)
-            del self._running[request]
-        tokens = 0
-        for item in self._admissions(search):
-            search.admit(item.unit)
-            self._running[item.unit] = item
+        main = self._lane = self._lane or Lane(self.task)
+        lanes, self._retries, tokens = [main, *self._retries], [], 0
+        for lane in lanes:
+            lane.drop_cancelled()
+        for item in self._admissions(main.search):
+            main.admit(item)
             tokens += len(item.unit.source) + len(item.unit.prompt) - 1
-        count = len(self._running)
-        for request, output in search.step(self._report):
-            job, position, _ = self._running.pop(request)
-            job.on_step(request, output)
-            job.deliver(position, output)
-        for request in self._running:
-            self._report(request, search.certain(request))
+        count = sum(len(lane.running) for lane in lanes)
+        for lane in lanes:
+            try:
+                lane.step()
+            except Exception as error:  # which leaves no cache to trust
+                self._lane = None if lane is main else self._lane
+                self._retries += lane.halves(error)
+            else:
+                self._retries += [lane] if lane.running and lane is not main else []
         return count, tokens + count
-
-    def _report(self, request: Request, so_far: Hypothesis) -> None:
-        self._running[request].job.on_step(request, so_far)
 
     def _admissions(self, search: Decoding) -> Iterator[BatchItem]:
         for job in self.jobs:

@@ -1,40 +1,36 @@
 """One request's work, as the scheduler sees it."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
 
-from ..decoding import Output, Request
+from ..decoding import Request
 from ..decoding.strategies import Hypothesis
-from ..errors import CrossheadError, InputError
-from ..options import options_of
-from ..tasks.generate import Generator
 from ..tasks.plans import Plan, before_each_plan, together
 from ..tasks.task import Task, characters_in, numbered
-from .limits import SENTENCE_BYTES, Limits, RequestError, client_left, require
+from .limits import SENTENCE_BYTES, Limits, client_left, require
+from .refusals import HUB, Naming, request_error
 
 LONG_CHARACTERS = 8192  # from here, preparing a job's text would hold the models up
+MESSAGE_CHARACTERS = 100  # that take as long to prepare as an empty message does
 
 Notify = Callable[[Any], None]
+Planning = Callable[[Any], Plan[Any]]  # gives an input's plan
+Planner = Callable[[Mapping[str, Any]], Planning]
 
 
 class Finished(NamedTuple):
     results: list[Any]
 
 
-class NewToken(NamedTuple):
-    """A generated token and the text that it adds, under the protocol's field names."""
-
-    id: int
-    logprob: float
-    text: str
-
-
 class Job:
-    """Calls `notify` once, with `Finished` or an exception. Any thread may set `done` to cancel."""
+    """Calls `notify` once, with `Finished` or an exception. Any thread may set `done` to cancel.
+
+    `planner` takes the place of the task's own.
+    """
 
     def __init__(
         self,
@@ -43,34 +39,38 @@ class Job:
         options: dict[str, Any],
         limits: Limits,
         notify: Notify,
+        planner: Planner | None = None,
+        naming: Naming = HUB,
     ) -> None:
         self.task, self.inputs, self.options, self.notify = task, inputs, options, notify
         size = sum(map(characters_in, inputs)) * len(options.get("labels", "1"))
+        size += MESSAGE_CHARACTERS * sum(len(one) for one in inputs if isinstance(one, list))
         self.long = size > LONG_CHARACTERS or "schema" in options  # which may be slow to compile
         self.done = False
+        self.units: list[Any] = []  # of the latest round
+        self.outputs: Any = None
         self.waiting: deque[tuple[int, Any]] = deque()  # units, with the indices of their outputs
         self.pending = 0  # outputs that have not arrived
-        self._limits = limits
-        self._outputs: Any = None
+        self._limits, self._planner, self._naming = limits, planner or task.planner, naming
         self._sentences = -len(inputs)  # each input has a plan too
 
     def advance(self) -> None:
         """Once all outputs have arrived, prepare the next units or report the results."""
-        field, watch = "parameters", before_each_plan.set(self._check)
+        watch = before_each_plan.set(self._check)
         try:
-            if self._outputs is None:
+            if self.outputs is None:
                 self._plan = self._planned()
-            field = "inputs"
             with torch.inference_mode():
-                units = self._plan.send(self._outputs)
+                units = self._plan.send(self.outputs)
+            self.units = [self._adjusted(*numbered_unit) for numbered_unit in enumerate(units)]
         except StopIteration as finished:
             self.done = True
             self.notify(Finished(finished.value))
         except Exception as error:
-            self.fail(request_error(self.task, error, field))
+            self.fail(request_error(self.task, error, self._naming))
         else:
-            self._outputs, self.pending = [None] * len(units), len(units)
-            self.waiting.extend(enumerate(map(self._limited, units)))
+            self.outputs, self.pending = [None] * len(units), len(units)
+            self.waiting.extend(enumerate(self.units))
         finally:
             before_each_plan.reset(watch)
 
@@ -78,11 +78,11 @@ class Job:
         return self.pending - len(self.waiting)
 
     def deliver(self, index: int, output: Any) -> None:
-        self._outputs[index] = output
+        self.outputs[index] = output
         self.pending -= 1
 
-    def on_step(self, request: Request, so_far: Hypothesis | Output) -> None:
-        """Called after each step of a search."""
+    def on_step(self, index: int, so_far: Hypothesis) -> None:
+        """Called for each token of a unit but its last. A beam search tells of none."""
 
     def fail(self, error: Exception) -> None:
         if not self.done:
@@ -90,7 +90,7 @@ class Job:
             self.notify(error)
 
     def _planned(self) -> Plan[list[Any]]:
-        plan = self.task.planner(self.options)
+        plan = self._planner(self.options)
         return together([numbered(plan(one), index) for index, one in enumerate(self.inputs)])
 
     def _check(self) -> None:
@@ -99,9 +99,9 @@ class Job:
         self._sentences += 1
         most = self._limits.body_bytes // SENTENCE_BYTES
         problem = f"the limit is {most:,} sentences and lines. Divide them."
-        require(self._sentences <= most, "inputs", problem, 413)
+        require(self._sentences <= most, self._naming.inputs, problem, 413)
 
-    def _limited(self, unit: Any) -> Any:
+    def _adjusted(self, index: int, unit: Any) -> Any:
         """Apply the server's limits to a checkpoint's default search options too."""
         if not isinstance(unit, Request):
             return unit
@@ -110,49 +110,15 @@ class Job:
         return replace(unit, options=replace(unit.options, max_new_tokens=most, beams=beams))
 
 
-class StreamingJob(Job):
-    """A job of one prompt that reports each token as it is chosen. It keeps the last in `last`."""
-
-    task: Generator
-    last: NewToken
-    prompt_tokens = 0
-    count = sent = 0  # tokens, and characters
-    _total = 0.0
-
-    def on_step(self, request: Request, so_far: Hypothesis | Output) -> None:
-        tokens, self.prompt_tokens = so_far.tokens, len(request.source or request.prompt)
-        if isinstance(so_far, Output):
-            total = so_far.score * max(len(tokens), 1) ** request.options.length_penalty
-            self.last = NewToken(tokens[-1] if tokens else 0, total - self._total, "")
-            self.count = len(tokens)
-        elif tokens:
-            text = self.task.settled_text(request, tokens, self.options.get("stop", ()))[
-                self.sent :
-            ]
-            self.notify(NewToken(tokens[-1], so_far.log_probability - self._total, text))
-            self.sent, self._total = self.sent + len(text), so_far.log_probability
-
-
 class UnbatchedJob(Job):
     """A job that cannot be divided into units, and so runs whole when it starts."""
 
-    def __init__(self, task: Task[Any], work: Callable[[], Any], notify: Notify) -> None:
-        super().__init__(task, [], {}, Limits(), notify)
+    def __init__(
+        self, task: Task[Any], work: Callable[[], Any], notify: Notify, naming: Naming = HUB
+    ) -> None:
+        super().__init__(task, [], {}, Limits(), notify, naming=naming)
         self._work = work
 
     def _planned(self) -> Plan[list[Any]]:
         yield from ()
-        with self.task.predicting():
-            return [self._work()]
-
-
-def request_error(task: Task[Any], error: Exception, field: str) -> Exception:
-    """The library's error as a reply, with each option under its name in a request."""
-    if not isinstance(error, CrossheadError):
-        return error
-    if isinstance(error, InputError):
-        field, error = f"inputs[{error.index}]", error.problem
-    options = options_of(task.declaration.options)
-    names = {name: option.http.get("name") for name, option in options.items()}
-    message = error.message.spelled(lambda option: names.get(option.name) or option.name)
-    return RequestError(422, f"{field}: {message[:1000]}")
+        return [self._work()]

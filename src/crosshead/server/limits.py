@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+HEAD_SECONDS, HEAD_BYTES = 10, 2**16  # for a request's line and headers
 BODY_SECONDS = 30  # to send a request's body, and to leave a reply unread
+SLOW_SECONDS = 2  # that a client may hold up its reply, if its place is wanted or the server stops
 SENTENCE_BYTES = 32  # a request may have a sentence for each so many of the largest body
 QUEUED_BODIES = 8  # the requests in the queue together hold at most so many of the largest body
 REPEATS = 8  # likewise for one request's text, times the labels or candidates that each repeat it
@@ -12,6 +14,9 @@ PATTERN_SECONDS = 1  # that a request's regular expressions may search for
 VIEWS = 2  # in the queue. A view runs in one piece, so it is kept short.
 VIEW_TOKENS = 128
 VIEW_NEW_TOKENS = 64
+VIEW_OUTPUT_TOKENS = 256  # of an output that is given, and so takes only one pass
+MAX_TOOLS, MAX_TOOL_CHARACTERS = 128, 100_000
+MAX_LOGPROBS = 250_000  # that one reply may come to hold
 
 
 @dataclass(frozen=True)
@@ -24,11 +29,11 @@ class Limits:
 
 
 class RequestError(Exception):
-    """Becomes a reply of `{"error": message}`."""
+    """Becomes a reply in its route's protocol. `code` is one of OpenAI's."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, code: str | None = None) -> None:
         super().__init__(status, message)
-        self.status, self.message = status, message
+        self.status, self.message, self.code = status, message, code
 
 
 def client_left() -> RequestError:

@@ -1,5 +1,6 @@
 """The models that were named at the start, each loaded once for all the tasks that it can do."""
 
+import os
 import re
 import threading
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from ..errors import CrossheadError, logger
 from ..nn.stacks import Body
 from ..runtime.settings import Runtime
 from ..tasks.classify import Classifier
+from ..tasks.generate import Generator
 from ..tasks.loading import tasks_of
 from ..tasks.task import Task
 
@@ -27,12 +29,34 @@ class ServedModel:
     tasks: dict[str, Task[Any]]  # the one that it is meant for first
     zero_shot: bool
 
-    def description(self) -> dict[str, Any]:
+    @property
+    def first(self) -> Task[Any]:
+        return next(iter(self.tasks.values()))
+
+    @property
+    def listed(self) -> list[str]:
+        """The tasks that it was trained for. Any other keeps its route, for the programs using it.
+
+        An encoder-decoder that declares its jobs writes nonsense after any other prompt, unless
+        it was taught to follow instructions, as FLAN-T5 was.
+        """
+        checkpoint = self.first.checkpoint
+        is_instructed = checkpoint.family.task_prefixes and checkpoint.config.gated
+        is_narrow = self.first.name in ("translate", "summarize") and not is_instructed
+        hidden = Generator.name if is_narrow and checkpoint.task_parameters else None
+        return [name for name in self.tasks if name != hidden]
+
+    def description(self, prefix: str) -> dict[str, Any]:
         """The model's entry in the reply to GET /models."""
-        urls = {name: f"/models/{self.alias}/{name}" for name in self.tasks}
+        urls = {name: f"{prefix}/models/{self.alias}/{name}" for name in self.listed}
         urls |= {ZERO_SHOT_NAMES[0]: urls["classify"]} if self.zero_shot else {}
-        first = next(iter(self.tasks.values()))
-        return {"alias": self.alias, "precision": first.precision, "tasks": urls}
+        return {"alias": self.alias, "precision": self.first.precision, "tasks": urls}
+
+
+def able_to(models: Sequence[ServedModel], task: str) -> list[ServedModel]:
+    """The models that were trained for a task, with those that are meant for it first."""
+    able = (model for model in models if task in model.listed)
+    return sorted(able, key=lambda model: model.first.name != task)
 
 
 class SharedCheckpoint(Checkpoint):
@@ -83,13 +107,15 @@ def load_all(names: Mapping[str, str], runtime: Runtime) -> list[ServedModel]:
 
 def load_served(alias: str, name: str, runtime: Runtime) -> ServedModel:
     checkpoint = SharedCheckpoint(name)
+    if os.path.isdir(os.path.expanduser(name)):  # errors and views give the name to clients
+        checkpoint.name = alias
     tasks: dict[str, Task[Any]] = {}
     for task in tasks_of(checkpoint):
         try:
             tasks[task.name] = task(checkpoint, runtime, {})
         except CrossheadError as error:
             if not tasks:  # the task that the model is meant for
-                raise
+                raise (error if checkpoint.name == name else error.at(name)) from None
             logger.warning("%s is served without %s: %s", alias, task.name, error)
     classifier = tasks.get(Classifier.name)
     zero_shot = isinstance(classifier, Classifier) and classifier.takes_labels

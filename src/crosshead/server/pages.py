@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from importlib.resources import files
+from string import Template
 
 from fastapi import FastAPI, Response
 from fastapi.openapi.docs import get_swagger_ui_html
@@ -11,11 +12,29 @@ from fastapi.responses import HTMLResponse
 from ..viewing.page import script_hash
 
 SCRIPT, STYLE = "swagger-ui-bundle.js", "swagger-ui.css"
+SCRIPTS = ("dom", "requests", "options", "tasks", "page")
+
+
+def asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def digest(script: str) -> str:
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+
+
+def policy(source: str, *digests: str) -> str:
+    """A content security policy that allows only these scripts, and files from this source."""
+    scripts = " ".join(f"'sha256-{one}'" for one in digests)
+    return (
+        f"default-src 'none'; script-src {source} {scripts}; connect-src 'self'; "
+        f"style-src {source} 'unsafe-inline'; img-src data:"
+    )
 
 
 def add(app: FastAPI) -> list[str]:
     """Add the pages, and return their paths. They load nothing from other hosts."""
-    own, swagger = files(__package__) / "assets", files("fastapi_offline") / "static"
+    swagger = files("fastapi_offline") / "static"
     docs = get_swagger_ui_html(  # with relative URLs, so that it works under a proxy's prefix
         openapi_url="openapi.json",
         title="Crosshead",
@@ -24,19 +43,15 @@ def add(app: FastAPI) -> list[str]:
         swagger_favicon_url="data:,",
         swagger_ui_parameters={"defaultModelExpandDepth": 3},  # down to the parameters' meanings
     )
-    # The attention view is shown in a frame, which inherits this policy.
-    policy = (
-        f"default-src 'none'; script-src 'self' 'sha256-{script_hash()}'; connect-src 'self'; "
-        "style-src 'unsafe-inline'; img-src data:"
-    )
     starter = docs.body.decode().rpartition("<script>")[2].partition("</script>")[0]  # type: ignore[union-attr]
-    digest = base64.b64encode(hashlib.sha256(starter.encode()).digest()).decode()
-    own_files = policy.replace(script_hash(), digest).replace("style-src", "style-src 'self'")
-    docs.headers["Content-Security-Policy"] = own_files
-    html = (own / "try.html").read_bytes()
+    docs.headers["Content-Security-Policy"] = policy("'self'", digest(starter))
+    # All in one reply, since under a prefix with no slash after it, a relative URL would miss.
+    script = "\n".join(['"use strict";', *(asset(f"{name}.js") for name in SCRIPTS)])
+    html = Template(asset("page.html")).substitute(style=asset("page.css"), script=script)
+    # The attention view is shown in a frame, which inherits this policy.
+    own = policy("", digest(script), script_hash())
     pages = {
-        "/": HTMLResponse(html, headers={"Content-Security-Policy": policy}),
-        "/page.js": Response((own / "try.js").read_bytes(), media_type="text/javascript"),
+        "/": HTMLResponse(html, headers={"Content-Security-Policy": own}),
         "/docs": docs,
         f"/{SCRIPT}": Response((swagger / SCRIPT).read_bytes(), media_type="text/javascript"),
         f"/{STYLE}": Response((swagger / STYLE).read_bytes(), media_type="text/css"),

@@ -1,8 +1,10 @@
 """The Hugging Face inference protocol: its parameters that are not a task's, and its replies."""
 
+from collections.abc import Iterable, Mapping
 from re import Match
 from typing import Any, Literal
 
+import numpy
 from pydantic import Field
 
 from ..declarations.answer import Answer
@@ -10,21 +12,27 @@ from ..declarations.classify import Classification
 from ..declarations.declaration import Declaration
 from ..declarations.embed import Embedding
 from ..declarations.fill import Candidate, Filling
-from ..declarations.generation import Generation
 from ..declarations.tag import Tagging
-from ..tasks.directions import Directions
+from ..tasks.embed import unit_length
 from ..tasks.fill import MASK
 from ..tasks.task import Task
-from . import bodies
+from . import bodies, shapes
+from .bodies import compatible
+from .cutting import embedding
 from .exchange import Exchange
+from .generation import Chatting, Summarization, TextGeneration, Translation
+from .jobs import Planning
 from .limits import require
 
 Activation = Literal["softmax", "sigmoid", "none"]
 
 
-def compatible(value: Any) -> Any:
-    """A field that the protocol has, and whose accepted values all mean the same here."""
-    return Field(value, description="Accepted for compatibility. It changes nothing.")
+def functions_of(task: Any) -> tuple[str | None, ...]:
+    """The values of function_to_apply that suit a classifier."""
+    if len(task.model.labels) == 1:
+        return None, "sigmoid", "none"
+    own = {"one_label": ("softmax", "sigmoid"), "multi_label": ("sigmoid",)}
+    return None, *own.get(task.model.problem, ("none",))
 
 
 class TextClassification(Exchange):
@@ -36,7 +44,7 @@ class TextClassification(Exchange):
         function, labels = self.parameters.function_to_apply, self.options.get("labels")
         if labels is None:
             require(hasattr(self.task.model, "labels"), "parameters.candidate_labels", "give some.")
-            supported = function in self._functions()
+            supported = function in functions_of(self.task)
             require(supported, "parameters.function_to_apply", "this model does not support that.")
             several = self.options.get("multi_label") or function == "sigmoid"
             self.options["multi_label"] = several or None
@@ -58,12 +66,20 @@ class TextClassification(Exchange):
         )
         return super().example(task) | own
 
-    def _functions(self) -> tuple[str | None, ...]:
-        model: Any = self.task.model
-        if len(model.labels) == 1:
-            return None, "sigmoid", "none"
-        own = {"one_label": "softmax", "multi_label": "sigmoid", "regression": "none"}
-        return None, own[model.problem], *(["sigmoid"] if model.problem == "one_label" else [])
+    @classmethod
+    def reply_type(cls, task: Task[Any]) -> Any:
+        return list[list[shapes.Label]] | list[shapes.Label]
+
+    @classmethod
+    def _narrowing(cls, task: Any) -> tuple[str, Iterable[tuple[str, Any]]]:
+        if not hasattr(task.model, "labels"):
+            return "Chat", [("function_to_apply", None)]
+        functions = functions_of(task)
+        kind = "".join(map(str.title, filter(None, functions)))
+        changes: dict[str, Any] = {"function_to_apply": Literal[functions]}
+        if task.takes_labels:
+            return f"ZeroShot{kind}", changes.items()
+        return kind, (changes | {"candidate_labels": None, "hypothesis_template": None}).items()
 
     def reply(self, results: list[Any]) -> Any:
         reply = super().reply(results)
@@ -88,6 +104,11 @@ class TokenClassification(Exchange):
     class Parameters(bodies.Strict):
         aggregation_strategy: Literal["first", "simple"] = compatible("first")
         ignore_labels: bodies.Many[str] = Field([], description="Entity labels to leave out.")
+
+    @classmethod
+    def reply_type(cls, task: Task[Any]) -> Any:
+        one = list[shapes.Entity] | shapes.Redaction
+        return one | list[one]
 
     def _complete(self) -> None:
         both = self.options.get("redact") and self.parameters.ignore_labels
@@ -115,6 +136,10 @@ class QuestionAnswering(Exchange):
     class Parameters(bodies.Strict):
         align_to_words: Literal[True] = compatible(True)
 
+    @classmethod
+    def reply_type(cls, task: Task[Any]) -> Any:
+        return shapes.Span | list[shapes.Span] | list[list[shapes.Span]]
+
     def _reply(self, given: Any, result: Answer) -> Any:
         spans = [vars(span) for span in result.candidates]
         if result.answer is None:  # the protocol has no null answer
@@ -125,6 +150,11 @@ class QuestionAnswering(Exchange):
 
 class FillMask(Exchange):
     example_input = "Paris is the [MASK] of France."
+
+    @classmethod
+    def reply_type(cls, task: Task[Any]) -> Any:
+        one = list[shapes.Filled] | list[list[shapes.Filled]]
+        return one | list[one]
 
     def _complete(self) -> None:
         count, masks = self.parameters.top_k, [len(MASK.findall(str(one))) for one in self.inputs]
@@ -142,72 +172,37 @@ class FillMask(Exchange):
         return masks[0] if len(masks) == 1 else masks
 
 
-class Summarization(Exchange):
-    nests_search = wraps_one = True
-    reply_key = "summary_text"
-
-    class Parameters(bodies.Strict):
-        truncation: Literal["do_not_truncate"] = compatible("do_not_truncate")
-
-    def _reply(self, given: str, result: Generation) -> Any:
-        return {self.reply_key: result.text}
-
-
-class Translation(Summarization):
-    reply_key = "translation_text"
-
-    @classmethod
-    def example(cls, task: Task[Any]) -> dict[str, Any]:
-        known = Directions(task.checkpoint, task.tokenizer)
-        targets = (
-            [target.code for _, target in known.declared] or known.targets or [*known.languages]
-        )
-        return super().example(task) | ({"parameters": {"tgt_lang": targets[0]}} if targets else {})
-
-
-class TextGeneration(Exchange):
-    wraps_one = True
-
-    class Body(bodies.Body):
-        stream: bool = Field(False, description="Send each token as a server-sent event.")
-
-    class Parameters(bodies.Strict):
-        do_sample: bool | None = Field(None, description="Sample tokens. False is greedy search.")
-        return_full_text: bool = Field(False, description="Begin the reply with the prompt.")
-        details: bool = Field(False, description="Also return each token and its log-probability.")
-        best_of: Literal[1] = compatible(1)
-        decoder_input_details: Literal[False] = compatible(False)
-        watermark: Literal[False] = compatible(False)
-
-    def _complete(self) -> None:
-        given, beams = self.parameters, self.options.get("beams", 1)
-        self.needs_tokens = self.body.stream or given.details
-        require(not (self.body.stream and self.many), "stream", "give one input.")
-        require(not (given.details and self.many), "parameters.details", "give one input.")
-        require(not (given.details and beams > 1), "parameters.details", "leave out num_beams.")
-        if given.do_sample is not None:
-            self.options["temperature"] = self.options.get("temperature", 1) * given.do_sample
-
-    def _reply(self, given: str, result: Generation) -> Any:
-        opening = given if self.parameters.return_full_text else ""
-        return {"generated_text": opening + result.text}
-
-
 class FeatureExtraction(Exchange):
-    beside_inputs = ("normalize",)
+    beside_inputs, other_inputs = ("normalize", "prompt_name", "dimensions"), bodies.Similarity
 
     class Body(bodies.Body):
         truncate: bool = Field(True, description="Cut a text that is too long. False refuses it.")
-        truncation_direction: Literal["right", "Right"] = compatible("right")
+        truncation_direction: bodies.Side = Field("right", description="Which end is cut off.")
         encoding_format: Literal["float"] = compatible("float")
 
+    @classmethod
+    def reply_type(cls, task: Task[Any]) -> Any:
+        return list[float] | list[list[float]]
+
+    def planner(self, options: Mapping[str, Any]) -> Planning:
+        return embedding(self.task, options, self.body.truncate, self.body.truncation_direction)
+
+    def reply(self, results: list[Any]) -> Any:
+        if not isinstance(self.body.inputs, bodies.Similarity):
+            return super().reply(results)
+        source, *others = (unit_length(numpy.array(one.vector)) for one in results)
+        return [float((source * other).sum()) for other in others]
+
+    def _inputs(self) -> Any:
+        if isinstance(given := self.body.inputs, bodies.Similarity):
+            return [given.source_sentence, *given.sentences]
+        return given
+
     def _reply(self, given: str, result: Embedding) -> Any:
-        problem = "a text is longer than the model reads, and truncate is false."
-        require(self.body.truncate or not result.truncated, "inputs", problem, 413)
         return result.vector
 
 
-EXCHANGES: dict[str | None, type[Exchange]] = {
+EXCHANGES: dict[str, type[Exchange]] = {
     "text-classification": TextClassification,
     "token-classification": TokenClassification,
     "question-answering": QuestionAnswering,
@@ -216,9 +211,10 @@ EXCHANGES: dict[str | None, type[Exchange]] = {
     "summarization": Summarization,
     "text-generation": TextGeneration,
     "feature-extraction": FeatureExtraction,
+    "chat": Chatting,
 }
 
 
 def exchange_for(task: Declaration) -> type[Exchange]:
     """The exchange for the task's name on the hub, or else the plain one."""
-    return EXCHANGES.get(task.hub_name, Exchange)
+    return EXCHANGES.get(task.hub_name or task.name, Exchange)

@@ -65,9 +65,10 @@ class Scheduler:
     def _step(self, batcher: Batcher) -> None:
         try:
             units, tokens = batcher.step()
+            released = batcher.release()
         except Exception as error:
             return batcher.reset(error)
-        for job in batcher.release():
+        for job in released:
             self._place(job)
         if units:
             self._metrics.batches.labels(*self._labels[batcher]).observe(units)

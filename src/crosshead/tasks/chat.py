@@ -10,11 +10,12 @@ from ..declarations.chat import CHAT, ChatOptions, Reply
 from ..declarations.generation import Generation
 from ..decoding import Output, Request
 from ..decoding.options import Ids
-from ..errors import CrossheadError, OptionError
+from ..errors import OptionError
 from ..runtime.decoding import Decoding
 from ..runtime.decoding_step import ConversationStep
+from ..text.chat_template import CLOSE, Tools
 from ..text.messages import Messages, checked_messages
-from .generate import Call, Generator, Stream
+from .generate import Call, ContextError, Generator, Stream, without_beginnings
 from .generation_task import generation
 from .instructions import chat_template
 from .notes import Notes
@@ -30,6 +31,7 @@ class Chat(Generator):
     """
 
     declaration = CHAT
+    _tools: Tools = None
 
     def stream(self, prompt: str | Messages, **options: Unpack[ChatOptions]) -> Stream:
         """Yield the answer as it is written. Any reasoning is in the result."""
@@ -62,11 +64,10 @@ class Chat(Generator):
             messages = checked_messages([{"role": "system", "content": system}, *messages])
         self._template.check_roles(messages)
         self.tokenize(messages[-1]["content"], notes)
-        prompt = self._template.prompt(
-            messages, False if call.grammar else call.options.get("think")
-        )
+        think = False if call.grammar else call.options.get("think")
+        prompt = self._template.prompt(messages, think, tools=self._tools)
         if not 0 < len(prompt) < self.max_tokens:
-            raise CrossheadError(
+            raise ContextError(
                 f"The conversation has {len(prompt):,} tokens, and the model holds "
                 f"{self.max_tokens:,} with its reply. Shorten it, or begin another."
             )
@@ -76,9 +77,21 @@ class Chat(Generator):
         reasoning, answer = self._parts(request, output.tokens)
         return Reply(**vars(generation(answer, [output], notes)), reasoning=reasoning)
 
-    def _parts(self, request: Request, tokens: Ids) -> tuple[str | None, str]:
+    @property
+    def thinks(self) -> bool:
+        """Whether the model can reason before it answers."""
+        return self._template.thinks
+
+    def settled_reasoning(self, request: Request, tokens: Ids) -> str:
+        """The part of these tokens' reasoning that no later token can change."""
+        reasoning = self._parts(request, tokens)[0] if self.thinks else None
+        return without_beginnings((reasoning or "").rstrip("\ufffd"), [CLOSE]).rstrip()
+
+    def _parts(
+        self, request: Request, tokens: Ids, shown: Mapping[int, str] | None = None
+    ) -> tuple[str | None, str]:
         ended = bool(tokens) and tokens[-1] in request.options.end_tokens
-        return self._template.split(request.prompt, tokens[: len(tokens) - ended])
+        return self._template.split(request.prompt, tokens[: len(tokens) - ended], shown)
 
     def _text(self, request: Request, tokens: Ids) -> str:
         return self._parts(request, tokens)[1]

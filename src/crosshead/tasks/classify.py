@@ -101,13 +101,8 @@ class Classifier(EncoderTask[Classification]):
         notes, parts = Notes(), parts_of(text)
         if is_blank(parts[0]):
             return unlabelled(several, NO_VALUE if len(self.model.labels) == 1 else EMPTY)
-        texts = [self._ids(part, notes) for part in parts]
-        outputs = yield self._windows(texts, notes)
-        logits = numpy.stack([output.logits for output in outputs])
-        single = logits.shape[1] == 1
-        # A label, or a match with a query, holds if it holds anywhere in the text.
-        anywhere = several or (single and len(texts) == 2)
-        joined = logits.max(axis=0) if anywhere else logits.mean(axis=0)
+        outputs, joined = yield from self._read(several, parts, notes)
+        single = len(joined) == 1
         chances = sigmoid(joined) if several or single else softmax(joined)
         if self.model.problem == "regression" and not single:  # several numbers, and no chances
             chances = joined
@@ -120,6 +115,22 @@ class Classifier(EncoderTask[Classification]):
             notes.warn("The text is unlike those that the model was trained on. Check the result.")
         result = ranked(self.model.labels, chances, several, notes, value)
         return replace(result, novelty=novelty, needs_review=novelty > UNFAMILIAR)
+
+    def plan_logits(self, text: Text) -> Plan[Classification]:
+        """A plan whose scores are the head's outputs as they are."""
+        notes, several = Notes(), self.model.problem == "multi_label"
+        _, joined = yield from self._read(several, parts_of(text), notes)
+        return ranked(self.model.labels, joined, False, notes)
+
+    def _read(
+        self, several: bool, parts: Sequence[str], notes: Notes
+    ) -> Plan[tuple[list[Output], Numbers]]:
+        """Each window's output, and the logits of the whole."""
+        outputs = yield self._windows([self._ids(part, notes) for part in parts], notes)
+        logits = numpy.stack([output.logits for output in outputs])
+        # A label, or a match with a query, holds if it holds anywhere in the text.
+        anywhere = several or (logits.shape[1] == 1 and len(parts) == 2)
+        return outputs, logits.max(axis=0) if anywhere else logits.mean(axis=0)
 
     def _zero_shot(
         self, claims: dict[str, list[int]], yes_and_no: tuple[int, int], several: bool, text: str

@@ -1,8 +1,8 @@
 """One vector for each text, made as its sentence-transformers checkpoint declares."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy
 from torch import Tensor
@@ -14,10 +14,12 @@ from ..errors import OptionError, some_of
 from ..nn import Decoder, Encoder, EncoderDecoder, LanguageModel, Packed
 from ..nn.stacks import Body
 from ..text.characters import checked
+from ..text.tokenizer import Tokens
 from .encoder_task import EncoderInput, EncoderTask, Numbers, numbers
 from .framing import filled
 from .notes import Notes
 from .plans import Plan
+from .retrieval_prompts import retrieval_prompts
 
 # Each takes (tokens, width), and the first token that counts.
 POOLINGS: dict[str, Callable[[Numbers, int], Numbers]] = {
@@ -47,22 +49,31 @@ class Embedder(EncoderTask[Embedding]):
 
     def _load(self) -> Body:
         self._modules = self.checkpoint.sentence_modules()
+        query, passage = retrieval_prompts(self.checkpoint)
+        usual = {"query": query, "document": passage, "passage": passage}
+        self.prompts = usual | self._modules.prompts
+        self.pooling = self._modules.pooling
         if self._modules.limit:
             self.max_tokens = min(self._modules.limit, self.checkpoint.config.max_positions)
         return self.checkpoint.body(self.runtime.convert)
 
-    def _planner(self, **options: Unpack[EmbedOptions]) -> Callable[[str], Plan[Embedding]]:
-        modules, config = self._modules, self.checkpoint.config
-        prompt, name, steps = options.get("prompt"), options.get("prompt_name"), modules.steps
+    def prompt_for(self, options: Mapping[str, Any]) -> str:
+        """The text that goes before each input, under these options."""
+        prompt, name = options.get("prompt"), options.get("prompt_name")
         if name is not None and prompt is not None:
             raise OptionError("Give {prompt} or {prompt_name}, not both.")
-        if name is not None and name not in modules.prompts:
+        if name is not None and name not in self.prompts:
             raise OptionError(
                 "{} has no prompt named {!r}. It has {}. Give the text itself as {prompt}.",
-                *(self.checkpoint.name, name, some_of(modules.prompts, 20) or "none"),
+                *(self.checkpoint.name, name, some_of(self.prompts, 20)),
             )
-        if prompt is None:
-            prompt = modules.prompt if name is None else modules.prompts[name]
+        if name is not None:
+            return self.prompts[name]
+        return self._modules.prompt if prompt is None else prompt
+
+    def _planner(self, **options: Unpack[EmbedOptions]) -> Callable[[str], Plan[Embedding]]:
+        modules, config = self._modules, self.checkpoint.config
+        prompt, steps = self.prompt_for(options), modules.steps
         widths = [config.width * len(modules.pooling), *(len(one.weight) for one in steps if one)]
         if (dimensions := options.get("dimensions")) and dimensions > widths[-1]:
             raise OptionError("{dimensions} is at most {} for this model.", widths[-1])
@@ -80,10 +91,13 @@ class Embedder(EncoderTask[Embedding]):
         steps: Sequence[Dense | None],
         dimensions: int | None,
         normalize: bool,
-        text: str,
+        text: str | Tokens,
     ) -> Plan[Embedding]:
         notes = Notes()
-        ids = self._ids((prompt + checked(text)).strip(), notes)
+        if isinstance(text, Tokens):  # from the server, which has checked them; with no frame
+            ids = self._ids(prompt.strip(), None) + text.ids
+        else:
+            ids = self._ids((prompt + checked(text)).strip(), notes)
         room = self.max_tokens - self.tokenizer.frame_size(1)
         notes.cut(len(ids), room, "the text")
         tokens = filled(self.tokenizer, self.tokenizer.frame(ids[:room]))

@@ -69,15 +69,13 @@ class Extractor(GenerationTask[Extraction]):
         return defaults if "schema" in defaults else {"fields": ["any"], **defaults}
 
     def _planner(self, **options: Unpack[ExtractOptions]) -> Callable[[str], Plan[Extraction]]:
+        from ..text.json_schema import closed  # so that other tasks need not wait for llguidance
+
         schema = extraction_schema(options)
         most = max(OUTPUT_TOKENS, TOKENS_A_FIELD * len(schema["properties"]))
         own = {**GREEDY, "max_new_tokens": options.get("max_new_tokens", min(most, 8192))}
         settings = GenerationSettings(self.checkpoint, {}, own, end_tokens=self._end_tokens)
-        # Left free, a model goes on to add fields of its own.
-        listed = set(map(str, schema.get("required") or ())) <= schema["properties"].keys()
-        listed &= not schema.keys() & {"allOf", "anyOf", "oneOf", "$ref", "minProperties"}
-        closed = {"additionalProperties": not listed, **schema}
-        return partial(self._plan, schema, settings, self._grammar(closed, settings))
+        return partial(self._plan, schema, settings, self._grammar(closed(schema), settings))
 
     def _plan(
         self,

@@ -10,11 +10,12 @@ from torch import nn
 from ..checkpoints.checkpoint import Checkpoint
 from ..declarations.generation import GENERATE, GenerateOptions, Generation
 from ..decoding import Output, Request, Search
-from ..decoding.options import Ids
+from ..decoding.options import Constraint, Ids
 from ..errors import CrossheadError, OptionError
 from ..nn import Encoder, EncoderDecoder
 from ..runtime.decoding import Decoding
 from ..text.characters import checked
+from ..text.tokenizer import Tokens
 from .generation_settings import GenerationSettings
 from .generation_task import DEFAULT_NEW_TOKENS, GenerationTask, generation
 from .notes import Notes
@@ -22,6 +23,10 @@ from .plans import Plan
 
 if TYPE_CHECKING:
     from ..text.json_grammar import JsonGrammar
+
+
+class ContextError(CrossheadError):
+    """A prompt is longer than the model holds."""
 
 
 class Stream(Iterator[str]):
@@ -102,8 +107,7 @@ class Generator(GenerationTask[Generation]):
         text = self._text(request, tokens).rstrip("\ufffd")  # the first bytes of a character
         if not self.tokenizer.only_appends:  # the last word may yet be joined to the one before
             text = text.rstrip().rpartition(" ")[0].rstrip()
-        begun = (size for stop in stops for size in range(len(stop)) if text.endswith(stop[:size]))
-        return text[: len(text) - max(begun, default=0)]
+        return without_beginnings(text, stops)
 
     def _planner(self, **options: Unpack[GenerateOptions]) -> Callable[[str], Plan[Generation]]:
         return partial(self._plan, self._call(options))
@@ -125,16 +129,22 @@ class Generator(GenerationTask[Generation]):
         notes = Notes()
         request = self._request(call, given, notes)
         stop = partial(self._reaches, request, call.stops) if call.stops else None
-        constraint = call.grammar.constraint() if call.grammar else None
-        request = replace(request, stop=stop, constraint=constraint)
+        request = replace(request, stop=stop, constraint=self._constraint(call, request))
         (output,) = yield [request]
         result = self._result(request, output, notes)
         ends = (result.text.find(stop) for stop in call.stops if stop in result.text)
         return replace(result, text=result.text[: min(ends, default=None)])
 
+    def _constraint(self, call: Call, request: Request) -> Constraint | None:
+        return call.grammar.constraint() if call.grammar else None
+
     def _request(self, call: Call, text: Any, notes: Notes) -> Request:
-        settings = call.settings
-        if isinstance(self.model.body, EncoderDecoder):
+        settings, has_encoder = call.settings, isinstance(self.model.body, EncoderDecoder)
+        if isinstance(text, Tokens):  # from the server, which has checked them
+            ids = tuple(text.ids)
+            sides = (ids, settings.start()) if has_encoder else ((), ids)
+            return settings.request(*sides, DEFAULT_NEW_TOKENS)
+        if has_encoder:
             source, _ = self._framed("", checked(text), "", notes)
             return settings.request(source, settings.start(), DEFAULT_NEW_TOKENS)
         return settings.request((), self._prompt(settings, text, notes), DEFAULT_NEW_TOKENS)
@@ -160,3 +170,9 @@ class Generator(GenerationTask[Generation]):
         longest = max(len(stop.encode()) for stop in stops)  # a token is at least a byte
         text = self.tokenizer.decode(tokens[-longest - 4 :])
         return any(stop in text for stop in stops)
+
+
+def without_beginnings(text: str, marks: Sequence[str]) -> str:
+    """The text, less any end of it that may yet become one of these marks."""
+    begun = (size for mark in marks for size in range(len(mark)) if text.endswith(mark[:size]))
+    return text[: len(text) - max(begun, default=0)]

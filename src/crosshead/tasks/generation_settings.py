@@ -25,6 +25,7 @@ NOT_IMPLEMENTED = {
     "watermarking_config": {},
 }
 SAMPLING_NOT_IMPLEMENTED = {"typical_p": 1, "min_p": 0, "epsilon_cutoff": 0, "eta_cutoff": 0}
+ADDED_PENALTIES = ("presence_penalty", "frequency_penalty")  # never taken from a checkpoint
 
 
 class GenerationSettings:
@@ -60,7 +61,9 @@ class GenerationSettings:
         if end_tokens:
             ends = (*self.options.end_tokens, *end_tokens)
             self.options = replace(self.options, end_tokens=tuple(dict.fromkeys(ends)))
-        if may_sample:
+        penalties = {name: arguments.get(name, 0.0) for name in ADDED_PENALTIES}
+        self.options = replace(self.options, **penalties)
+        if may_sample or "temperature" in arguments:
             self.options = self._with_sampling(arguments)
 
     def request(self, source: Ids, prompt: Ids, default_length: int) -> Request:

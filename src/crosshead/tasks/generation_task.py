@@ -1,9 +1,10 @@
 """The base of the tasks that generate text."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from ..declarations.generation import Generation
 from ..decoding import Output, Request
@@ -11,6 +12,7 @@ from ..decoding.options import FinishReason, Ids
 from ..errors import CrossheadError, OptionError
 from ..nn import EncoderDecoder, LanguageModel
 from ..runtime.decoding import generate
+from ..text.pipelines import CLEANS_UP
 from ..text.tokenizer import Tokenizer
 from ..text.vocabulary_gaps import with_missing_letters
 from .generation_settings import GenerationSettings
@@ -34,6 +36,17 @@ class GenerationTask(Task[ResultType]):
     def _shares(self) -> dict[object, float]:
         """The grounding that is usual in each direction that has been measured."""
         return {}
+
+    def variant(self, sampling: Mapping[str, Any], raw_spaces: bool) -> Self:
+        """The same model, for a protocol that lets a translation or a summary be sampled, or keep
+        the spaces that its tokenizer would clean up."""
+        twin = copy.copy(self)
+        twin.defaults = self.defaults | dict(sampling)
+        twin._shares = dict(self._shares)  # what it measures must not become everyone's baseline
+        if raw_spaces:
+            twin.tokenizer = copy.copy(self.tokenizer)
+            twin.tokenizer.settings = {**self.tokenizer.settings, CLEANS_UP: False}
+        return twin
 
     def _require_encoder(self) -> None:
         self.checkpoint.require(LanguageModel)
@@ -66,10 +79,10 @@ class GenerationTask(Task[ResultType]):
             notes.warn(warning)
         return text
 
-    def _grammar(self, schema: Mapping[str, Any], settings: GenerationSettings) -> "JsonGrammar":
-        from ..text.json_grammar import (
-            JsonGrammar,
-        )  # only callers with a schema wait for llguidance
+    def _grammar(
+        self, schema: Mapping[str, Any] | str, settings: GenerationSettings
+    ) -> "JsonGrammar":
+        from ..text.json_grammar import JsonGrammar  # so that others need not wait for llguidance
 
         if settings.options.beams > 1 or settings.options.forced_first_token is not None:
             raise OptionError("{schema} needs {beams:1}, and a model that forces no first token.")

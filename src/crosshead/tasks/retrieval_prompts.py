@@ -20,7 +20,8 @@ def retrieval_prompts(checkpoint: Checkpoint) -> tuple[str, str]:
     query = modules.prompts.get("query")
     passage = next(filter(None, map(modules.prompts.get, ("document", "passage", "corpus"))), None)
     name = re.split(r"[/\\]", checkpoint.name.partition("@")[0].rstrip("/\\"))[-1]
-    known = (prompts for pattern, prompts in UNDECLARED.items() if re.fullmatch(pattern, name))
+    names = name, checkpoint.folder.name
+    known = (UNDECLARED[one] for one in UNDECLARED for name in names if re.fullmatch(one, name))
     if query or passage:
         return query or modules.prompt, passage or modules.prompt
     return next(known, (modules.prompt, modules.prompt))

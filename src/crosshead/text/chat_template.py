@@ -1,21 +1,23 @@
 """From a conversation to a prompt's tokens, and from a reply's tokens to reasoning and answer."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from ..errors import CrossheadError
+from . import template_sandbox
 from .messages import Messages
-from .template_sandbox import render
 from .tokenizer import Tokenizer
 
 TEMPLATE_FILE = "chat_template.jinja"
 OPEN, CLOSE = "<think>", "</think>"
 # A noncharacter. Put within a control token that a user wrote, it makes two pieces of plain text.
 CUT = "\ufdd0"
+
+Tools = Sequence[Mapping[str, Any]] | None
 
 
 def template_of(tokenizer: Tokenizer) -> str | None:
@@ -34,6 +36,25 @@ def cut_at_brackets(content: str, role: str) -> str:
     return re.sub(r"(?<=[<\[])" + "(?!/?think>)" * (role == "assistant"), CUT, content)
 
 
+def edited(
+    messages: Messages, tools: Tools, edit: Callable[[str, str], str]
+) -> tuple[Messages, Tools]:
+    """The same with each of the user's texts edited, however deep in a call or a tool it lies."""
+
+    def within(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {edit(key, "user"): within(one) for key, one in value.items()}
+        if isinstance(value, list):
+            return list(map(within, value))
+        return edit(value, "user") if isinstance(value, str) else value
+
+    def message(one: Mapping[str, str]) -> dict[str, Any]:
+        others = {key: within(one[key]) for key in one.keys() - {"role", "content"}}
+        return {**one, **others, "content": edit(one["content"], one["role"])}
+
+    return list(map(message, messages)), within(tools)
+
+
 class ChatTemplate:
     """A checkpoint's own way to lay a conversation out."""
 
@@ -50,18 +71,19 @@ class ChatTemplate:
         }
         marks = ((tokenizer.token_id(mark), mark) for mark in (OPEN, CLOSE))
         self._marks = {index: mark for index, mark in marks if index is not None}
-        self._thinks = bool(self._marks) or CLOSE in source
+        self.thinks = bool(self._marks) or CLOSE in source
 
-    def prompt(self, messages: Messages, think: bool | None = None, begun: str = "") -> list[int]:
+    def prompt(
+        self, messages: Messages, think: bool | None = None, begun: str = "", tools: Tools = None
+    ) -> list[int]:
         """The tokens after which the assistant writes. `begun` is the start of its answer."""
-        safe = [{**one, "content": self._as_plain_text(**one)} for one in messages]
-        ids = self._prompt(safe, think, begun)
+        safe = edited(messages, tools, self._as_plain_text)
+        ids = self._prompt(*safe, think, begun)
         # A template that edits or joins contents can piece a control token together. With a cut
         # after every bracket it cannot, but the tokens are then not those that the model expects.
-        cut = [{**one, "content": cut_at_brackets(**one)} for one in safe]
-        if cut == safe:
+        if (cut := edited(*safe, cut_at_brackets)) == safe:
             return ids
-        safest = self._prompt(cut, think, begun)
+        safest = self._prompt(*cut, think, begun)
         controls = [[token for token in one if token in self._controls] for one in (ids, safest)]
         return ids if controls[0] == controls[1] else safest
 
@@ -69,8 +91,8 @@ class ChatTemplate:
         """The prompt for the last message, and the tokens that a model would write to give it."""
         *before, last = messages
         prompt, ends = self.prompt(before), self._ends
-        safe = [{**one, "content": self._as_plain_text(**one)} for one in messages]
-        whole = self._ids(self._render(safe, False))
+        safe, _ = edited(messages, None, self._as_plain_text)
+        whole = self._ids(self.render(safe, False))
         reply = whole[len(prompt) :]
         end = next((at for at, token in enumerate(reply) if token in ends), None)
         if whole[: len(prompt)] == prompt and end:
@@ -86,8 +108,11 @@ class ChatTemplate:
         """A user's text as tokens that go on from others. None is a control token."""
         return self._ids(CUT + self._as_plain_text(text))
 
-    def _prompt(self, messages: Messages, think: bool | None, begun: str) -> list[int]:
-        text = self._render(messages, True, **({} if think is None else {"enable_thinking": think}))
+    def _prompt(
+        self, messages: Messages, tools: Tools, think: bool | None, begun: str
+    ) -> list[int]:
+        switch = {} if think is None else {"enable_thinking": think}
+        text = self.render(messages, True, tools=tools, **switch)
         if think is False and text.rstrip().endswith(OPEN):  # a template that has no such switch
             text += f"\n{CLOSE}\n\n"
         return self._ids(text + begun)
@@ -118,7 +143,7 @@ class ChatTemplate:
     def check_roles(self, messages: Messages) -> None:
         """Refuse a role whose messages the template would leave out in silence."""
         if roles := {one["role"] for one in messages} - {"user", "assistant"}:
-            text = self._render([{**one, "content": CUT + one["role"]} for one in messages], True)
+            text = self.render([{**one, "content": CUT + one["role"]} for one in messages], True)
             if lost := sorted(role for role in roles if CUT + role not in text):
                 raise CrossheadError(
                     f"The model's chat template has no place for the role {lost[0]}."
@@ -129,26 +154,32 @@ class ChatTemplate:
         turns = [{"role": "user", "content": "a"}, {"role": "assistant", "content": CUT}]
         ending = ""
         with suppress(CrossheadError):  # it may insist on a system message
-            ending = self._render(turns, False).partition(CUT)[2]
+            ending = self.render(turns, False).partition(CUT)[2]
         own = [token for token in self._tokenizer.split(ending).ids if token in self._controls][:1]
         return own + [one for one in [self._tokenizer.special_id("eos")] if one is not None]
 
-    def split(self, prompt: Sequence[int], reply: Sequence[int]) -> tuple[str | None, str]:
-        """A reply's reasoning, if it has any, and its answer. The reply may be unfinished."""
-        text = self._decode(reply)
-        if not self._thinks:
+    def split(
+        self, prompt: Sequence[int], reply: Sequence[int], shown: Mapping[int, str] | None = None
+    ) -> tuple[str | None, str]:
+        """A reply's reasoning, if it has any, and its answer. The reply may be unfinished.
+
+        `shown` spells any special tokens that are to stay in the text.
+        """
+        text = self.decode(reply, shown)
+        if not self.thinks:
             return None, text
-        opened = self._decode(prompt[-6:]).rstrip().endswith(OPEN)
+        opened = self.decode(prompt[-6:]).rstrip().endswith(OPEN)
         if not opened and not text.lstrip().startswith(OPEN):
             return None, "" if OPEN.startswith(text.lstrip()) else text
         reasoning, _, answer = text.lstrip().removeprefix(OPEN).partition(CLOSE)
         return reasoning.strip() or None, answer.lstrip()
 
-    def _decode(self, tokens: Sequence[int]) -> str:
+    def decode(self, tokens: Sequence[int], shown: Mapping[int, str] | None = None) -> str:
         """The text, with the marks round the reasoning even where they are special tokens."""
-        runs = groupby(tokens, self._marks.get)
+        runs = groupby(tokens, {**self._marks, **(shown or {})}.get)
         return "".join(mark or self._tokenizer.decode(list(run)) for mark, run in runs)
 
-    def _render(self, messages: Messages, to_reply: bool, **more: Any) -> str:
+    def render(self, messages: Messages, to_reply: bool, **more: Any) -> str:
+        """The template's text for these messages, which are taken as they are."""
         own = {"messages": messages, "add_generation_prompt": to_reply, "tools": None}
-        return render(self._source, self._variables | own | more)
+        return template_sandbox.render(self._source, self._variables | own | more)

@@ -43,12 +43,17 @@ def without_special_spellings(written: str) -> str:
 
 
 class JsonGrammar:
-    """A schema, compiled for one model's vocabulary of `size` tokens."""
+    """A schema, compiled for a vocabulary of `size` tokens. A string is a grammar in Lark."""
 
     def __init__(
-        self, schema: Mapping[str, Any], tokenizer: Tokenizer, size: int, end_tokens: Sequence[int]
+        self,
+        schema: Mapping[str, Any] | str,
+        tokenizer: Tokenizer,
+        size: int,
+        end_tokens: Sequence[int],
     ) -> None:
-        grammar, trie = grammar_of(schema), token_trie(tokenizer, size, tuple(end_tokens))
+        grammar = schema if isinstance(schema, str) else grammar_of(schema)
+        trie = token_trie(tokenizer, size, tuple(end_tokens))
         self._start, self._size = LLMatcher(trie, grammar, log_level=0), size
         if self._start.is_error():
             problem = self._start.get_error().splitlines()[0][:300]
@@ -68,6 +73,11 @@ class JsonConstraint:
     def _follow(self, tokens: Sequence[int]) -> None:
         self._matcher.consume_tokens(list(tokens[self._seen :]))
         self._seen = len(tokens)
+
+    def admits(self, tokens: Sequence[int]) -> bool:
+        """Whether an output may begin with these tokens."""
+        self._follow(tokens)
+        return not self._matcher.is_error()
 
     def forced(self, tokens: Sequence[int]) -> list[int]:
         """The tokens of what the schema dictates next, such as a property's name."""

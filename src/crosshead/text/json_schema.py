@@ -26,3 +26,18 @@ def grammar_of(schema: Mapping[str, Any]) -> str:
     except (RecursionError, TypeError, ValueError) as error:
         raise OptionError("{schema} is invalid or unsupported: {}.", error) from error
     return grammar
+
+
+def closed(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """An object's schema without unlisted properties, which a model would otherwise make up."""
+    properties, required = schema.get("properties"), schema.get("required") or ()
+    listed = isinstance(properties, Mapping) and isinstance(required, list | tuple)
+    listed = listed and set(map(str, required)) <= schema["properties"].keys()
+    listed &= not schema.keys() & {"allOf", "anyOf", "oneOf", "$ref", "minProperties"}
+    return {"additionalProperties": not listed, **schema}
+
+
+def in_lark(schema: Mapping[str, Any]) -> str:
+    """The schema as a part of a grammar in Lark."""
+    layout = {name: value for name, value in LAYOUT.items() if value is not None}
+    return f"%json {json.dumps({**schema, 'x-guidance': layout})}"

@@ -1,6 +1,7 @@
 """A conversation as a list of messages, each with a role and its content."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..errors import CrossheadError
 from .characters import checked
@@ -9,8 +10,14 @@ Messages = Sequence[Mapping[str, str]]
 MAX_MESSAGES = 10_000
 
 
+class RichMessages(list[dict[str, Any]]):
+    """Messages that their maker has checked. They may have names, and calls of tools."""
+
+
 def checked_messages(messages: object) -> list[dict[str, str]]:
     """A text as one user's turn, or a list of messages as it is."""
+    if isinstance(messages, RichMessages):
+        return messages
     listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
     if not isinstance(listed, list | tuple) or not 0 < len(listed) <= MAX_MESSAGES:
         raise CrossheadError(f"Give a text, or a list of 1 to {MAX_MESSAGES:,} messages.")

@@ -12,7 +12,8 @@ from torch import Tensor
 from .tokenizer import FramePart, Pieces, Tokenizer, id_list
 
 ADDED_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
-# What `clean_up_tokenization_spaces` joins to the word before it.
+CLEANS_UP = "clean_up_tokenization_spaces"
+# What that setting joins to the word before it.
 CLINGING = (".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re")
 LONG_TEXT = 20_000  # characters
 
@@ -41,11 +42,7 @@ class PipelineTokenizer(Tokenizer):
 
     def decode(self, ids: Sequence[int] | Tensor) -> str:
         text = self._pipeline.decode(id_list(ids))
-        if self.settings.get("clean_up_tokenization_spaces") and not self.only_appends:
-            text = text.replace(" ' ", "'")
-            for ending in CLINGING:
-                text = text.replace(f" {ending}", ending)
-        return text
+        return cleaned_up(text) if self.settings.get(CLEANS_UP) and not self.only_appends else text
 
     def token_id(self, token: str) -> int | None:
         return self._pipeline.token_to_id(token)
@@ -66,6 +63,13 @@ class LinedPipeline(PipelineTokenizer):
 
     def decode(self, ids: Sequence[int] | Tensor) -> str:
         return with_line_breaks(super().decode(ids))
+
+
+def cleaned_up(text: str) -> str:
+    text = text.replace(" ' ", "'")
+    for ending in CLINGING:
+        text = text.replace(f" {ending}", ending)
+    return text
 
 
 def with_line_breaks(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from ..checkpoints.checkpoint import Checkpoint
 from ..errors import CrossheadError, OptionError
 from ..nn import EncoderDecoder, LanguageModel
+from ..tasks.chat import Chat
 from ..tasks.embed import Embedder
 from ..tasks.extract import Extractor
 from ..tasks.fill import MASK
@@ -15,6 +16,7 @@ from ..tasks.loading import load, task_of
 from ..tasks.notes import Notes
 from ..tasks.task import Task
 from ..tasks.translate import Translator
+from ..text.messages import checked_messages
 from ..text.tokenizer import parts_of
 from .subject import CONTINUATION, MAX_TOKENS, Subject, check_length, search
 from .tokens import Names
@@ -45,7 +47,8 @@ def of_task(
 ) -> Subject:
     """Prepare a task's run, with at most `most` input tokens and `longest` generated ones."""
     tokenizer, notes = task.tokenizer, Notes()
-    parts = list(parts_of(text))
+    earlier = text if isinstance(text, list) and isinstance(task, Chat) else None
+    parts = list(parts_of(checked_messages(earlier)[-1]["content"] if earlier else text))
     if not any(part.strip() for part in parts):
         raise CrossheadError("The text is empty, so there is no attention to show.")
     if mask := tokenizer.special_token("mask"):
@@ -69,7 +72,10 @@ def of_task(
     subject = Subject(model, task.checkpoint.name, Names(tokenizer), tokens.ids)
     subject.warnings = notes.fields()["warnings"]
     if isinstance(task, GenerationTask):
-        add_output(subject, task, parts, written, options, longest)
+        if len(parts) == 2:
+            raise OptionError("This model reads one text. Give what it should write as {written}.")
+        given = [*earlier[:-1], {**earlier[-1], "content": parts[0]}] if earlier else parts[0]
+        add_output(subject, task, given, written, options, longest)
         return subject
     if written is not None or "labels" in task.resolve(options):
         raise CrossheadError(
@@ -82,13 +88,11 @@ def of_task(
 def add_output(
     subject: Subject,
     task: GenerationTask[Any],
-    parts: list[str],
+    given: Any,
     written: str | None,
     options: dict[str, Any],
     longest: int,
 ) -> None:
-    if len(parts) == 2:
-        raise OptionError("This model reads one text. Give what it should write as {written}.")
     chosen, seq2seq = task.resolve(options), isinstance(task.model.body, EncoderDecoder)
     if isinstance(task, Translator):
         if options.get("split_sentences"):
@@ -98,7 +102,7 @@ def add_output(
         chosen.setdefault("temperature", 0)  # so that the same text gives the same page
     if not seq2seq and not isinstance(task, Extractor):
         chosen.setdefault("max_new_tokens", CONTINUATION)
-    requests = next(task.planner(chosen)(parts[0]), [])
+    requests = next(task.planner(chosen)(given), [])
     if not requests:
         raise CrossheadError("The text has no words for the model to read.")
     if len(requests) > 1:

@@ -1,0 +1,104 @@
+"""A connection that cannot be held for ever, and that gives way when there are too many.
+
+uvicorn alone has no limit on the time or the size of headers, and waits for every body to stop.
+"""
+
+import asyncio
+from contextlib import suppress
+from functools import cache
+from typing import Any, ClassVar
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from .limits import HEAD_BYTES, HEAD_SECONDS, SLOW_SECONDS
+
+MOST_CONNECTIONS = 8192
+BACKLOG = 2048  # connections that the system holds, all of which may be accepted at once
+
+
+@cache
+def most_connections() -> int:
+    """Raise the limit on open files, which is often 1,024, and return how many may be sockets."""
+    wanted = allowed = MOST_CONNECTIONS + 2 * BACKLOG
+    with suppress(ImportError):  # Windows has no such limit
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < wanted:
+            allowed = min(hard, wanted) if hard >= 0 else wanted
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    return allowed * MOST_CONNECTIONS // wanted
+
+
+class Connection(HttpToolsProtocol):
+    # Those that wait for their client to finish a request, the longest first.
+    _waiting: ClassVar[dict["Connection", None]] = {}
+    _timer: asyncio.TimerHandle | None = None
+    _head_bytes: int | None = 0  # None from the end of the headers to the end of the body
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        if len(self.connections) > most_connections() and self._waiting:
+            next(iter(self._waiting)).hang_up()
+        self._waiting[self] = None
+        self._close_in(HEAD_SECONDS)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._waiting.pop(self, None)
+        self._close_in(None)
+        super().connection_lost(exc)
+
+    def hang_up(self) -> None:
+        self._waiting.pop(self, None)
+        self.transport.abort()
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        if (self._head_bytes or 0) > HEAD_BYTES:
+            self.send_400_response(f"The headers are past the limit of {HEAD_BYTES:,} bytes.")
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self.scope["hang_up"] = self.hang_up  # type: ignore[typeddict-unknown-key]
+        if self.cycle and self.cycle.response_complete:
+            self._close_in(HEAD_SECONDS)
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        self._close_in(None)  # the queue times the body
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        if not self.cycle.response_complete:
+            self._waiting.pop(self, None)
+        super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        if self.cycle.response_complete and not self.transport.is_closing():
+            self._waiting.pop(self, None)
+            self._waiting[self] = None
+            self._close_in(self.timeout_keep_alive)  # uvicorn's own timer ends at any byte
+
+    def shutdown(self) -> None:
+        """Finish a request that has arrived, for as long as its client keeps reading."""
+        if self in self._waiting:
+            self.transport.close()
+        else:
+            super().shutdown()
+        self._leave_if_unread(was_unread=False)
+
+    def _leave_if_unread(self, was_unread: bool) -> None:
+        is_unread = bool(self.transport.get_write_buffer_size())
+        if is_unread and was_unread:
+            self.hang_up()
+        elif self in self.connections:
+            self.loop.call_later(SLOW_SECONDS, self._leave_if_unread, is_unread)
+
+    def _close_in(self, seconds: float | None) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None if seconds is None else self.loop.call_later(seconds, self.hang_up)
