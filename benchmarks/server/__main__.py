@@ -5,13 +5,9 @@ python -m benchmarks.server DATA_FOLDER
 
 import argparse
 import asyncio
-import socket
-import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -19,6 +15,7 @@ import crosshead
 from benchmarks.data import read_sst2
 from benchmarks.machine import processor_name, resident_memory
 from benchmarks.server.clients import at_rate, in_turn
+from benchmarks.server.processes import serving
 from benchmarks.workloads import WORKLOADS
 
 MODEL, THREADS = WORKLOADS["classify-bulk"].model, 2
@@ -26,32 +23,15 @@ ROUNDS, OVERLOAD, OVERLOAD_SECONDS = 7, 10, 6
 PEER_TEXTS = 128  # it is too slow for all
 
 
-@contextmanager
-def serving(*arguments: str) -> Iterator[tuple[int, int]]:
-    """Gives the port, and the process's id."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", *(one.format(port=port) for one in arguments)]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None:
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.2)
-            yield port, process.pid
-        finally:
-            process.terminate()
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     texts = read_sst2(parser.parse_args().folder)[0]
     classify = crosshead.load(MODEL, threads=THREADS)
-    ours = serving(
-        "crosshead", "serve", f"--model={MODEL}", "--port={port}", f"--threads={THREADS}"
-    )
-    theirs = serving("benchmarks.server.wrapper", MODEL, "{port}", str(THREADS))
+    options = f"--model={MODEL}", "--port={port}", f"--threads={THREADS}"
+    ours = serving(sys.executable, "-m", "crosshead", "serve", *options)
+    wrapper = sys.executable, "-m", "benchmarks.server.wrapper", MODEL, "{port}", str(THREADS)
+    theirs = serving(*wrapper, ready="/openapi.json")
     with ours as (port, process), theirs as (peer_port, _):
         cases = {
             ("Crosshead", 1): (port, "/", texts[:256]),

@@ -45,6 +45,18 @@ def alone(one, step=None):
     return finished[0][1]
 
 
+@given(st.integers(0, 99), st.floats(-2, 2), st.floats(-2, 2))
+def test_penalties_and_biases_are_added_to_the_logits(seed, presence, frequency):
+    options = {"presence_penalty": presence, "frequency_penalty": frequency}
+    one = request(seed, **options, token_bias=((END, -100), (1, 0.5)), max_new_tokens=6)
+    tokens = ()
+    for _ in range(6):
+        counts = torch.tensor([tokens.count(token) for token in range(4)])
+        shifts = torch.tensor([-100, 0.5, 0, 0]) - presence * (counts > 0) - frequency * counts
+        tokens += (int((logits_after((seed,), tokens) + shifts).argmax()),)
+    assert alone(one).tokens == tokens
+
+
 def score(source, tokens, penalty):
     steps = (logits_after(source, tokens[:at]).log_softmax(0)[one] for at, one in enumerate(tokens))
     return float(sum(steps)) / len(tokens) ** penalty

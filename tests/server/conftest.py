@@ -22,6 +22,7 @@ def folders(tmp_path_factory):
     )
     tiny.write(root / "answers", "bart", SpanExtractor)
     tiny.write(root / "fills", "bert", LanguageModel)
+    tiny.edit(root / "fills/config_sentence_transformers.json", prompts={"query": "Q: "})
     tiny.write(root / "rewrites", "t5")
     tiny.write(root / "writes", "gpt2")
     tiny.write(root / "ranks", "bert", SequenceClassifier, id2label={0: "match"})

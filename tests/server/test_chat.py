@@ -41,3 +41,12 @@ def test_a_reply_streams(server, folders):
     events = [json.loads(line.removeprefix("data:")) for line in lines]
     assert "".join(one["token"]["text"] for one in events) == reply.text
     assert vars(reply).items() <= events[-1].items()
+
+
+def test_the_view_of_a_long_conversation_is_of_its_last_turns(server):
+    turns = [{"role": role, "content": "a" * 90} for role in ("user", "assistant") * 40]
+    body = {"inputs": [*turns, {"role": "user", "content": "Hi."}], "output": "b" * 300}
+    page = server.http.post("/models/chats/chat/view", json=body | {"output": "Ho."})
+    assert "Earlier turns are left out" in page.text
+    page = server.http.post("/models/chats/chat/view", json=body | {"inputs": "Hi."})
+    assert "Only its first 256 tokens" in page.text

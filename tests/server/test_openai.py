@@ -261,6 +261,7 @@ UNKNOWN = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"type"
         ("completions", {"echo": True, "logprobs": 1}, 400, "echo"),
         ("embeddings", {"input": ["a"] * 257}, 413, "input"),
         ("embeddings", {"input": [-1]}, 400, "input"),
+        ("embeddings", {"input": [[9906, 1917]]}, 400, "input"),  # OpenAI's "Hello world"
         ("embeddings", {"dimensions": 999}, 400, "dimensions"),
         ("responses", {}, 404, None),
     ],

@@ -130,7 +130,11 @@ def test_text_streams_and_stop_ends_the_work(user, server):
     expect(page.locator("#result")).not_to_be_empty()
     expect(page.locator("#run")).to_be_focused()
     wait_until(lambda: server.metric("queue") == 0)
-    assert server.metric("tokens_total") - before < 1000
+    server.post("gpt2", "Hi", max_new_tokens=1)
+    middle = server.metric("tokens_total")
+    server.post("gpt2", "Hi", max_new_tokens=20, min_new_tokens=20)
+    assert server.metric("tokens_total") - middle <= 21  # so nothing ran beside it
+    assert middle - before < 1000
 
 
 def test_the_newest_run_wins(user, server):

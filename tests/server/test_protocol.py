@@ -148,8 +148,10 @@ def test_the_settings_that_the_hubs_client_takes_from_transformers(server):
         return client.summarization(text, generate_parameters=inner, **beside).summary_text
 
     expected = summarize(text, max_new_tokens=12, min_new_tokens=2).text
-    assert served(clean_up_tokenization_spaces=False, truncation="only_first") == expected
-    assert served(clean_up_tokenization_spaces=True) == expected.replace(" .", ".")
+    assert served(truncation="only_first") == expected
+    spaced = "The dog ran home . " * 9, {"max_length": 30}
+    raw, clean = (served(*spaced, clean_up_tokenization_spaces=one) for one in (False, True))
+    assert raw != clean == raw.replace(" .", ".")
     drawn = [served(more={"do_sample": True, "temperature": 2, "seed": x}) for x in (1, 1, 2)]
     assert drawn[0] == drawn[1] != drawn[2]
     first = "The dog ran home. " * 110
@@ -160,8 +162,10 @@ def test_the_settings_that_the_hubs_client_takes_from_transformers(server):
 
 def test_prompts_dimensions_and_similarity(server, library):
     client, embed = server.client("all-MiniLM-L6-v2"), library["embed"]
-    short = client.feature_extraction("Hi.", prompt_name="query", dimensions=8)
+    short = client.feature_extraction("Hi.", dimensions=8)
     assert short.tolist() == embed("Hi.", dimensions=8).vector
+    prompted = server.client("fills/embed").feature_extraction
+    assert prompted("Hi.", prompt_name="query").tolist() == prompted("Q: Hi.").tolist()
     source, *others = (numpy.array(one.vector) for one in embed(TEXTS[:3]))
     cosines = client.sentence_similarity(TEXTS[0], TEXTS[1:3])
     assert cosines == pytest.approx([source @ other for other in others], abs=1e-6)

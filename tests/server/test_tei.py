@@ -22,13 +22,14 @@ def post(server, path, **body):
 def test_embed(server):
     embed = crosshead.load(published.MINILM)
     assert post(server, "/embed", inputs="Hi.") == [embed("Hi.").vector]
-    options = {"dimensions": 4, "normalize": False, "prompt_name": "query"}
+    options = {"dimensions": 4, "normalize": False}
     assert post(server, "/embed", inputs=["a", LONG], **options) == [
         one.vector for one in embed(["a", LONG], **options)
     ]
     left = post(server, "/embed", inputs=LONG, truncation_direction="Left")
     assert left == [embed("Bad. " * 127).vector]
-    assert len(post(server, "/tei/fills/embed", inputs="Hi.")[0]) == 24
+    prompted = post(server, "/tei/fills/embed", inputs="Hi.", prompt_name="query")
+    assert prompted == post(server, "/tei/fills/embed", inputs="Q: Hi.")
 
 
 def test_predict(server, classify):
@@ -87,8 +88,9 @@ def test_info(server):
         ("/predict", {"inputs": ["a", "b", "c"]}, 422, "inputs"),
         ("/predict", {"inputs": LONG, "truncate": False}, 413, "truncate is false"),
         ("/rerank", {"query": "a", "texts": ["a"], "top_n": 1}, 422, "top_n: this is not"),
-        ("/rerank", {"query": "a" * 10**5, "texts": ["a"] * 99}, 413, "query: its length"),
+        ("/rerank", {"query": "a" * 10**5, "texts": ["a"] * 99}, 413, "query: the text times"),
         ("/tokenize", {"inputs": ["a"] * 257}, 413, "inputs: the limit"),
+        ("/tokenize", {"inputs": "." * 100_001}, 413, "100,000 tokens"),
         ("/tei/gpt2/rerank", {"query": "a", "texts": ["a"]}, 424, "needs a classifier"),
     ],
     ids=lambda value: str(value)[:30],

@@ -63,6 +63,7 @@ def test_the_format_is_learned_from_the_template(chat, tiny_chat):
 def test_text_stays_text_and_calls_are_read(chat):
     plain = reply(chat, 'No <call needed: {"name": 1} ')
     assert (plain.text, plain.tool_calls) == ('No <call needed: {"name": 1} ', [])
+    assert reply(chat, '{"name": "Ada"}').text == '{"name": "Ada"}'
     calls = [("look", '{"sky": "wet"}'), ("wait", "{}")][: 2 if chat.layout[1] else 1]
     before = "Let me see." if chat.layout[0] else ""
     called = reply(chat, before + written(chat, *calls))
@@ -71,7 +72,9 @@ def test_text_stays_text_and_calls_are_read(chat):
 
 
 def test_a_call_once_begun_follows_its_schema(chat):
-    (call,) = reply(chat, written(chat, ("lock", '{"sky": "wot"}'))).tool_calls
+    (call,) = reply(
+        chat, written(chat, ("lock" if chat.layout[0] else "look", '{"sky": "wot"}'))
+    ).tool_calls
     assert call == ("look", {"sky": "wet"})
 
 

@@ -29,13 +29,15 @@ from .refusals import error_reply, openai_error, shape_at, tei_error
 from .routing import Described, Router
 from .scheduler import Scheduler
 from .settings import PREFIX, Settings
-from .tei import OPERATIONS, Tei
+from .tei.requests import OPERATIONS
+from .tei.routes import Tei
 
 OTHER_NAMES = {"embed": ("sentence-similarity",)}  # of a task, in URLs
 TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls")
 
 
 def application(models: Sequence[ServedModel], settings: Settings) -> ASGIApp:
+    """The whole server, which needs the connections of `connections.py` under it."""
     limits, metrics = settings.limits, Metrics()
     scheduler = Scheduler(models, metrics)
 

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..decoding import Request
@@ -168,7 +169,7 @@ class GenerationBatcher(Batcher):
         lanes, self._retries, tokens = [main, *self._retries], [], 0
         for lane in lanes:
             lane.drop_cancelled()
-        for item in self._admissions(main.search):
+        for item in self._admissions(main.search, 1 / len(lanes) ** 2):  # retries hold memory too
             main.admit(item)
             tokens += len(item.unit.source) + len(item.unit.prompt) - 1
         count = sum(len(lane.running) for lane in lanes)
@@ -182,13 +183,13 @@ class GenerationBatcher(Batcher):
                 self._retries += [lane] if lane.running and lane is not main else []
         return count, tokens + count
 
-    def _admissions(self, search: Decoding) -> Iterator[BatchItem]:
+    def _admissions(self, search: Decoding, share: float) -> Iterator[BatchItem]:
         for job in self.jobs:
             if not job.done and job.waiting and not job.running():
-                if not search.has_room(job.waiting[0][1], OVERCOMMIT):
+                if not search.has_room(job.waiting[0][1], share * OVERCOMMIT):
                     return
                 yield BatchItem(job, *job.waiting.popleft())
-        yield from self._take(search.has_room)
+        yield from self._take(partial(search.has_room, share=share))
 
 
 def batcher_for(task: Task[Any]) -> Batcher:

@@ -31,10 +31,13 @@ def most_connections() -> int:
 
 
 class Connection(HttpToolsProtocol):
+    """Each request's scope gains "hang_up", which closes it at once."""
+
     # Those that wait for their client to finish a request, the longest first.
     _waiting: ClassVar[dict["Connection", None]] = {}
     _timer: asyncio.TimerHandle | None = None
-    _head_bytes: int | None = 0  # None from the end of the headers to the end of the body
+    _head_bytes = 0  # of headers or trailers, since the last byte of a body
+    _has_read = True  # whether the client has made room for more of its reply, since the last look
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -53,10 +56,9 @@ class Connection(HttpToolsProtocol):
         self.transport.abort()
 
     def data_received(self, data: bytes) -> None:
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
+        self._head_bytes += len(data)
         super().data_received(data)
-        if (self._head_bytes or 0) > HEAD_BYTES:
+        if self._head_bytes > HEAD_BYTES:
             self.send_400_response(f"The headers are past the limit of {HEAD_BYTES:,} bytes.")
 
     def on_message_begin(self) -> None:
@@ -66,9 +68,13 @@ class Connection(HttpToolsProtocol):
             self._close_in(HEAD_SECONDS)
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
+        self._head_bytes = 0
         self._close_in(None)  # the queue times the body
         super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
         self._head_bytes = 0
@@ -85,18 +91,23 @@ class Connection(HttpToolsProtocol):
 
     def shutdown(self) -> None:
         """Finish a request that has arrived, for as long as its client keeps reading."""
-        if self in self._waiting:
+        if self in self._waiting or (self.cycle and self.cycle.more_body and not self.pipeline):
             self.transport.close()
         else:
             super().shutdown()
-        self._leave_if_unread(was_unread=False)
+        self._leave_if_unread(0)
 
-    def _leave_if_unread(self, was_unread: bool) -> None:
-        is_unread = bool(self.transport.get_write_buffer_size())
-        if is_unread and was_unread:
+    def resume_writing(self) -> None:
+        self._has_read = True
+        super().resume_writing()
+
+    def _leave_if_unread(self, unread_before: int) -> None:
+        unread, has_read = self.transport.get_write_buffer_size(), self._has_read
+        self._has_read = False
+        if 0 < unread_before <= unread and not has_read:
             self.hang_up()
         elif self in self.connections:
-            self.loop.call_later(SLOW_SECONDS, self._leave_if_unread, is_unread)
+            self.loop.call_later(SLOW_SECONDS, self._leave_if_unread, unread)
 
     def _close_in(self, seconds: float | None) -> None:
         if self._timer:

@@ -49,7 +49,7 @@ def truncating(
         room = limit - task.tokenizer.frame_size(len(parts_of(given)))
         if (short := shortened(task, given, room, side)) == given:
             return (yield from plan(given))
-        require(truncate, "inputs", TOO_LONG, 413)
+        require(truncate, "truncate", TOO_LONG, 413)
         result = yield from plan(short)
         warnings = [*result.warnings, f"Only {room:,} tokens of a text were read."]
         return replace(result, truncated=True, warnings=warnings)
@@ -57,9 +57,16 @@ def truncating(
     return cut
 
 
-def embedding(task: Any, options: Any, truncate: bool | None, side: str) -> Planning:
+def truncating_embedder(task: Any, options: Any, truncate: bool | None, side: str) -> Planning:
     """The same for an embedder, which cuts on the right by itself."""
     plan = task.planner(options)
-    if truncate is not False and side.lower() == "right":
-        return plan
-    return truncating(task, plan, truncate is not False, side, task.prompt_for(options))
+
+    def uncut(given: str) -> Plan[Any]:
+        result = yield from plan(given)
+        require(not result.truncated, "truncate", TOO_LONG, 413)
+        return result
+
+    if truncate is False:
+        return uncut
+    is_left = side.lower() == "left"
+    return truncating(task, plan, is_left or None, side, task.prompt_for(options))

@@ -18,10 +18,19 @@ from .events import JobEvents, warning_headers
 from .exchange import Exchange
 from .generation import Streamable, stream_tokens
 from .jobs import Job, UnbatchedJob
-from .limits import VIEW_NEW_TOKENS, VIEW_OUTPUT_TOKENS, VIEW_TOKENS, Limits, require
+from .limits import (
+    VIEW_EARLIER_CHARACTERS,
+    VIEW_NEW_TOKENS,
+    VIEW_OUTPUT_TOKENS,
+    VIEW_TOKENS,
+    Limits,
+    require,
+)
 from .protocol import exchange_for
 from .refusals import Naming, request_error
 from .scheduler import Scheduler
+
+MARK_CHARACTERS = 20  # that take as many tokens as a template puts round a turn
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,8 @@ class Endpoint:
     async def view(self, request: Request) -> Response:
         exchange, events = self._read(request, view=True), JobEvents(request, self.scheduler)
         require(not exchange.many, "inputs", "a view is of one input.")
-        work, naming = partial(self._page, exchange), Naming(options="inputs")
+        work = partial(self._page, exchange)
+        naming = Naming(options="inputs")  # a view's errors are of its input, whatever they mention
         (page,) = await events.results(UnbatchedJob(self.task, work, events.notify, naming))
         return HTMLResponse(page)
 
@@ -58,6 +68,8 @@ class Endpoint:
         if "labels" in options and getattr(task, "entailment_outputs", None):
             text = text, options.get("template", TEMPLATE).replace("{}", options["labels"][0])
         options = options if isinstance(task, GenerationTask) else {}
+        turns = len(text) if isinstance(text, list) else 0
+        text = last_turns(text) if turns else text
         output = exchange.stated.get("output")
         shown: Any = output and shortened(task, output, VIEW_OUTPUT_TOKENS)
         longest = min(VIEW_NEW_TOKENS, self.limits.new_tokens)
@@ -65,6 +77,8 @@ class Endpoint:
             with task.predicting():
                 subject = of_task(task, text, shown, VIEW_TOKENS, options, longest)
                 subject.given = False  # the model wrote it, in an earlier request
+                if turns > len(text):
+                    subject.warnings.append("Earlier turns are left out of this view.")
                 if shown != output:
                     subject.warnings.append(
                         f"Only its first {VIEW_OUTPUT_TOKENS} tokens are shown."
@@ -74,3 +88,14 @@ class Endpoint:
                 ).html()
         except CrossheadError as error:
             raise OptionError("{} The command crosshead view has more options.", error) from error
+
+
+def last_turns(messages: list[dict[str, str]]) -> list[dict[str, str]]:
+    """A conversation that is too long for a view, from the first turn of a user's that fits."""
+    size, first = 0, len(messages) - 1
+    for at in reversed(range(first)):
+        size += len(messages[at]["content"]) + MARK_CHARACTERS
+        if size > VIEW_EARLIER_CHARACTERS:
+            break
+        first = at if at == 0 or messages[at]["role"] == "user" else first
+    return messages[first:]

@@ -14,7 +14,7 @@ from ..tasks.task import Task
 from . import bodies
 from .bodies import narrowed
 from .jobs import Planning
-from .limits import REPEATS, Limits, require
+from .limits import Limits
 from .patterns import BoundedPatterns
 
 NESTED = "The search options may also be given here."
@@ -40,9 +40,7 @@ class Exchange:
         given = self._inputs()
         self.many = isinstance(given, list) and not (given and isinstance(given[0], bodies.Turn))
         given = given if self.many else [given]
-        require(given, "inputs", "the list is empty.")
-        too_many = f"the limit is {limits.inputs} a request."
-        require(len(given) <= limits.inputs, "inputs", too_many, 413)
+        limits.check_count(given, "inputs")
         self.inputs = list(map(as_input, given))
         nested = getattr(self.parameters, "generate_parameters", None)
         parts = list(filter(None, (self.body, self.parameters, nested)))
@@ -129,11 +127,6 @@ class Exchange:
 
     def _reply(self, given: Any, result: Any) -> Any:
         return asdict(result)
-
-    def _check_repeats(self, characters: int, field: str, what: str) -> None:
-        most = REPEATS * self.limits.body_bytes
-        problem = f"the text times {what} is past {most:,} characters."
-        require(characters <= most, field, problem, 413)
 
 
 def as_input(given: Any) -> Any:

@@ -26,24 +26,24 @@ Truncation = Literal["do_not_truncate", "longest_first", "only_first", "only_sec
 STREAM = "Send each token as a server-sent event."
 
 
-class Transformers(bodies.Strict):
+class PipelineSettings(bodies.Strict):
     """The settings that transformers takes, and the task does not declare."""
 
     max_length: int | None = Field(None, ge=2, description="One more than max_new_tokens.")
     min_length: int | None = Field(None, ge=0, description="One more than min_new_tokens.")
-    do_sample: bool = Field(False, description="Sample tokens, with one beam.")
-    temperature: float = Field(1, gt=0, le=100, description="With do_sample: more is more random.")
-    top_k: int = Field(50, ge=0, description="With do_sample: draw from so many; 0 for all.")
-    top_p: float = Field(1, ge=0, le=1, description="With do_sample: draw from this share.")
+    do_sample: bool | None = Field(None, description="Sample tokens, as the next three imply.")
+    temperature: float = Field(1, gt=0, le=100, description="More is more random.")
+    top_k: int = Field(50, ge=0, description="Draw from so many tokens; 0 for all.")
+    top_p: float = Field(1, ge=0, le=1, description="Draw from this share of the probability.")
     seed: int | None = Field(None, ge=0, lt=2**64, description="Makes the draws repeatable.")
 
 
 class Summarization(Exchange):
-    Search, wraps_one = Transformers, True
+    Search, wraps_one = PipelineSettings, True
     reply_key = "summary_text"
     task: GenerationTask[Any]
 
-    class Parameters(Transformers):
+    class Parameters(PipelineSettings):
         truncation: Truncation = Field(
             "do_not_truncate",
             description="longest_first and only_first read only what the model holds at once.",
@@ -58,8 +58,8 @@ class Summarization(Exchange):
 
     def planner(self, options: Mapping[str, Any]) -> Planning:
         task, given, sampling = self.task, self.parameters, {}
-        if self.stated.get("do_sample"):
-            names = {"temperature", "top_k", "top_p", "seed"} & self.stated.keys()
+        names = {"temperature", "top_k", "top_p", "seed"} & self.stated.keys()
+        if self.stated.get("do_sample", bool(names - {"seed"})):
             sampling = {"temperature": 1.0} | {name: self.stated[name] for name in names}
         if (raw_spaces := given.clean_up_tokenization_spaces is False) or sampling:
             task = task.variant(sampling, raw_spaces)
@@ -111,7 +111,7 @@ class Streamable(Exchange):
         return self._reply(self.inputs[0], result)
 
 
-class Chatting(Streamable):
+class ChatTurn(Streamable):
     example_input = "What is the capital of France?"
 
     def whole(self, result: Generation) -> dict[str, Any]:

@@ -56,6 +56,8 @@ class Job:
 
     def advance(self) -> None:
         """Once all outputs have arrived, prepare the next units or report the results."""
+        if self.done:  # its client left while it waited for the background thread
+            return
         watch = before_each_plan.set(self._check)
         try:
             if self.outputs is None:

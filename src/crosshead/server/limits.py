@@ -1,5 +1,6 @@
 """The limits on a request, and the error that refuses one."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 
 HEAD_SECONDS, HEAD_BYTES = 10, 2**16  # for a request's line and headers
@@ -15,6 +16,8 @@ VIEWS = 2  # in the queue. A view runs in one piece, so it is kept short.
 VIEW_TOKENS = 128
 VIEW_NEW_TOKENS = 64
 VIEW_OUTPUT_TOKENS = 256  # of an output that is given, and so takes only one pass
+VIEW_EARLIER_CHARACTERS = 400  # of a conversation's turns before its last
+MAX_LISTED_TOKENS = 100_000  # in a reply from /tokenize
 MAX_TOOLS, MAX_TOOL_CHARACTERS = 128, 100_000
 MAX_LOGPROBS = 250_000  # that one reply may come to hold
 
@@ -26,6 +29,17 @@ class Limits:
     inputs: int = 256
     new_tokens: int = 1024
     beams: int = 8
+
+    def check_count(self, inputs: Sized, field: str, hint: str = "") -> None:
+        require(inputs, field, "the list is empty.")
+        too_many = f"the limit is {self.inputs} a request.{hint}"
+        require(len(inputs) <= self.inputs, field, too_many, 413)
+
+    def check_repeats(self, characters: int, field: str, what: str) -> None:
+        """Refuse a text that is too long once it has been repeated for each of `what`."""
+        most = REPEATS * self.body_bytes
+        problem = f"the text times {what} is past {most:,} characters."
+        require(characters <= most, field, problem, 413)
 
 
 class RequestError(Exception):

@@ -19,6 +19,7 @@ from .queue import Queue
 from .refusals import Shape, error_reply, hub_error, refusal, shape_at
 from .settings import Settings
 
+CHUNK_BYTES = 2**16
 Handler = Callable[[Request], Awaitable[Response]]
 
 
@@ -60,7 +61,7 @@ class Admission:
         async def send_reply(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
-            await send(message)
+            await send_chunks(send, message)
 
         try:
             if self.settings.api_key and (route or path not in self.public):
@@ -94,3 +95,12 @@ def check_key(headers: Headers, key: str) -> None:
     scheme, _, sent = headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not hmac.compare_digest(sent.strip().encode(), key.encode()):
         raise RequestError(401, "Send the server's API key, as Authorization: Bearer KEY.")
+
+
+async def send_chunks(send: Send, message: Message) -> None:
+    """Send a reply in chunks, so that one which is unread waits, and is not copied to a buffer."""
+    if len(body := message.get("body", b"")) > CHUNK_BYTES:
+        for start in range(0, len(body), CHUNK_BYTES):
+            await send({**message, "body": body[start : start + CHUNK_BYTES], "more_body": True})
+        message = {**message, "body": b""}
+    await send(message)

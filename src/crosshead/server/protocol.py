@@ -18,9 +18,9 @@ from ..tasks.fill import MASK
 from ..tasks.task import Task
 from . import bodies, shapes
 from .bodies import compatible
-from .cutting import embedding
+from .cutting import truncating_embedder
 from .exchange import Exchange
-from .generation import Chatting, Summarization, TextGeneration, Translation
+from .generation import ChatTurn, Summarization, TextGeneration, Translation
 from .jobs import Planning
 from .limits import require
 
@@ -55,7 +55,7 @@ class TextClassification(Exchange):
         require(texts == self.inputs, field, "the inputs must be single texts.")
         claims = sum(len(label) + len(template) for label in labels)
         size = sum(len(text) * len(labels) + claims for text in texts)
-        self._check_repeats(size, field, "the number of labels")
+        self.limits.check_repeats(size, field, "the number of labels")
 
     @classmethod
     def example(cls, task: Task[Any]) -> dict[str, Any]:
@@ -160,7 +160,7 @@ class FillMask(Exchange):
         count, masks = self.parameters.top_k, [len(MASK.findall(str(one))) for one in self.inputs]
         require(all(masks), "inputs", "write [MASK] where a word should go.")
         size = sum(len(text) * own * count for text, own in zip(self.inputs, masks, strict=True))
-        self._check_repeats(size, "inputs", "its masks and top_k")
+        self.limits.check_repeats(size, "inputs", "its masks and top_k")
 
     def _reply(self, given: str, result: Filling) -> Any:
         def filled(mask: Match[str], one: Candidate) -> dict[str, Any]:
@@ -185,7 +185,9 @@ class FeatureExtraction(Exchange):
         return list[float] | list[list[float]]
 
     def planner(self, options: Mapping[str, Any]) -> Planning:
-        return embedding(self.task, options, self.body.truncate, self.body.truncation_direction)
+        return truncating_embedder(
+            self.task, options, self.body.truncate, self.body.truncation_direction
+        )
 
     def reply(self, results: list[Any]) -> Any:
         if not isinstance(self.body.inputs, bodies.Similarity):
@@ -211,7 +213,7 @@ EXCHANGES: dict[str, type[Exchange]] = {
     "summarization": Summarization,
     "text-generation": TextGeneration,
     "feature-extraction": FeatureExtraction,
-    "chat": Chatting,
+    "chat": ChatTurn,
 }
 
 

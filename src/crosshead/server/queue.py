@@ -21,7 +21,6 @@ from .limits import (
     client_left,
 )
 
-CHUNK_BYTES = 2**16
 BUSY = "The queue is full. Try again shortly."
 EXPECTED_SECONDS = 1  # for which a place is kept for the latest body that is on its way
 
@@ -50,17 +49,15 @@ class Place:
         return self._waited + time.monotonic() - self._since > SLOW_SECONDS
 
     async def send(self, send: Send, message: Message) -> None:
-        """Send a reply in chunks, so that one which is unread is noticed, and not just buffered."""
+        """Send part of the reply, and count the time that the client takes to make room for it."""
         self._since = time.monotonic()
-        if len(body := message.get("body", b"")) > CHUNK_BYTES:
-            for at in range(0, len(body), CHUNK_BYTES):
-                await send({**message, "body": body[at : at + CHUNK_BYTES], "more_body": True})
-            message = {**message, "body": b""}
         await send(message)
         self._waited, self._since = self._waited + time.monotonic() - self._since, None
 
 
 class Queue:
+    """Only the event loop uses it. Whatever finds no room gets a 429."""
+
     def __init__(self, limits: Limits) -> None:
         self._limits, self._most_bytes = limits, QUEUED_BODIES * limits.body_bytes
         self._places: set[Place] = set()

@@ -42,7 +42,8 @@ class GenerationTask(Task[ResultType]):
         the spaces that its tokenizer would clean up."""
         twin = copy.copy(self)
         twin.defaults = self.defaults | dict(sampling)
-        twin._shares = dict(self._shares)  # what it measures must not become everyone's baseline
+        # What is measured on sampled outputs must not become everyone's baseline.
+        twin._shares = dict(self._shares) if sampling else self._shares
         if raw_spaces:
             twin.tokenizer = copy.copy(self.tokenizer)
             twin.tokenizer.settings = {**self.tokenizer.settings, CLEANS_UP: False}

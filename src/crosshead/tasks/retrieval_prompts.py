@@ -20,7 +20,7 @@ def retrieval_prompts(checkpoint: Checkpoint) -> tuple[str, str]:
     query = modules.prompts.get("query")
     passage = next(filter(None, map(modules.prompts.get, ("document", "passage", "corpus"))), None)
     name = re.split(r"[/\\]", checkpoint.name.partition("@")[0].rstrip("/\\"))[-1]
-    names = name, checkpoint.folder.name
+    names = name * ("/" in checkpoint.name), checkpoint.folder.name  # and never a server's alias
     known = (UNDECLARED[one] for one in UNDECLARED for name in names if re.fullmatch(one, name))
     if query or passage:
         return query or modules.prompt, passage or modules.prompt

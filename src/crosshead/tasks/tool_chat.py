@@ -19,6 +19,7 @@ from .chat import Chat
 from .generate import Call
 from .notes import Notes
 
+LONGEST_HEAD = 80  # tokens, to the end of a call's name
 NO_ARGUMENTS = {"type": "object", "properties": {}}
 
 
@@ -74,6 +75,11 @@ class ToolChat(Chat):
 
         def begun(tokens: Ids) -> int | None:
             """The first token of the mark, if these end with it."""
+            if not self._format.opening:  # other JSON may begin alike, so wait for a tool's name
+                text = self._template.decode(tokens[:LONGEST_HEAD])
+                return (
+                    0 if any(text.startswith(f'{mark}: "{x}"') for x in self._functions) else None
+                )
             tail = tokens[-len(mark) :]
             if mark not in self._template.decode(tail, shown):
                 return None

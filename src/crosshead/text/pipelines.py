@@ -66,6 +66,7 @@ class LinedPipeline(PipelineTokenizer):
 
 
 def cleaned_up(text: str) -> str:
+    """Without the spaces that a tokenizer leaves before punctuation."""
     text = text.replace(" ' ", "'")
     for ending in CLINGING:
         text = text.replace(f" {ending}", ending)

@@ -131,7 +131,7 @@ async function run() {
   const written = { text: "", signal: own.signal };
   say("Working…", true);
   link();
-  let status = "";
+  let [status, failed] = ["", false];
   try {
     const reply = await ask(path, { ...body, ...(task.streams && { stream: true }) }, own.signal);
     const result = await (task.streams ? stream(reply, body, written) : reaching(reply.json()));
@@ -143,14 +143,15 @@ async function run() {
     byId("raw").hidden = false;
   } catch (error) {
     if (running !== own) return;
-    if (own.signal.aborted) status = "Stopped.";
-    else report(error);
+    failed = !own.signal.aborted;
+    if (failed) report(error);
+    else status = "Stopped.";
   }
   running = null;
   const isStale = byId("result").className && byId("result").hasChildNodes();
   say(isStale ? "The result is from before your change." : status);
   if (written.text && !isStale) viewed = { ...body, output: written.text };
-  if (written.text && task.hasTurns) addTurn(body, written.text);
+  if (written.text && task.hasTurns && !failed) addTurn(body, written.text);
   link();
 }
 

@@ -38,10 +38,11 @@ class Order:
 
 
 class ChoicesJob(StreamingJob):
+    """Its inputs are the order's prompts, each repeated for its choices."""
+
     def __init__(self, order: Order, limits: Limits, notify: Notify) -> None:
         inputs = [prompt for prompt in order.prompts for _ in range(order.choices)]
-        problem = f"the limit is {limits.inputs} replies a request."
-        require(len(inputs) <= limits.inputs, order.naming.inputs, problem, 413)
+        limits.check_count(inputs, order.naming.inputs, " Each of n counts.")
         if order.alternatives is not None:
             length = order.options.get("max_new_tokens", limits.new_tokens)
             problem = f"the reply could hold over {MAX_LOGPROBS:,} of them. Ask for fewer."

@@ -24,7 +24,7 @@ COMPLETION_TOKENS = 16  # the protocol's default
 NO_TOOLS = "{} has no tools in its chat template. Serve a model that has, such as Qwen3."
 
 
-def shared(body: Any, task: Generator, most: int | None) -> dict[str, Any]:
+def shared_fields(body: Any, task: Generator, most: int | None) -> dict[str, Any]:
     """The fields of an `Order` that both routes fill in alike."""
     options = {name: getattr(body, name) for name in OPTIONS} | {"max_new_tokens": most}
     options["seed"] = None if body.seed is None else body.seed % 2**64
@@ -37,23 +37,29 @@ def shared(body: Any, task: Generator, most: int | None) -> dict[str, Any]:
     return {"options": given, "choices": body.n, "streams": body.stream, "token_bias": bias}
 
 
-def chat_order(body: Any, task: Chat, limits: Limits) -> Order:
+def chat_order(body: Any, task: Chat) -> Order:
+    """What a request to /v1/chat/completions asks for."""
     require(body.logprobs or not body.top_logprobs, "top_logprobs", "set logprobs to true.")
-    fields = shared(body, task, body.max_completion_tokens or body.max_tokens)
+    fields = shared_fields(body, task, body.max_completion_tokens or body.max_tokens)
     if (schema := schema_of(body.response_format)) is not None:
         fields["options"]["schema"] = schema
-    if task.thinks and body.reasoning_effort != "medium":
+    if task.thinks and body.reasoning_effort == "medium":
+        mixed = "they would be those of the reasoning. Set reasoning_effort to none."
+        require(not body.logprobs or schema is not None, "logprobs", mixed)
+    elif task.thinks:
         require(body.reasoning_effort == "none", "reasoning_effort", "give none or medium.")
         fields["options"]["think"] = False
     if any(one.tool_calls for one in body.messages):
         require(format_of(task), "messages", NO_TOOLS.format(task.checkpoint.name))
-    writer = with_tools(body, task)
+    writer, messages = with_tools(body, task), RichMessages(map(message_of, body.messages))
+    if purpose := getattr(body.response_format.json_schema, "description", ""):
+        messages[-1]["content"] += f"\n\n{purpose}"
     return Order(
         task=task,
         writer=writer,
         planner=writer.planner,
         naming=Naming("messages", False, None, NAMES),
-        prompts=[RichMessages(map(message_of, body.messages))],
+        prompts=[messages],
         alternatives=body.top_logprobs if body.logprobs else None,
         **fields,
     )
@@ -107,6 +113,7 @@ def call_of(given: EarlierCall) -> dict[str, Any]:
 
 
 def completion_order(body: Any, task: Generator, limits: Limits) -> Order:
+    """What a request to /v1/completions asks for."""
     require(body.best_of in (1, body.n), "best_of", "only 1, or the same as n, is supported.")
     unscored = "a prompt's own tokens are not scored. Leave out echo or logprobs."
     require(not body.echo or body.logprobs is None, "echo", unscored)
@@ -136,5 +143,5 @@ def completion_order(body: Any, task: Generator, limits: Limits) -> Order:
         naming=Naming("prompt", False, None, NAMES),
         prompts=prompts,
         alternatives=body.logprobs,
-        **shared(body, task, body.max_tokens or COMPLETION_TOKENS),
+        **shared_fields(body, task, body.max_tokens or COMPLETION_TOKENS),
     )

@@ -22,6 +22,8 @@ LEAST_LOGPROB = -9999.0  # the protocol's stand-in for minus infinity
 
 
 class Reply(ABC):
+    """Runs a job, and lays its choices out. A subclass gives what a choice holds."""
+
     id_prefix: ClassVar[str]
     whole_object: ClassVar[str]
     chunk_object: ClassVar[str]

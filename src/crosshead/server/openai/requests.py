@@ -82,13 +82,13 @@ class ChosenTool(Strict):
 
 class NamedSchema(Strict):
     name: str = compatible("")
-    description: str = compatible("")
+    description: str = Field("", description="Added to the last message.")
     strict: bool = compatible(True)
     value: dict[str, Any] = Field(alias="schema", description="The JSON Schema.")
 
 
 class ResponseFormat(Strict):
-    type: Literal["text", "json_object", "json_schema"]
+    type: Literal["text", "json_object", "json_schema", "json"]
     json_schema: NamedSchema | None = None
     value: dict[str, Any] | None = Field(None, description="The schema, from the hub's client.")
 

@@ -33,6 +33,8 @@ JOBS = {"chat": "chat", "generate": "continue a text", "embed": "embed"}
 
 @dataclass(frozen=True)
 class OpenAI:
+    """The handlers for these models. Each that runs one has the name of its task."""
+
     models: Sequence[ServedModel]
     scheduler: Scheduler
     limits: Limits
@@ -49,7 +51,7 @@ class OpenAI:
 
     async def chat(self, request: Request) -> Response:
         body = chat_request(self.limits).read(request.scope["content"])
-        order = chat_order(body, self._task(request, body.model, "chat"), self.limits)
+        order = chat_order(body, self._task(request, body.model, "chat"))
         return await self._write(request, body, order, ChatReply)
 
     async def generate(self, request: Request) -> Response:
@@ -105,6 +107,7 @@ class OpenAI:
 
     def _task(self, request: Request, name: str | None, task: str) -> Any:
         able, model = able_to(self.models, task), self._named(name)
+        able += [model] if model and task in model.tasks else []  # whoever names it may know better
         if not able:
             problem = f"no model here can {JOBS[task]}. Start the server with one that can."
             raise RequestError(

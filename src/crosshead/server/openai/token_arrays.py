@@ -15,14 +15,14 @@ from ..limits import Limits, RequestError, require
 # tiktoken's cache names OpenAI's vocabulary for embeddings, cl100k_base, by a hash of its address.
 CACHED_NAME = "9b5ad71b2ce5302211f9c61530b329a4922fc6a4"
 CACHED_DIGEST = "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7"
-SEND_TEXT = "Send text: in LangChain, give OpenAIEmbeddings check_embedding_ctx_length=False."
+COMMONEST = "a, the of to and in is. it?"
+SEND_TEXT = "Or send text: in LangChain, give OpenAIEmbeddings check_embedding_ctx_length=False."
 
 
 def listed(given: Any, field: str, limits: Limits) -> list[Any]:
     """One text or list of ids, or several, as a list."""
-    require(given != [], field, "the list is empty.")
-    several = [given] if isinstance(given, str) or isinstance(given[0], int) else given
-    require(len(several) <= limits.inputs, field, f"the limit is {limits.inputs} a request.", 413)
+    several = [given] if isinstance(given, str) or (given and isinstance(given[0], int)) else given
+    limits.check_count(several, field, " LangChain calls that chunk_size." * (field == "input"))
     return several
 
 
@@ -37,8 +37,8 @@ def checked_ids(task: Task[Any], ids: list[int], field: str, cure: str = "") -> 
 def own_tokens(task: Task[Any], ids: list[int]) -> Tokens:
     """An embedder's own tokens, without any special ones round them.
 
-    Another vocabulary's would give the vector of nonsense. So bare ones must be those that their
-    own text is cut into.
+    Another vocabulary's would give the vector of other words. So bare ones must show whose they
+    are: they must be what their own text is cut into, and hold one of the commonest tokens.
     """
     tokenizer = task.tokenizer
     checked_ids(task, ids, "input", SEND_TEXT)
@@ -46,13 +46,12 @@ def own_tokens(task: Task[Any], ids: list[int]) -> Tokens:
     inner = ids[opening : len(ids) - len(frame) + opening]
     if frame and tokenizer.frame(inner).ids == ids:
         return Tokens(inner, [])
-    special = {index for index, (_, is_special) in tokenizer.added_tokens().items() if is_special}
-    plain, again = (
-        [one for one in ids if one not in special],
-        tokenizer.split(tokenizer.decode(ids)).ids,
+    is_common = not frame or not set(tokenizer.split(COMMONEST).ids).isdisjoint(ids)
+    problem = (
+        f"these may not be the tokens of {task.checkpoint.name}. Put its special ones round them."
     )
-    foreign = f"these do not seem to be the tokens of {task.checkpoint.name}. {SEND_TEXT}"
-    require(plain == again, "input", foreign)
+    is_own = is_common and tokenizer.split(tokenizer.decode(ids)).ids == ids
+    require(is_own, "input", f"{problem} {SEND_TEXT}")
     return Tokens(ids, [])
 
 
@@ -62,7 +61,7 @@ def openai_text(ids: list[int]) -> str:
     try:
         pieces = openai_vocabulary(Path(folder, CACHED_NAME))
     except (OSError, ValueError):
-        problem = "the server lacks the vocabulary of OpenAI's tokens."
+        problem = "the server lacks the vocabulary of OpenAI's tokens. Give it tiktoken's cache."
         raise RequestError(422, f"input: {problem} {SEND_TEXT}") from None
     known = ids and min(ids) >= 0 and max(ids) < len(pieces)
     require(known, "input", "these are not OpenAI's tokens for text.")

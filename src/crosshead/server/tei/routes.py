@@ -1,105 +1,28 @@
-"""The routes of text-embeddings-inference (TEI)."""
+"""The handlers, and the choice of a model for each."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 import crosshead
 
-from ..declarations.embed import EmbedOptions
-from ..options import options_of
-from ..runtime.batching import token_budget
-from ..tasks.task import Task
-from ..text.spellings import spellings
-from . import bodies, shapes
-from .bodies import Many, Strict
-from .cutting import embedding, truncating
-from .events import JobEvents, warning_headers
-from .jobs import Job, Planner, UnbatchedJob
-from .limits import REPEATS, Limits, RequestError, require
-from .models import ServedModel, able_to
-from .refusals import Naming
-from .scheduler import Scheduler
-
-EMBED = options_of(EmbedOptions)
-OneOrTwo = Annotated[list[str], Field(min_length=1, max_length=2, fail_fast=True)]
-
-
-class Truncating(Strict):
-    truncate: bool | None = Field(
-        None,
-        description="True cuts a text that is too long, and false refuses it. By default an "
-        "embedder cuts it, and a classifier reads all of it in windows.",
-    )
-    truncation_direction: bodies.Side = Field("right", description="Which end is cut off.")
-
-
-class TeiEmbed(Truncating):
-    inputs: str | Many[str] = Field(description="A text, or a list of them.")
-    normalize: bool = Field(True, description="Scale each vector to length 1.")
-    prompt_name: str | None = Field(None, description=EMBED["prompt_name"].meaning)
-    dimensions: int | None = Field(None, ge=1, description=EMBED["dimensions"].meaning)
-
-
-class TeiPredict(Truncating):
-    inputs: str | OneOrTwo | Many[OneOrTwo] = Field(
-        description="A text; a pair as a list of two; or a batch, as a list of lists of one or two."
-    )
-    raw_scores: bool = Field(False, description="Give logits, and not probabilities.")
-
-
-class TeiRerank(Truncating):
-    query: str = Field(description="What the texts should answer.")
-    texts: Many[str] = Field(description="The texts to rank.")
-    raw_scores: bool = Field(False, description="Give logits, and not probabilities.")
-    return_text: bool = Field(False, description="Give each text back beside its score.")
-
-
-class TeiTokenize(Strict):
-    inputs: str | Many[str] = Field(description="A text, or a list of them.")
-    add_special_tokens: bool = Field(True, description="Add those that the model wants round it.")
-    prompt_name: str | None = Field(None, description=EMBED["prompt_name"].meaning)
-
-
-@dataclass(frozen=True)
-class Operation:
-    """One of the routes. Its handler is the method of `Tei` with its name."""
-
-    summary: str
-    body: type[Strict]
-    example: dict[str, Any]
-    reply: Any
-    needs: str = "a model"
-
-
-OPERATIONS = {
-    "embed": Operation(
-        "A vector for each text", TeiEmbed, {"inputs": "A film."}, list[list[float]], "an embedder"
-    ),
-    "rerank": Operation(
-        "Rank texts by how well they answer a query",
-        TeiRerank,
-        {"query": "Who may sign?", "texts": ["Lunch is at noon.", "Only a director may sign."]},
-        list[shapes.Rank],
-        "a classifier with one output, such as cross-encoder/ms-marco-MiniLM-L6-v2",
-    ),
-    "predict": Operation(
-        "Each label's score",
-        TeiPredict,
-        {"inputs": "A warm, funny film."},
-        list[shapes.Label] | list[list[shapes.Label]],
-        "a classifier",
-    ),
-    "tokenize": Operation(
-        "Each text's tokens", TeiTokenize, {"inputs": "A film."}, list[list[shapes.Token]]
-    ),
-}
+from ...runtime.batching import token_budget
+from ...tasks.task import Task
+from ...text.spellings import spellings
+from ...text.tokenizer import Pieces, Tokenizer
+from ..cutting import truncating, truncating_embedder
+from ..events import JobEvents, warning_headers
+from ..jobs import Job, Planner, UnbatchedJob
+from ..limits import MAX_LISTED_TOKENS, Limits, RequestError, require
+from ..models import ServedModel, able_to
+from ..refusals import Naming
+from ..scheduler import Scheduler
+from .requests import OPERATIONS, TeiEmbed, TeiPredict, TeiRerank, TeiTokenize
 
 
 def labels_of(model: ServedModel) -> Sequence[str]:
@@ -127,7 +50,9 @@ class Tei:
     async def embed(self, request: Request) -> Response:
         task, body = self._served("embed").tasks["embed"], TeiEmbed.read(request.scope["content"])
         options = body.model_dump(include={"normalize", "prompt_name", "dimensions"})
-        cut = partial(embedding, task, truncate=body.truncate, side=body.truncation_direction)
+        cut = partial(
+            truncating_embedder, task, truncate=body.truncate, side=body.truncation_direction
+        )
         texts = [body.inputs] if isinstance(body.inputs, str) else body.inputs
         return await self._run(
             request, task, texts, options, cut, lambda results: [one.vector for one in results]
@@ -148,9 +73,7 @@ class Tei:
     async def rerank(self, request: Request) -> Response:
         task, body = self._served("rerank").first, TeiRerank.read(request.scope["content"])
         require(body.query.strip(), "query", "it is empty.")
-        most = REPEATS * self.limits.body_bytes
-        problem = f"its length times the number of texts is past {most:,} characters."
-        require(len(body.query) * len(body.texts) <= most, "query", problem, 413)
+        self.limits.check_repeats(len(body.query) * len(body.texts), "query", "the number of texts")
 
         def reply(results: list[Any]) -> Any:
             ranks = [{"index": at, "score": one.score} for at, one in enumerate(results)]
@@ -166,17 +89,20 @@ class Tei:
         task: Any = model.tasks.get("embed", model.first)
         require(task.name == "embed" or not body.prompt_name, "prompt_name", "it is for embedders.")
         texts = [body.inputs] if isinstance(body.inputs, str) else body.inputs
-        self._check_count(texts, "inputs")
+        self.limits.check_count(texts, "inputs")
 
         def work() -> Response:
-            prompt = task.prompt_for(vars(body)) if task.name == "embed" else ""
-            return JSONResponse(
-                [tokens_of(task, prompt + x, body.add_special_tokens) for x in texts]
-            )
+            prompt, each = task.prompt_for(vars(body)) if task.name == "embed" else "", []
+            room = MAX_LISTED_TOKENS
+            for text in (prompt + one for one in texts):
+                room -= len((pieces := task.tokenize(text)).ids)
+                require(room >= 0, "inputs", f"the limit is {MAX_LISTED_TOKENS:,} tokens.", 413)
+                each.append(tokens_of(task.tokenizer, text, pieces, body.add_special_tokens))
+            return JSONResponse(each)
 
         events = JobEvents(request, self.scheduler)
         job = UnbatchedJob(task, work, events.notify, Naming(options=None))
-        job.long = True  # it needs no model, so it never holds one up
+        job.long = True  # it needs no model, so it runs beside them
         return (await events.results(job))[0]
 
     def info(self) -> dict[str, Any]:
@@ -211,11 +137,6 @@ class Tei:
         needs = OPERATIONS[operation].needs
         raise RequestError(424, f"/{operation} needs {needs}. Start the server with one.")
 
-    def _check_count(self, inputs: Sequence[Any], field: str) -> None:
-        require(inputs, field, "the list is empty.")
-        most = self.limits.inputs
-        require(len(inputs) <= most, field, f"the limit is {most} a request.", 413)
-
     async def _run(
         self,
         request: Request,
@@ -226,7 +147,7 @@ class Tei:
         reply: Callable[[list[Any]], Any],
         field: str = "inputs",
     ) -> Response:
-        self._check_count(inputs, field)
+        self.limits.check_count(inputs, field)
         events, naming = JobEvents(request, self.scheduler), Naming(field, options=None)
         job = Job(task, inputs, options, self.limits, events.notify, planner, naming)
         results = await events.results(job)
@@ -241,14 +162,15 @@ def classifying(task: Any, body: TeiPredict | TeiRerank) -> Planner:
     return planner
 
 
-def tokens_of(task: Task[Any], text: str, framed: bool) -> list[dict[str, Any]]:
+def tokens_of(
+    tokenizer: Tokenizer, text: str, pieces: Pieces, framed: bool
+) -> list[dict[str, Any]]:
     """A text's tokens, whose places TEI counts in bytes."""
-    tokenizer, (ids, spans) = task.tokenizer, task.tokenize(text)
     offsets = list(accumulate((len(one.encode()) for one in text), initial=0))
     own = [
         {"id": token, "text": text[start:end], "special": False}
         | {"start": offsets[start], "stop": offsets[end]}
-        for token, (start, end) in zip(ids, spans, strict=True)
+        for token, (start, end) in zip(*pieces, strict=True)
     ]
     frame = [
         {"id": token, "text": spellings(tokenizer)[token], "special": True}
