@@ -2,6 +2,7 @@ import base64
 import hashlib
 
 import pytest
+import torch
 
 from crosshead.nn import LanguageModel, SequenceClassifier, SpanExtractor, TokenClassifier
 from crosshead.server.openai.token_arrays import CACHED_NAME
@@ -14,6 +15,7 @@ from .running import Server, patched
 @pytest.fixture(scope="session")
 def folders(tmp_path_factory):
     """Tiny models by alias, for the tasks whose published ones are large."""
+    torch.manual_seed(0)
     root = tmp_path_factory.mktemp("served")
     verdicts = {"id2label": dict(enumerate(["contradiction", "neutral", "entailment"]))}
     tiny.write(root / "entails", "bart", SequenceClassifier, **verdicts)

@@ -110,12 +110,13 @@ def test_n_replies_have_successive_seeds_and_stream_side_by_side(client, chat):
 
 
 def test_logprobs_are_the_models_own_before_any_penalty(client, folders):
+    theirs = transformers.AutoModelForCausalLM.from_pretrained(folders["writes"])
+    unspelled = dict.fromkeys(map(str, [*range(5), *range(100, theirs.config.vocab_size)]), -100)
     reply = client.completions.create(
-        model="writes", prompt=[40, 50], max_tokens=8, logprobs=3, frequency_penalty=2
+        model="writes", prompt=[40, 50], logprobs=3, frequency_penalty=2, logit_bias=unspelled
     )
     found, tokenizer = reply.choices[0].logprobs, crosshead.load(folders["writes"]).tokenizer
     ids = [40, 50, *map(tokenizer.token_id, found.tokens)]
-    theirs = transformers.AutoModelForCausalLM.from_pretrained(folders["writes"])
     rows = theirs(torch.tensor([ids])).logits[0, 1:-1].log_softmax(dim=1)
     expected = rows.gather(1, torch.tensor(ids[2:])[:, None])[:, 0].tolist()
     assert found.token_logprobs == pytest.approx(expected, abs=0.15)

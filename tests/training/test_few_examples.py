@@ -105,7 +105,7 @@ def test_guesses_follow_the_neighbours_where_the_head_is_wrong():
     angles = torch.cat([torch.linspace(0, 1, 40), torch.linspace(1.6, 2, 40)])
     features, truth = torch.stack([angles.cos(), angles.sin()], dim=1), (angles > 1.3).long()
     chances = torch.stack([0.8 - angles, angles - 0.8], dim=1).softmax(dim=1)
-    known = torch.tensor([10, 28, 60])
+    known = torch.tensor([10, 35, 60])
     rows, classes = guess_labels(
         Neighbours(features), chances, known, truth[known], torch.arange(80)
     )

@@ -18,7 +18,8 @@ from .texts import Texts
 from .tuning import Tuner
 
 GUESSES_TUNED, GUESSES_READ = 1500, 2500  # in each fold, for the body and then for its head
-GUESSES_PENALTY = 10  # times the labels' own, since some guesses are wrong
+GUESSES_PENALTY = 3  # times the labels' own, since some guesses are wrong
+SHARPNESS = 2  # of the first guesses, which a penalised head makes too timid
 
 
 class Method(NamedTuple):
@@ -117,7 +118,7 @@ class CrossValidation:
             return rows, targets
         if fold not in self._guesses:
             layer = self.fitter.fit(self.features[rows], targets, method.penalty)
-            chances = functional.linear(self.features, *layer).softmax(dim=1)
+            chances = (SHARPNESS * functional.linear(self.features, *layer)).softmax(dim=1)
             self._guesses[fold] = guess_labels(
                 self._neighbours, chances, rows, targets, texts.unlabelled
             )

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from ...tasks.nearest import nearest
 
-NEIGHBOURS = 10
+NEIGHBOURS = 6
 NEIGHBOURS_SHARE = 0.85  # of a text's scores, in each round
 ROUNDS = 15
 KEPT = 0.85  # of each class's guesses, the surest
