@@ -20,7 +20,7 @@ browser:
 
 # Two processes, whose idle threads sleep so as not to take each other's cores.
 test: .venv/installed-test
-	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile
+	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadgroup
 
 # Parity on the larger checkpoints: about 12 GB more to download.
 test-large: .venv/installed-test

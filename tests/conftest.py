@@ -116,3 +116,11 @@ def tiny_chat(tmp_path_factory):
     folder = tmp_path_factory.mktemp("chat")
     tiny.write_chat_model(folder, max_position_embeddings=1024)
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests go to one process. So do all the server's, which share a slow fixture."""
+    for item in items:
+        group = "server" if item.path.parent.name == "server" else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))

@@ -100,7 +100,8 @@ def add_tasks(
         if name in model.listed:
             body, view_body = (exchange.described(task, limits, one) for one in (False, True))
             example, reply = exchange.example(task), exchange.reply_type(task)
-            about = Described(model.alias, task.declaration.summary, body, example, reply)
+            summary = exchange.summary or task.declaration.summary
+            about = Described(model.alias, summary, body, example, reply)
             summary = "The attention view of one input, as HTML"
             view = Described(model.alias, summary, view_body, example, None)
         router.post(paths, ModelRoute(endpoint.predict, model.alias, name), about)
@@ -188,5 +189,6 @@ async def refused(request: Request, error: RequestError) -> Response:
 
 async def wrong_route(request: Request, error: HTTPException) -> Response:
     message = f"{error.detail}. GET /models lists the URLs to POST to, and /docs every route."
+    message += " OpenAI's base URL ends in /v1."
     shape = shape_at(request.scope["path"])
     return error_reply(shape, RequestError(error.status_code, message), error.headers)

@@ -24,6 +24,7 @@ from .limits import (
     VIEW_OUTPUT_TOKENS,
     VIEW_TOKENS,
     Limits,
+    RequestError,
     require,
 )
 from .protocol import exchange_for
@@ -61,6 +62,10 @@ class Endpoint:
             return exchange(request.scope["content"], self.task, self.limits, view)
         except CrossheadError as error:
             raise request_error(self.task, error) from None
+        except RequestError as error:
+            if error.status == 422 and f"/{self.task.name}" not in request.scope["path"]:
+                error.message += f" This URL runs {self.task.name}; GET /models lists the others."
+            raise
 
     def _page(self, exchange: Exchange) -> str:
         task, (text,), options = self.task, exchange.inputs, exchange.options

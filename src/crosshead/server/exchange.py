@@ -30,6 +30,7 @@ class Exchange:
     beside_inputs: ClassVar[tuple[str, ...]] = ()  # options that may be outside `parameters` too
     other_inputs: ClassVar[Any] = None  # a further form that `inputs` may take
     Search: ClassVar[Any] = None  # the base of `generate_parameters`, if the search's may be there
+    summary: ClassVar[str] = ""  # where the task's own speaks of its default model
     wraps_one: ClassVar[bool] = False  # the reply to a single input is a list too
     example_input: ClassVar[str] = "Ada Lovelace lived in London."
 

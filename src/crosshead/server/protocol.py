@@ -36,6 +36,8 @@ def functions_of(task: Any) -> tuple[str | None, ...]:
 
 
 class TextClassification(Exchange):
+    summary = "Score each label: the model's own, or any candidate_labels that it takes."
+
     class Parameters(bodies.Strict):
         top_k: int | None = Field(None, ge=1, description="Return only this many labels.")
         function_to_apply: Activation | None = Field(None, description="Turns logits into scores.")

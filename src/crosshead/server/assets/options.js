@@ -2,10 +2,10 @@
 
 const LONG_TEXTS = ["system"];
 
-function optionsOf(api, path) {
+function parametersOf(api, path) {
   const resolved = (schema) => (schema.$ref ? api.components.schemas[schema.$ref.split("/").at(-1)] : schema);
   const body = resolved(api.paths[`/${path}`].post.requestBody.content["application/json"].schema);
-  return Object.entries(resolved(body.properties.parameters).properties).filter(([, about]) => about["x-task-option"]);
+  return resolved(body.properties.parameters).properties;
 }
 
 // Gives a control, a hint at what to type in it, and what turns its text into a value.

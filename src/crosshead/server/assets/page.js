@@ -54,7 +54,6 @@ function link() {
 function showTurns() {
   const shown = route().task.hasTurns ? turns() : [];
   byId("turns").replaceChildren(...shown.map(({ role, content }) => element("p", { className: role, dir: "auto" }, content)));
-  byId("turns").scrollTop = byId("turns").scrollHeight;
   byId("forget").hidden = !shown.length;
 }
 
@@ -76,9 +75,11 @@ function chooseRoute() {
   clear();
   const { id, task, options, example } = route();
   kept.route = id;
+  byId(task.hasTurns ? "turns" : "notice").after(byId("result")); // a chat reads down to its box
   byId("text-name").textContent = task.name ?? "Text";
   byId("text").value = kept.text ?? (task.hasTurns && turns().length ? "" : task.text);
   byId("second").parentNode.hidden = !task.second;
+  byId("second").rows = task.second?.option ? 1 : 3;
   byId("second-name").textContent = task.second?.name ?? "";
   byId("second").value = kept.seconds[task.second?.name] ?? task.second?.example ?? example?.[task.second?.option] ?? "";
   readOptions = showOptions(options, (kept.options[id] ??= {}));
@@ -107,9 +108,11 @@ async function stream(reply, { inputs }, written) {
   byId("result").replaceChildren(element("div", {}, asked, reasoning, text));
   const last = await follow(reply, (token) => {
     if (written.signal.aborted) return;
+    const follows = byId("stop").getBoundingClientRect().top < innerHeight; // unless the user scrolled up
     text.textContent = written.text += token.text;
     reasoning.append(token.reasoning ?? "");
     reasoning.hidden = !reasoning.textContent;
+    if (asked && follows) byId("stop").scrollIntoView({ block: "nearest" });
   });
   if (!written.text.trim()) text.append(element("small", {}, "The model wrote nothing."));
   return last;
@@ -169,8 +172,12 @@ async function showView({ path, body }) {
 function routesOf({ alias, tasks }, api) {
   // A chat model classifies only with labels, which is the zero-shot choice.
   return Object.keys(tasks).filter((name) => name !== "classify" || !tasks.chat).map((name) => {
-    const [path, task] = [`models/${alias}/${name === "zero-shot" ? "classify" : name}`, TASKS[name] ?? OTHER_TASK];
-    const options = optionsOf(api, path).filter(([option]) => option !== task.second?.option && !task.lacks?.includes(option));
+    const path = `models/${alias}/${name === "zero-shot" ? "classify" : name}`;
+    const functions = parametersOf(api, path).function_to_apply?.enum ?? [];
+    const hasOneOutput = functions.includes("sigmoid") && functions.includes("none");
+    const task = hasOneOutput ? ONE_OUTPUT : TASKS[name] ?? OTHER_TASK;
+    const options = Object.entries(parametersOf(api, path))
+      .filter(([option, about]) => about["x-task-option"] && option !== task.second?.option && !task.lacks?.includes(option));
     const [{ value }] = Object.values(api.paths[`/${path}`].post.requestBody.content["application/json"].examples);
     return { id: `${alias}: ${name}`, path, task, options, example: value.parameters };
   });
@@ -206,7 +213,10 @@ const reporting = (work) => (event) => {
 
 byId("api").href = `${BASE}docs`;
 byId("text").value = kept.text ?? "";
-byId("try").hidden = location.hash.length > 1;
+if (location.hash.length > 1) { // a view has no form, but may have something to say
+  byId("try").hidden = true;
+  byId("try").after(byId("notice"), byId("result"));
+}
 byId("route").onchange = chooseRoute;
 byId("try").oninput = edited;
 byId("try").onsubmit = reporting(run);

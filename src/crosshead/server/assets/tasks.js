@@ -112,3 +112,11 @@ const TASKS = {
   },
 };
 const OTHER_TASK = { text: "", show: asJson };
+// A classifier that gives one number, as a reranker does.
+const ONE_OUTPUT = {
+  ...TASKS.classify,
+  name: "Text, or a reranker's query",
+  text: "Who may sign?",
+  second: { name: "A reranker's passage", example: "Only a director may sign a contract." },
+  show: (reply, { inputs }) => (reply.flat().length ? scores([[inputs.text_pair ? "Match" : "Score", reply[0][0].score]]) : labels(reply)),
+};

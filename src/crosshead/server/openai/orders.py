@@ -21,7 +21,7 @@ from .token_arrays import checked_ids, listed
 
 NAMES = {"max_new_tokens": "max_tokens", "schema": "response_format", "think": "reasoning_effort"}
 COMPLETION_TOKENS = 16  # the protocol's default
-NO_TOOLS = "{} has no tools in its chat template. Serve a model that has, such as Qwen3."
+NO_TOOLS = "{} has no tools in its chat template. Serve one that has, or use response_format."
 
 
 def shared_fields(body: Any, task: Generator, most: int | None) -> dict[str, Any]:
