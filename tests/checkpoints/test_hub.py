@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -19,9 +20,12 @@ COMMIT = "a" * 40
 LOCATE = """
 import sys
 from crosshead import CrossheadError
+from crosshead.checkpoints.checkpoint import Checkpoint
 from crosshead.checkpoints.hub import locate
 for name in sys.argv[1:]:
     try:
+        if name.startswith("modules of "):
+            Checkpoint(name := name.split()[-1]).sentence_modules()
         print(*sorted(path.name for path in locate(name).iterdir()))
     except CrossheadError as error:
         print(error)
@@ -98,12 +102,27 @@ def test_only_what_is_needed_is_downloaded_and_only_once(hub):
 
 def test_with_no_network_a_cached_model_loads_and_another_says_why(hub, tmp_path):
     (needed,) = hub.locate("me/tiny")
-    next(tmp_path.glob("cache/*/.crosshead/*")).unlink()  # as if another program had fetched it
+    next(tmp_path.glob("cache/*/.crosshead/*.1")).unlink()  # as if another program had fetched it
     hub.shutdown()
     hub.server_close()
-    cached, other = hub.locate("me/tiny", "me/other")
+    cached, other, embedder = hub.locate("me/tiny", "me/other", "modules of me/tiny")
     assert cached == needed
     assert "Connect to the network" in other
+    assert "the cache lacks modules.json" in embedder
+
+    (absent := tmp_path / "cache/models--me--tiny/.no_exist" / COMMIT).mkdir(parents=True)
+    (absent / "modules.json").touch()
+    assert hub.locate("modules of me/tiny") == [needed]
+
+
+def test_a_name_keeps_its_commit_when_another_program_moves_main(hub, tmp_path):
+    (needed,) = hub.locate("me/tiny")
+    model = tmp_path / "cache/models--me--tiny"
+    shutil.copytree(model / "snapshots" / COMMIT, newer := model / "snapshots" / ("b" * 40))
+    (newer / "newer").touch()
+    (model / "refs/main").write_text(newer.name)
+    hub.paths.clear()
+    assert (hub.locate("me/tiny"), hub.paths) == ([needed], [])
 
 
 @pytest.mark.parametrize(

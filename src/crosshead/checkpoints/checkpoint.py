@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from ..errors import CrossheadError, OptionError
+from ..errors import CrossheadError, OptionError, logger
 from ..nn import Config, Encoder, EncoderDecoder, LanguageModel
 from ..nn.heads import Head
 from ..nn.stacks import Body
@@ -22,9 +22,9 @@ from .families import family_of
 from .family import MAX_LAYERS, translate
 from .filling import Convert, Filler, Source
 from .heads import HEAD_KINDS, read_labels
-from .hub import locate, locate_base
+from .hub import Unreachable, locate, locate_base, may_lack
 from .manifest import HEAD_FILE, MANIFEST, OWN_HEAD, RUN_FOLDER, read_manifest
-from .sentence_modules import SentenceModules, read_sentence_modules
+from .sentence_modules import SENTENCE_FILES, SentenceModules, read_sentence_modules
 from .stored_forms import as_ours
 from .weights import Stored, open_file, open_weights, version_of
 
@@ -46,6 +46,10 @@ class Checkpoint:
     def __init__(self, model: str | os.PathLike[str]) -> None:
         self.folder = locate(model)
         self.name = os.fspath(model)
+        # What gives these very files, from any directory and at any later time.
+        self.pinned_name = f"{self.name.partition('@')[0]}@{self.folder.name}"
+        if os.path.isdir(os.path.expanduser(model)):
+            self.pinned_name = os.path.abspath(self.folder)
         with self.named_errors():
             self.adapter = Adapter(self.folder) if is_adapter(os.listdir(self.folder)) else None
             self.base_folder = locate_base(self.adapter.base) if self.adapter else self.folder
@@ -101,10 +105,30 @@ class Checkpoint:
 
     def tokenizer(self) -> Tokenizer:
         with self.named_errors():
-            named = self.settings.get("tokenizer_class")
-            return load_tokenizer(self._tokenizer_folder, named or self.family.tokenizer_class)
+            named = self.settings.get("tokenizer_class") or self.family.tokenizer_class
+            tokenizer = load_tokenizer(self._tokenizer_folder, named, self.config.vocab_size)
+        writes = self.head is LanguageModel and self.family.build is not Encoder
+        self._warn_of_gaps("tokenizer_config.json", *["generation_config.json"] * writes)
+        return tokenizer
+
+    def _warn_of_gaps(self, *files: str) -> None:
+        if missing := [file for file in files if may_lack(self.folder, file)]:
+            logger.warning(
+                "%s: the hub cannot be reached, and the cache lacks %s. If the model has such "
+                "settings, its results will differ. Load it once with a network.",
+                *(self.name, " and ".join(missing)),
+            )
 
     def sentence_modules(self) -> SentenceModules:
+        if may_lack(self.sentence_folder, SENTENCE_FILES[0]):
+            raise Unreachable(
+                f"{self.name}: the hub cannot be reached, and the cache lacks {SENTENCE_FILES[0]}, "
+                "which says how its vectors are made. Load it once with a network. If the model "
+                f"has no such file, give its folder instead: {self.folder}"
+            )
+        self._warn_of_gaps(
+            *SENTENCE_FILES[1:] if (self.folder / SENTENCE_FILES[0]).exists() else ()
+        )
         with self.named_errors():
             modules = read_sentence_modules(self.sentence_folder)
         # A classifier's modules end in its head, and its vectors are those of its body.

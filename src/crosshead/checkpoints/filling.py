@@ -129,6 +129,8 @@ class Filler:
             path = ours.rpartition(".")[0]
             visit(model.get_submodule(path), f"{path}.".lstrip("."))
         visit(model, "")
+        # It refers to itself, and that cycle would keep the model until a collection.
+        visit = None  # type: ignore[assignment]
         if cache:
             cache.save()
 

@@ -2,11 +2,14 @@
 
 import errno
 import os
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import huggingface_hub
+from huggingface_hub.constants import HF_HUB_CACHE
 
 from ..errors import CrossheadError, OptionError
 from ..text.json_file import read_json
@@ -20,6 +23,9 @@ from .weights import WEIGHT_FILES, shard_names
 TIMEOUT_SECONDS = 20
 SETTINGS_FILES = ("generation_config.json", MANIFEST, HEAD_FILE, EXAMPLES_FILE, *SENTENCE_FILES)
 CONFIG_FILES = ("config.json", ADAPTER_CONFIG)  # without one, a folder holds nothing to load
+COMMIT = re.compile("[0-9a-f]{40}")
+
+_unconfirmed: set[Path] = set()  # folders that another program filled, and the hub could not list
 
 
 class Unavailable(CrossheadError):
@@ -45,16 +51,41 @@ def locate(model: str | os.PathLike[str]) -> Path:
     name, _, revision = model.partition("@")
     cached = None
     try:
-        cached = snapshot(name, revision or None)
-        if cached and is_usable(cached) and receipt(cached).exists():
-            return cached
-        return download(name, revision or None)
+        wanted = pinned(name, revision) or revision or None
+        cached = snapshot(name, wanted)
+        is_whole = cached and is_usable(cached) and receipt(cached).exists()
+        folder = cached if cached and is_whole else download(name, wanted)
+        _unconfirmed.discard(folder)
     except CrossheadError:
         raise
     except Exception as error:  # the hub's client passes on errors of whatever HTTP library it has
-        if cached and is_usable(cached):
-            return cached
-        raise explain(model, error) from error
+        if not (cached and is_usable(cached)):
+            raise explain(model, error) from error
+        _unconfirmed.add(folder := cached)
+    if wanted != folder.name:
+        with suppress(OSError):
+            pin_file(name, revision).parent.mkdir(parents=True, exist_ok=True)
+            pin_file(name, revision).write_text(folder.name)
+    return folder
+
+
+def pin_file(name: str, revision: str) -> Path:
+    """Holds the commit that a name first meant. Any program may move the cache's own references."""
+    model = Path(HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
+    return model / ".crosshead" / "refs" / quote(revision or "main", safe="")
+
+
+def pinned(name: str, revision: str) -> str | None:
+    with suppress(OSError, ValueError):
+        if COMMIT.fullmatch(commit := pin_file(name, revision).read_text()):
+            return commit
+    return None
+
+
+def may_lack(folder: Path, file: str) -> bool:
+    """Whether a file is absent that the hub may have. Its client marks those that it has not."""
+    absent = folder.parent.parent / ".no_exist" / folder.name / file
+    return folder in _unconfirmed and not (folder / file).exists() and not absent.exists()
 
 
 def locate_base(model: str) -> Path:

@@ -18,6 +18,7 @@ from ..options import take_options
 from . import kernels
 from .bfloat16 import Float32Projection
 from .cudnn import without_cudnn_attention
+from .forking import in_each_child
 from .pacing import Pacer, read_system
 from .quantise import Quantiser
 from .ranking import KernelRanker
@@ -64,6 +65,15 @@ class Runtime:
         adapts = self.quantised and not threads and self.threads > 1
         self._pacer = Pacer(self.threads) if adapts else None
         self.ranker = KernelRanker(self.engine) if self.engine else Ranker()
+        self.arguments = {"precision": precision, "device": str(self.device), "threads": threads}
+        if not threads:
+            in_each_child(self._take_one_thread)
+
+    def _take_one_thread(self) -> None:
+        """A forked worker has siblings, which need the other cores."""
+        self.threads, self._pacer = 1, None
+        if self.engine:
+            self.engine.threads = 1
 
     @property
     def convert(self) -> Convert:

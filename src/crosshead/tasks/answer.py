@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import partial
 from itertools import islice
 from typing import Any, Unpack, overload
@@ -29,6 +29,7 @@ from .encoder_task import (
     wanted_rows,
 )
 from .framing import question_windows
+from .inputs import column_of, plain_input
 from .notes import EMPTY, Notes
 from .plans import Plan
 
@@ -71,7 +72,7 @@ class Answerer(EncoderTask[Answer]):
             return super().__call__(inputs, **options)
         if inputs is not None and question is not None:
             raise CrossheadError("The question was given twice. Pass it first, or as question=.")
-        questions = inputs if question is None else question
+        questions, context = map(as_list, (inputs if question is None else question, context))
         lists = [one for one in (questions, context) if isinstance(one, list)]
         if not lists:
             return super().__call__((questions, context), **options)
@@ -159,3 +160,9 @@ def best_spans(
         if not seen or (text not in seen and not overlaps and any(map(str.isalnum, text))):
             seen[text] = begin, stop
             yield Span(text, begin, stop, score)
+
+
+def as_list(given: Any) -> Any:
+    """A column as a list, and anything else as it is."""
+    is_column = isinstance(given, Sized) and not isinstance(given, str | bytes | tuple | dict | set)
+    return list(map(plain_input, column_of(given))) if is_column else given

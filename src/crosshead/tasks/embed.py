@@ -17,8 +17,8 @@ from ..text.characters import checked
 from ..text.tokenizer import Tokens
 from .encoder_task import EncoderInput, EncoderTask, Numbers, numbers
 from .framing import filled
-from .notes import Notes
-from .plans import Plan
+from .notes import EMPTY, Notes
+from .plans import Plan, settled
 from .retrieval_prompts import retrieval_prompts
 
 # Each takes (tokens, width), and the first token that counts.
@@ -109,6 +109,9 @@ class Embedder(EncoderTask[Embedding]):
             vector = unit_length(vector) if dense is None else through(dense, vector)
         vector = unit_length(vector[:dimensions]) if normalize else vector[:dimensions]
         return Embedding(vector=vector.astype(numpy.float32).tolist(), **notes.fields())
+
+    def _missing(self, plan: Callable[[Any], Plan[Embedding]]) -> Plan[Embedding]:
+        return settled(Embedding(vector=[], warnings=[EMPTY]))
 
     def _ids(self, text: str, notes: Notes | None) -> list[int]:
         return self.tokenize(text.lower() if self._modules.lower_case else text, notes).ids

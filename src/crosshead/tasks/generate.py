@@ -18,8 +18,8 @@ from ..text.characters import checked
 from ..text.tokenizer import Tokens
 from .generation_settings import GenerationSettings
 from .generation_task import DEFAULT_NEW_TOKENS, GenerationTask, generation
-from .notes import Notes
-from .plans import Plan
+from .notes import EMPTY, Notes
+from .plans import Plan, settled
 
 if TYPE_CHECKING:
     from ..text.json_grammar import JsonGrammar
@@ -134,6 +134,10 @@ class Generator(GenerationTask[Generation]):
         result = self._result(request, output, notes)
         ends = (result.text.find(stop) for stop in call.stops if stop in result.text)
         return replace(result, text=result.text[: min(ends, default=None)])
+
+    def _missing(self, plan: Callable[[Any], Plan[Generation]]) -> Plan[Generation]:
+        kind: Any = self.declaration.result
+        return settled(kind(text="", warnings=[EMPTY]))
 
     def _constraint(self, call: Call, request: Request) -> Constraint | None:
         return call.grammar.constraint() if call.grammar else None

@@ -1,5 +1,6 @@
 """Classifies with a chat model, by how likely it is to answer with each label."""
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -48,7 +49,9 @@ class InstructedClassifier(Classifier):
 
     def _load(self) -> nn.Module:
         self._template = chat_template(self)
-        self._neutral_scores = lru_cache(maxsize=64)(self._scores_of)
+        # Not by the bound method, whose cycle would keep the model until a collection.
+        own: Any = weakref.proxy(self)
+        self._neutral_scores = lru_cache(maxsize=64)(partial(InstructedClassifier._scores_of, own))
         return self.checkpoint.model(LanguageModel, self.runtime.convert)
 
     def _to_check(self, defaults: dict[str, Any]) -> dict[str, Any]:

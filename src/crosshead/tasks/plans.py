@@ -36,3 +36,9 @@ def together(plans: Iterable[Plan[Outcome]]) -> Plan[list[Outcome]]:
         for index, plan, own in asked:
             advance(index, plan, [outputs[id(unit)] for unit in own])
     return [outcomes[index] for index in range(len(outcomes))]
+
+
+def settled(outcome: Outcome) -> Plan[Outcome]:
+    """A plan that needs no work."""
+    yield from ()
+    return outcome

@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager, nullcontext
-from typing import Any, ClassVar, Generic, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import Any, ClassVar, Generic, ParamSpec, Protocol, Self, TypeVar, cast, overload
 
 import torch
 from torch import nn
@@ -20,6 +20,7 @@ from ..runtime.settings import Runtime, evaluating
 from ..text.characters import checked, is_blank
 from ..text.tokenizer import Pieces
 from .framing import reading_limit
+from .inputs import column_of, plain_input, refuse_numbers
 from .notes import EMPTY, Notes
 from .plans import Plan, together
 
@@ -96,6 +97,7 @@ class Task(ABC, Generic[ResultType]):
         self.max_tokens = reading_limit(checkpoint.config, self.tokenizer)
         with runtime.lock():
             self.model = self._load()
+        self._edits = edits_of(self.model)
         self._planner(**self._to_check(dict(self.defaults)))
 
     @property
@@ -115,6 +117,24 @@ class Task(ABC, Generic[ResultType]):
 
     def __repr__(self) -> str:
         return f"<{self.name} with {self.checkpoint.name} in {self.precision} on {self.device}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a deep copy says how to load the task again, and any changed weights."""
+        changed = not self.runtime.quantised and edits_of(self.model) != self._edits
+        kept: dict[str, Any] = {"name": self.checkpoint.name, "is_default": self._is_default}
+        kept["weights"] = self.model.state_dict() if changed else None
+        given = self.checkpoint.pinned_name, self.runtime.arguments, self.defaults
+        return loaded_again, (type(self), *given), kept
+
+    def __setstate__(self, kept: Mapping[str, Any]) -> None:
+        self.checkpoint.name, self._is_default = kept["name"], kept["is_default"]
+        if kept["weights"]:
+            self.model.load_state_dict(kept["weights"])
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     @overload
     def __call__(
@@ -144,8 +164,10 @@ class Task(ABC, Generic[ResultType]):
         """Yield the result for each input in order, reading `inputs` a part at a time."""
         if _:
             raise TypeError("options are given by keyword")
+        inputs = column_of(inputs)
         if not isinstance(inputs, Iterable) or isinstance(inputs, str | bytes | dict | set):
             raise CrossheadError(f"Give a text or a list of texts, not {type(inputs).__name__}.")
+        refuse_numbers(inputs)
         chosen = cast(Task[Any], self).resolve(options)
         task: Any = cast(Task[Any], self)._for_call(chosen)
         total = len(inputs) if isinstance(inputs, Sized) else chosen.get("total")
@@ -174,6 +196,10 @@ class Task(ABC, Generic[ResultType]):
     def _is_one(self, inputs: object) -> bool:
         return isinstance(inputs, str | tuple)
 
+    def _missing(self, plan: Callable[[Any], Plan[ResultType]]) -> Plan[ResultType]:
+        """The plan for an input that is None: by default, that of a blank text."""
+        return plan(("", "") if self.declaration.inputs.context else "")
+
     def _load(self) -> nn.Module:
         return self.checkpoint.model(self.head, self.runtime.convert)
 
@@ -190,8 +216,9 @@ class Task(ABC, Generic[ResultType]):
     ) -> Iterator[ResultType]:
         with progress_bar(self.name, total, progress) as advance:
             done = 0
-            for group in groups(inputs):
-                plans = [numbered(plan(one), index) for index, one in enumerate(group, done)]
+            for group in groups(map(plain_input, inputs)):
+                each = (self._missing(plan) if one is None else plan(one) for one in group)
+                plans = [numbered(one, index) for index, one in enumerate(each, done)]
                 with self.predicting():
                     results = self._carry_out(together(plans), len(group), advance)
                 yield from results
@@ -238,6 +265,18 @@ class Task(ABC, Generic[ResultType]):
                 f"model knows only {size}. Use the tokenizer that it was trained with."
             )
         return ids
+
+
+def loaded_again(
+    kind: type[Task[Any]], model: str, runtime: Mapping[str, Any], options: Mapping[str, Any]
+) -> Task[Any]:
+    return kind(Checkpoint(model), Runtime(**runtime), options)
+
+
+def edits_of(model: nn.Module) -> list[tuple[int, int]]:
+    """Differs once a weight has been replaced, or changed in place."""
+    weights = model.parameters()
+    return [(one.data_ptr(), 0 if one.is_inference() else one._version) for one in weights]
 
 
 def numbered(plan: Plan[ResultType], index: int) -> Plan[ResultType]:

@@ -1,5 +1,6 @@
 """Chooses a tokenizer from the files in a folder."""
 
+import json
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ VOCABULARY_FILES = (  # sets that are enough on their own, the preferred first
     ("spiece.model",),
     ("sentencepiece.bpe.model",),
 )
+WHOLE_SHARE = 0.9  # of a model's tokens; some have a few per cent more than their vocabulary
+UNMERGED_TOKENS = 256  # the bytes
 ALL_TOKENIZER_FILES = {*SETTINGS_FILES, *(name for names in VOCABULARY_FILES for name in names)}
 
 
@@ -39,8 +42,11 @@ def tokenizer_files(present: Collection[str]) -> list[str]:
     return []
 
 
-def load_tokenizer(folder: Path, default_class: str | None) -> Tokenizer:
-    """`default_class` says how to cut text, where the folder has a vocabulary but no class."""
+def load_tokenizer(folder: Path, default_class: str | None, size: int = 0) -> Tokenizer:
+    """`default_class` says how to cut text, where the folder has a vocabulary but no class.
+
+    `size` is the number of tokens that the model has.
+    """
     names = tokenizer_files([path.name for path in folder.iterdir()])
     if not names:
         raise CrossheadError(
@@ -58,6 +64,7 @@ def load_tokenizer(folder: Path, default_class: str | None) -> Tokenizer:
     }
     try:
         files = {name: (folder / name).read_bytes() for name in names}
+        check_whole(files, size)
         return build(folder, files | {"tokenizer_config.json": json_bytes(written)}, settings)
     except CrossheadError:
         raise
@@ -65,6 +72,21 @@ def load_tokenizer(folder: Path, default_class: str | None) -> Tokenizer:
         raise CrossheadError(
             f"the tokenizer in {names[-1]} is damaged ({error}). Download the model again."
         ) from error
+
+
+def check_whole(files: Mapping[str, bytes], size: int) -> None:
+    """A file of lines that is cut short still loads, and turns words into unknown tokens."""
+    if "vocab.txt" in files:
+        name, expected = "vocab.txt", size - files.get("added_tokens.json", b"").count(b":")
+    elif "merges.txt" in files:
+        name, expected = "merges.txt", len(json.loads(files["vocab.json"])) - UNMERGED_TOKENS
+    else:
+        return
+    if (lines := len(files[name].splitlines())) < WHOLE_SHARE * expected:
+        raise CrossheadError(
+            f"{name} has {lines:,} lines, where about {expected:,} are needed, so it is empty or "
+            "cut short. Download the model again."
+        )
 
 
 def build(folder: Path, files: Mapping[str, bytes], settings: Mapping[str, Any]) -> Tokenizer:
