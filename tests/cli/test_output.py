@@ -36,7 +36,9 @@ def test_a_table_comes_back_with_its_own_columns_and_rows(classify_file, tmp_pat
     status, _, errors = classify_file("in.csv", "out.csv")
     header, *rows = rows_of(tmp_path / "out.csv", delimiter=";")
     first, last = crosshead.load(tiny_classifier)(["a;\nb", "NA"])
-    assert (status, errors) == (0, "crosshead: in.csv: taking the text from the column Text.\n")
+    notice, summary = errors.splitlines()
+    assert (status, notice) == (0, "crosshead: in.csv: taking the text from the column Text.")
+    assert "none with warnings" in summary
     assert header[:6] == [
         "id",
         "",
@@ -122,7 +124,9 @@ def test_a_broken_row_far_down_spares_the_old_file_and_keeps_what_was_done(class
     assert "210 rows were finished, up to line 211" in errors
     assert (tmp_path / "out.csv").read_text() == "precious"
     assert len(rows_of(tmp_path / "out.partial.csv")) == 211
-    assert len(list(tmp_path.iterdir())) == 3
+    status, _, errors = classify_file("in.csv", "out.csv", "--resume", "--on-error", "skip")
+    assert (status, "210 from an earlier run, 1 skipped" in errors) == (0, True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.csv"]
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(28, "No space left on device")])
@@ -148,7 +152,7 @@ def test_an_interruption_or_a_full_disk_says_how_far_it_got(
 
 def test_wide_rows_wait_in_smaller_groups(command, tiny_classifier, tmp_path, monkeypatch):
     sizes, carry_out = [], Task._carry_out
-    monkeypatch.setattr("crosshead.cli.predict.HELD_CHARACTERS", 2500)
+    monkeypatch.setattr("crosshead.cli.bulk.HELD_CHARACTERS", 2500)
     monkeypatch.setattr(
         Task, "_carry_out", lambda *given: sizes.append(given[2]) or carry_out(*given)
     )
@@ -169,7 +173,7 @@ def test_a_workbook_that_could_not_be_closed_is_not_offered(classify_file, tmp_p
     status, _, errors = classify_file("in.txt", "out.xlsx")
     assert status == 130  # the interruption, and no earlier fault
     assert "partial" not in errors
-    assert [path.name for path in tmp_path.iterdir()] == ["in.txt"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.txt", "out.xlsx.unfinished"]
 
 
 def test_a_text_past_the_limit_is_named_by_its_line(classify_file, tmp_path):

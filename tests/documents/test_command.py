@@ -6,12 +6,14 @@ import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import docx
 import pytest
 
 from crosshead.declarations.answer import Answer
 from crosshead.declarations.declaration import Result
+from crosshead.tasks.task import END_OF_GROUP
 
 from .fakes import FakeTranslator, members, pdf, saved, shout, zipped
 
@@ -36,8 +38,12 @@ class Shouted(Result):
 class Echo(FakeTranslator):
     """Shouts a text, or answers with the question and its context."""
 
+    name = precision = "echo"
+    runtime = SimpleNamespace(quantised=True)
+    checkpoint = SimpleNamespace(pinned_name="echo")
+
     def iterate(self, inputs, **options):
-        for one in inputs:
+        for one in (one for one in inputs if one is not END_OF_GROUP):
             self.seen.append(one)
             if isinstance(one, tuple):
                 yield Answer(answer="|".join(one), start=0, end=1, score=1, candidates=[0])
@@ -81,7 +87,7 @@ def test_translate_writes_to_standard_output(command, model, name, content, flag
 
 def test_translate_writes_a_document_or_rows_as_the_output_asks(command, model):
     write({"a.docx": WORD, "a.html": "<p>One</p>", "a.json": '{"a": "One"}'})
-    assert command("translate", "--input", "a.docx", "--output", "b.docx") == (0, "", "")
+    assert command("translate", "--input", "a.docx", "--output", "b.docx")[:2] == (0, "")
     assert [one.text for one in docx.Document("b.docx").paragraphs] == ["ONE.", "TWO."]
     assert (
         json.loads(command("translate", "--input", "a.html", "--json")[1])["text"] == "<p>ONE</p>"
@@ -100,7 +106,7 @@ def test_a_document_may_come_through_a_pipe_and_its_warnings_name_lines(command,
 @pytest.mark.parametrize("name", ["a.docx", "a.html", "a.pdf"])
 def test_other_tasks_read_a_document_whole_or_by_paragraphs(command, model, name):
     write({"a.docx": WORD, "a.html": PAGE, "a.pdf": pdf(["One.", "Two."])})
-    assert command("summarize", "--input", name) == (0, "ONE.\n\nTWO.\n", "")
+    assert command("summarize", "--input", name)[:2] == (0, "ONE.\n\nTWO.\n")
     command("summarize", "--input", name, "--lines")
     command("answer", "Who?", "--context-file", name)
     assert model.seen == ["One.\n\nTwo.", "One.", "Two.", ("Who?", "One.\n\nTwo.")]

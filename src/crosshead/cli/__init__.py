@@ -21,10 +21,17 @@ class Notices(logging.Handler):
     warnings = 0
 
     def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "is_last", False):
+            self.mention_hidden()
         self.warnings += record.levelno == logging.WARNING
         if record.levelno != logging.WARNING or self.warnings <= MAX_WARNINGS:
             text = record.msg.spelled(spell) if isinstance(record.msg, Message) else None
             tqdm.write(f"crosshead: {text or record.getMessage()}", file=sys.stderr)
+
+    def mention_hidden(self) -> None:
+        hidden, self.warnings = self.warnings - MAX_WARNINGS, 0
+        if hidden > 0:
+            logger.info("%d more warnings. --json and table output carry each row's own.", hidden)
 
 
 def main() -> None:
@@ -45,6 +52,5 @@ def main() -> None:
     except CrossheadError as error:
         sys.exit(f"crosshead: {error.message.spelled(spell)}")
     finally:
-        if (hidden := notices.warnings - MAX_WARNINGS) > 0:
-            logger.info("%d more warnings. --json and table output carry each row's own.", hidden)
+        notices.mention_hidden()
         logger.removeHandler(notices)

@@ -1,15 +1,23 @@
 """`translate`, where a document goes in and the same kind of document comes out."""
 
 import os
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import crosshead
 
+from ..data.draft import Draft
 from ..data.output import output_format
 from ..data.text_file import STANDARD_INPUT
+from ..data.writers import ERROR
+from ..declarations.generation import Generation
+from ..documents.document import Document
 from ..documents.formats import DOCX, MESSAGES, Format, format_of
 from ..documents.json_shape import shape_of
-from ..errors import Message, logger, some_of
+from ..errors import CrossheadError, Message, logger, some_of
+from .journal import Journal, can_resume
+from .predict import duration
 
 
 def document_format(files: dict[str, Any]) -> Format | None:
@@ -41,10 +49,53 @@ def translate(format: Format, files: dict[str, Any], options: dict[str, Any]) ->
     """Translate the document. It is read and checked before the model is loaded."""
     from ..tasks.translate_document import prepare, translate_into
 
-    path, output = files["input"] or STANDARD_INPUT, files["output"]
+    path, output, began = files["input"] or STANDARD_INPUT, files["output"], time.monotonic()
     document = prepare(path, output, format, files["encoding"], options.get("target"))
-    result = translate_into(crosshead.load(task="translate", **options), document, output, {})
+    is_resumable, draft = can_resume(files), Draft(output) if output else None
+    try:
+        model = crosshead.load(task="translate", **options)
+        journal = Journal(draft, model, files) if draft and is_resumable else None
+        translator = InBulk(model, journal, files["on_error"] == "skip", document)
+        result = translate_into(translator, document, draft, {})
+        if journal:
+            journal.finish()
+    except OSError as error:
+        if not draft:
+            raise
+        raise CrossheadError(f"{error.strerror or error}, while writing {output}.") from error
+    finally:
+        if draft:
+            draft.discard()
     for warning in result.warnings:
         logger.warning("%s", warning)
     if result.needs_review:
         logger.info("%s: review %s.", document.name, some_of(result.needs_review, 50))
+    if output:
+        done = f"{result.passages:,} passages in {duration(time.monotonic() - began)}"
+        summary = f"{done}, {len(result.warnings) or 'no'} warnings. The output is in {output}."
+        logger.info("%s", summary, extra={"is_last": True})
+
+
+class InBulk:
+    """A translator whose results go through a journal. A passage that is skipped stays as it is."""
+
+    def __init__(
+        self, model: Any, journal: Journal | None, skips: bool, document: Document
+    ) -> None:
+        self.defaults, self._given, self._document = (
+            model.defaults,
+            (model, journal, skips),
+            document,
+        )
+
+    def iterate(self, texts: list[str]) -> Iterator[Generation]:
+        from .bulk import Bulk, Item
+
+        name, passages = self._document.name, self._document.passages
+        places = [f"{name}, {passage.place}" for passage in passages if passage.has_prose]
+        items = map(Item, texts, places, texts)
+        for item, fields in Bulk(*self._given, len(texts)).results(items):
+            if error := fields.get(ERROR):
+                why = error.removeprefix(f"{item.place}: ")
+                fields = {"text": item.given, "needs_review": True, "warnings": [why]}
+            yield Generation(**fields)

@@ -1,9 +1,10 @@
 """What every prediction command does: read rows, run a task, write each row with its result."""
 
 import sys
-from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import crosshead
 
@@ -11,40 +12,45 @@ from ..data.columns import QuestionInputs
 from ..data.draft import Draft
 from ..data.output import CELL_FORMATS, RECORD_FORMATS, output_format, writing
 from ..data.reading import rough_count
-from ..data.table import Row, as_text
-from ..data.writers import Write
+from ..data.table import as_text
+from ..data.writers import ERROR, Fields, Write
 from ..declarations.declaration import Declaration, fields_of
-from ..errors import CrossheadError, InputError, OptionError, logger
+from ..errors import CrossheadError, OptionError, logger
 from .inputs import RowInputs, open_inputs
+from .journal import Journal, can_resume
 
-# Rows wait here for their results, with all their other columns.
-HELD_CHARACTERS = 5_000_000
-CELL_OVERHEAD = 100
+if TYPE_CHECKING:  # it imports PyTorch
+    from .bulk import Item
+
+CELL_OVERHEAD = 100  # characters that a cell takes in memory, however short it is
 
 
 def predict(
     task: Declaration, texts: list[str], files: dict[str, Any], options: dict[str, Any]
 ) -> None:
     """Run the task on every input. The files are checked before the model is loaded."""
-    output = files["output"]
+    output, began = files["output"], time.monotonic()
     has_vectors = "vector" in task.result.__dataclass_fields__
     format = output_format(output, task.name, files["json"], has_vectors)
-    inputs = open_inputs(task, texts, files, options["model"])
+    inputs, is_resumable = open_inputs(task, texts, files, options["model"]), can_resume(files)
     table = inputs.table
     draft = Draft(output) if output else None
     is_table = format in CELL_FORMATS or (format in RECORD_FORMATS and table.format != "text")
-    run = Run(inputs, task.columns if is_table else None)
+    run = Run(task, inputs, is_table, skips=files["on_error"] == "skip")
     try:
         with writing(
             draft.path if draft else None, format, table, task.plain, task.hidden_columns
         ) as write:
             model = crosshead.load(task=task.name, **options)
+            run.journal = Journal(draft, model, files) if draft and is_resumable else None
             stopped = run.write_all(model, write)
         run.intact = True  # the writer has closed, so what it wrote can be opened
         if stopped:
             raise stopped
         if draft:
             draft.finish()
+        if run.journal:
+            run.journal.finish()
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -60,56 +66,90 @@ def predict(
     finally:
         if draft:
             draft.discard()
+    if files["input"] or output:
+        where = f"is in {output}" if output else "was printed"
+        logger.info("%s", run.summary(time.monotonic() - began, where), extra={"is_last": True})
 
 
 class Run:
-    def __init__(self, inputs: RowInputs, columns: Callable[..., Any] | None) -> None:
-        self.inputs, self.table, self.columns = inputs, inputs.table, columns
-        self.done = self.last = 0
+    def __init__(self, task: Declaration, inputs: RowInputs, is_table: bool, skips: bool) -> None:
+        self.inputs, self.table, self.skips = inputs, inputs.table, skips
+        self.columns = task.columns if is_table else None
+        self.journal: Journal | None = None
+        self.done = self.last = self.resumed = self.warned = self.skipped = 0
         self.started = self.intact = False
 
     def write_all(self, model: Any, write: Write) -> BaseException | None:
         """Write each result. Returns any error, so that the writer can close first."""
+        from .bulk import Bulk
+
         self.started = True
+        total = rough_count(self.table) if sys.stderr.isatty() else None
+        bulk, blank = Bulk(model, self.journal, self.skips, total), None
         try:
-            for row, fields, empty in self._results(model):
-                write(row, self.columns(fields, model.defaults) if self.columns else fields, empty)
+            for item, fields in bulk.results(self._items()):
+                (row, empty), error = item.owner, fields.get(ERROR)
+                if error:
+                    fields = blank = blank or blank_result(model)
+                self.resumed, self.skipped = bulk.resumed, self.skipped + bool(error)
+                warnings = [] if empty or error else fields["warnings"]
+                self.warned += bool(warnings)
+                if self.done >= self.resumed:  # the others were shown by the run that made them
+                    for warning in [error] if error else (f"{item.place}: {x}" for x in warnings):
+                        logger.warning("%s", warning)
+                fields = self.columns(fields, model.defaults) if self.columns else fields
+                write(row, {**fields, ERROR: error} if self.skips else fields, empty or bool(error))
                 self.done, self.last = self.done + 1, row.number
         except (CrossheadError, OSError, KeyboardInterrupt) as error:
             return error
         return None
 
-    def _results(self, model: Any) -> Iterator[tuple[Row, dict[str, Any], bool]]:
-        from ..tasks.task import END_OF_GROUP
+    def _items(self) -> Iterator["Item"]:
+        from .bulk import Item
 
-        waiting: deque[tuple[Row, bool]] = deque()
         own = 1 if isinstance(self.inputs, QuestionInputs) else 0  # the row's part of a pair
-
-        def read() -> Iterator[object]:
-            held = 0
-            for row in self.table.rows:
-                given = self.inputs(row)
-                text = given if isinstance(given, str) else given[own]
-                waiting.append((row, not text.strip()))
-                yield given
-                size = sum(len(as_text(cell)) + CELL_OVERHEAD for cell in row.cells.values())
-                held = size + (held if len(waiting) > 1 else 0)
-                if held > HELD_CHARACTERS and waiting:
-                    yield END_OF_GROUP
-
-        total = rough_count(self.table) if sys.stderr.isatty() else None
-        try:
-            for result in model.iterate(read(), total=total):
-                row, empty = waiting.popleft()
-                for warning in () if empty else result.warnings:
-                    logger.warning("%s: %s", self.table.place(row.number), warning)
-                yield row, fields_of(result), empty
-        except InputError as error:
-            row, _ = waiting[error.index - self.done]
-            raise error.problem.at(self.table.place(row.number)) from error
+        for row in self.table.rows:
+            place, given, fault = self.table.place(row.number), "", row.fault
+            try:
+                given = given if fault else self.inputs(row)  # type: ignore[assignment]
+            except CrossheadError as error:
+                fault = error
+            empty = not (given if isinstance(given, str) else given[own]).strip()
+            held = sum(len(as_text(cell)) + CELL_OVERHEAD for cell in row.cells.values())
+            yield Item((row, empty), place, given, held, fault)
 
     def how_far(self, draft: Draft | None) -> str:
+        """Keep what a run that has stopped had finished, and say what that is."""
+        if self.journal:
+            with suppress(OSError):  # the disk may be full
+                self.journal.commit()
+        cure = " --resume goes on from there." if self.journal and self.journal.has_results else ""
         if not self.done:
             return "No row was finished."
-        kept = f" They are in {draft.set_aside()}." if draft and self.intact else ""
-        return f"{self.done:,} rows were finished, up to {self.table.unit} {self.last}.{kept}"
+        partial = draft.set_aside() if draft and self.intact else None
+        if self.journal and partial:
+            with suppress(OSError):
+                self.journal.note_partial(partial)
+        finished = f"{self.done:,} rows were finished, up to {self.table.unit} {self.last}."
+        return finished + (f" They are in {partial}." if partial else "") + cure
+
+    def summary(self, seconds: float, where: str) -> str:
+        counts = {"from an earlier run": self.resumed, "skipped": self.skipped}
+        others = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
+        rows = f"{self.done:,} row{'s' * (self.done != 1)} in {duration(seconds)}"
+        return f"{rows}, {self.warned or 'none'} with warnings{others}. The output {where}."
+
+
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 100:
+        return f"{seconds:.1f} s"
+    return f"{minutes} min" if minutes < 100 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def blank_result(model: Any) -> Fields:
+    """What stands in a skipped row's place. A vector of NaN keeps an array's rows in step."""
+    fields = fields_of(model([None])[0])
+    if "vector" in fields:
+        return {**fields, "vector": [float("nan")] * len(model("").vector)}
+    return fields

@@ -34,6 +34,13 @@ class InputOutputOptions(TypedDict, total=False):
     input: Annotated[File | None, Option("Text, a table, a document, or a folder of documents.")]
     output: Annotated[File | None, Option("A file to write, in the format of its extension.")]
     json: Annotated[bool | None, Option("Write JSON Lines, one object per input.", flag="--json")]
+    resume: Annotated[bool | None, Option("Go on with a run that was stopped.", flag="--resume")]
+    on_error: Annotated[
+        str | None,
+        Option(
+            "skip puts a bad row's error in its place. By default, stop.", choices=("stop", "skip")
+        ),
+    ]
 
 
 def task_command(task: Declaration) -> Callable[..., None]:

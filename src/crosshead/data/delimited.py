@@ -29,7 +29,12 @@ class Parsed(NamedTuple):
 
 
 def read_delimited(
-    path: Path, format: str, source: Iterable[str], expected: Collection[str], header: bool | None
+    path: Path,
+    format: str,
+    source: Iterable[str],
+    expected: Collection[str],
+    header: bool | None,
+    goes_on: bool = False,
 ) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     lines: Iterator[Line] = enumerate(source, start=1)
@@ -59,7 +64,7 @@ def read_delimited(
             yield number, cells
 
     separator = delimiter.strip(NO_DELIMITER) or None
-    return from_grid(path, records(), expected, header, format=format, delimiter=separator)
+    return from_grid(path, records(), expected, header, goes_on, format=format, delimiter=separator)
 
 
 def parse(

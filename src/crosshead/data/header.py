@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import CrossheadError, Message, logger
 from . import column_names
 from .column_names import plain
-from .table import Row, Table, as_text, is_number, peek
+from .table import Row, Table, as_text, faulty, is_number, peek
 from .text_file import name_of
 
 Record = tuple[int, Sequence[Any]]  # a line's or row's number, and its cells
@@ -22,6 +22,7 @@ def from_grid(
     records: Iterable[Record],
     expected: Collection[str],
     has_header: bool | None,
+    goes_on: bool = False,
     **details: Any,
 ) -> Table:
     """Make a table of a grid. `expected` are column names that the caller asked for."""
@@ -52,7 +53,7 @@ def from_grid(
     columns = unique(names)
     header = [as_text(cell) for cell in dict(sample)[number]] if has_header else None
     data = (record for record in records if record[0] >= number + has_header)
-    rows = keyed(data, columns, first if has_header else None, f"{name}, {unit}")
+    rows = keyed(data, columns, first if has_header else None, f"{name}, {unit}", goes_on)
     details |= {"header": header, "header_number": number if has_header else None}
     return Table(path, columns=columns, rows=rows, **details)
 
@@ -130,7 +131,11 @@ def unique(names: Sequence[str]) -> list[str]:
 
 
 def keyed(
-    records: Iterable[Record], columns: Sequence[str], header: Sequence[str] | None, place: str
+    records: Iterable[Record],
+    columns: Sequence[str],
+    header: Sequence[str] | None,
+    place: str,
+    goes_on: bool,
 ) -> Iterator[Row]:
     """Key each row's cells by column. Empty rows are dropped, except within a single column."""
     gaps: list[int] = []
@@ -142,12 +147,16 @@ def keyed(
         if len(columns) > 1 and texts == header:  # files joined end to end
             continue
         if any(texts[len(columns) :]):
-            raise CrossheadError(
+            error = CrossheadError(
                 f"{place} {number}: {len(cells)} cells, but the table has {len(columns)} columns. "
                 "Put double quotes round any cell that contains the separator."
             )
+            kept = [*cells[: len(columns) - 1], " | ".join(texts[len(columns) - 1 :])]
+            row = faulty(number, dict(zip(columns, kept, strict=True)), error, goes_on)
+        else:
+            row = Row(number, dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False)))
         if header and len(cells) < len(columns) and any(header[len(cells) :]):
             logger.warning("%s %d has too few cells; the rest are taken as empty.", place, number)
         yield from (Row(gap, {columns[0]: ""}) for gap in gaps)
         gaps = []
-        yield Row(number, dict.fromkeys(columns, "") | dict(zip(columns, cells, strict=False)))
+        yield row

@@ -10,13 +10,13 @@ from ..errors import CrossheadError
 from . import column_names, label_studio
 from .column_names import plain
 from .spans import holds_spans
-from .table import Row, Table, peek
+from .table import Row, Table, faulty, peek
 from .text_file import name_of, read_lines
 
 MAX_DOCUMENT = 256 * 2**20  # characters of JSON, which unlike JSON Lines is held in memory whole
 
 
-def read_json_records(path: Path, encoding: str | None) -> Table:
+def read_json_records(path: Path, encoding: str | None, goes_on: bool = False) -> Table:
     """Read JSON or JSON Lines. The content decides, since either occurs under either extension."""
     name, lines = name_of(path), enumerate(read_lines(path, encoding, MAX_DOCUMENT), start=1)
     head: list[tuple[int, str]] = []
@@ -30,8 +30,8 @@ def read_json_records(path: Path, encoding: str | None) -> Table:
         raise CrossheadError(f"{name} is empty. Give it some text.")
     one_object = filled[0].lstrip()[0] == "{" and path.suffix.lower() != ".json"
     if is_json(filled[0]) if len(filled) == 2 else one_object:
-        values = ((at, decode(line, name, at)) for at, line in chain(head, lines) if line.strip())
-        sample, rest = peek(as_row(*value, f"{name}, line") for value in values)
+        numbered = ((at, line) for at, line in chain(head, lines) if line.strip())
+        sample, rest = peek(row_on(*line, name, goes_on) for line in numbered)
         return as_table(path, "jsonl", sample, rest)
 
     parts, size = [], 0
@@ -42,6 +42,13 @@ def read_json_records(path: Path, encoding: str | None) -> Table:
     records = records_of(decode("".join(parts), name, 1), name)
     rows = [as_row(number, record, f"{name}, record") for number, record in enumerate(records, 1)]
     return as_table(path, "json", rows, iter(rows), "record", len(rows))
+
+
+def row_on(number: int, line: str, name: str, goes_on: bool) -> Row:
+    try:
+        return as_row(number, decode(line, name, number), f"{name}, line")
+    except CrossheadError as error:
+        return faulty(number, {}, error, goes_on)
 
 
 def as_table(

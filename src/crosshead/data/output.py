@@ -74,7 +74,9 @@ def writing(
         with (extended_workbook if own else new_workbook)(path, table, hidden) as write:
             yield write
     else:
-        file = path and path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+        # Without the mark, Excel would read a CSV in the system's own encoding.
+        encoding = "utf-8-sig" if table.has_byte_order_mark and format in CELL_FORMATS else "utf-8"
+        file = path and path.open("w", encoding=encoding, errors="backslashreplace", newline="")
         with file or nullcontext(sys.stdout) as stream:
 
             def line(text: str) -> None:

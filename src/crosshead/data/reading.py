@@ -9,9 +9,17 @@ from .conll import is_conll, read_conll
 from .delimited import read_delimited
 from .fasttext import is_fasttext, read_fasttext
 from .json_records import read_json_records
-from .parquet import read_parquet
+from .parquet import parquet_parts, read_parquet
 from .table import Row, Table, peek
-from .text_file import MAX_LINE, STANDARD_INPUT, name_of, opened, read_lines, strip_newline
+from .text_file import (
+    MAX_LINE,
+    STANDARD_INPUT,
+    has_byte_order_mark,
+    name_of,
+    opened,
+    read_lines,
+    strip_newline,
+)
 
 FORMATS = {
     **{name: name for name in ("text", "csv", "tsv", "json", "jsonl", "xlsx", "parquet", "conll")},
@@ -35,9 +43,13 @@ def open_table(
     header: bool | None = None,
     expected: Collection[str] = (),
     whole: bool = False,
+    goes_on: bool = False,
 ) -> Table:
     """Open a file as a table. `default_format` holds where the extension says nothing. Plain text
-    gives a row for each line or, with `whole`, one row for it all."""
+    gives a row for each line or, with `whole`, one row for it all. With `goes_on`, a broken row has
+    a `fault` and raises nothing, wherever the next can still be found."""
+    if parquet_parts(path, format):
+        return read_parquet(path)
     if format is None and path.suffix.lower() in DOCUMENTS:
         raise CrossheadError(f"{path} is not plain text or a table. Save its text as .txt.")
     if format is not None and format.lower() not in (*FORMATS, "txt"):
@@ -70,11 +82,13 @@ def open_table(
             is_table = stated or header or sum(map(str.isdecimal, expected)) > 1
             if not is_table and default_format == "conll" and is_conll(sample):
                 return read_conll(path, lines)
-            return read_delimited(path, format, lines, expected, header)
+            table = read_delimited(path, format, lines, expected, header, goes_on)
+            table.has_byte_order_mark = has_byte_order_mark(path)
+            return table
         case "fasttext":
             return read_fasttext(path, read_lines(path, encoding))
         case "json" | "jsonl":
-            return read_json_records(path, encoding)
+            return read_json_records(path, encoding, goes_on)
         case "conll":
             return read_conll(path, read_lines(path, encoding))
     texts = [read_whole(path, encoding)] if whole else read_lines(path, encoding)

@@ -22,6 +22,13 @@ NUMBER = re.compile(r"[-+]?[$€£]?\d[\d., ]*(?:[eE][-+]?\d+)?\s?[%€]?|[-+]?[
 class Row(NamedTuple):
     number: int  # where it begins in the file
     cells: dict[str, Any]
+    fault: CrossheadError | None = None  # why it could not be read, if the caller would go on
+
+
+def faulty(number: int, cells: dict[str, Any], error: CrossheadError, goes_on: bool) -> Row:
+    if goes_on:
+        return Row(number, cells, error)
+    raise error
 
 
 @dataclass
@@ -38,6 +45,7 @@ class Table:
     count: int | None = None  # of rows, where that is known without reading them
     unwritten: tuple[str, ...] = ()  # columns that are read, but left out of the output
     annotated: tuple[str, ...] = ()  # columns that annotators filled in, where the file says so
+    has_byte_order_mark: bool = False
     added_prefix: str = "predicted_"  # of the columns that the output gains
     last_number: int | None = None  # of the file's own rows, if the output gains others
     sample: list[Row] = field(init=False)

@@ -38,6 +38,14 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         yield binary
 
 
+def has_byte_order_mark(path: Path) -> bool:
+    """Of a file that can be read twice."""
+    if path == STANDARD_INPUT or not path.is_file():
+        return False
+    with opened(path) as file:
+        return file.read(3).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
 class Rejoined(io.RawIOBase):
     """A pipe cannot rewind, so this reads the sample again and then goes on with the rest."""
 

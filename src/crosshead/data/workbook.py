@@ -53,7 +53,7 @@ def read_workbook(
     rows = enumerate(chosen.iter_rows() if chosen.start else (), start=1)
     records = ((at, [*margin, *row] if row.count("") < len(row) else []) for at, row in rows)
     details = {"format": "xlsx", "unit": "row", "sheet": chosen.name, "count": chosen.height}
-    return from_grid(path, records, expected, header, **details)
+    return from_grid(path, records, expected, header, False, **details)
 
 
 def find_sheet(path: Path, names: list[str], wanted: str) -> str:

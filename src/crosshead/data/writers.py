@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import struct
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,11 +19,19 @@ Fields = Mapping[str, Any]  # a result's
 Write = Callable[[Row, Fields, bool], None]
 
 Hidden = Callable[[Fields], Collection[str]]  # given a result, the fields that get no column
+DECIMAL = re.compile(r"[-+]?\d+(?:[. ]\d{3})*([.,])\d+\s?[%€]?")
+ERROR = "error"  # the field that says why a row was skipped. It is written for an empty row too.
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def to_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=as_text)
+    try:
+        return json.dumps(value, ensure_ascii=False, default=as_text, allow_nan=False)
+    except ValueError:  # JSON has no such numbers: NaN is a missing one, and the others stay text
+        written = json.dumps(value, default=as_text)
+        return to_json(
+            json.loads(written, parse_constant=lambda one: None if one == "NaN" else one)
+        )
 
 
 def added_names(table: Table, fields: Sequence[str]) -> dict[str, str]:
@@ -34,6 +43,10 @@ def added_names(table: Table, fields: Sequence[str]) -> dict[str, str]:
     return {field: f"{table.added_prefix}{field}{suffix}" for field in fields}
 
 
+def shown(fields: Fields, name: str, empty: bool) -> object:
+    return None if empty and name != ERROR else fields[name]
+
+
 class Cells:
     """A row and its result as flat cells. The first result decides which columns are added."""
 
@@ -42,8 +55,8 @@ class Cells:
         self.added: dict[str, str] = {}
 
     def header(self, fields: Fields) -> list[str]:
-        shown = [one for one in fields if one not in self.hidden(fields)]
-        self.added = added_names(self.table, shown)
+        wanted = [one for one in fields if one not in self.hidden(fields)]
+        self.added = added_names(self.table, wanted)
         return [*(self.table.header or self.table.written), *self.added.values()]
 
     def own(self, row: Row) -> list[object]:
@@ -61,7 +74,7 @@ class Cells:
                 return ("," if name == "labels" else " ").join(map(str, value))
             return to_json(value) if isinstance(value, list | dict) else value
 
-        return [None if empty else flat(name, fields[name]) for name in self.added]
+        return [flat(name, shown(fields, name, empty)) for name in self.added]
 
 
 def escape_formula(cell: object) -> str:
@@ -78,13 +91,26 @@ def unescaped(row: Row) -> Row:
     return Row(row.number, row.cells | plain)
 
 
+def has_decimal_commas(table: Table) -> bool:
+    """Whether a file with semicolons writes its numbers with commas more often than with points."""
+    cells = (cell for column in table.columns for cell in table.sampled(column))
+    marks = [found[1] for cell in cells if (found := DECIMAL.fullmatch(cell))]
+    return table.delimiter == ";" and marks.count(",") > marks.count(".")
+
+
 def delimited(stream: TextIO, table: Table, delimiter: str, hidden: Hidden) -> Write:
     cells, writer = Cells(table, hidden), csv.writer(stream, delimiter=delimiter)
+    mark = "," if has_decimal_commas(table) else "."
+
+    def local(value: object) -> object:
+        return as_text(value).replace(".", mark) if isinstance(value, float) else value
 
     def write(row: Row, fields: Fields, empty: bool) -> None:
         if not cells.added:
             writer.writerow(map(escape_formula, cells.header(fields)))
-        writer.writerow(map(escape_formula, [*cells.own(row), *cells.predicted(fields, empty)]))
+        writer.writerow(
+            map(escape_formula, [*cells.own(row), *map(local, cells.predicted(fields, empty))])
+        )
 
     return write
 
@@ -95,7 +121,7 @@ def record(table: Table, row: Row, fields: Fields, empty: bool) -> Fields:
         return fields
     added = added_names(table, list(fields))
     own = {name: cell for name, cell in row.cells.items() if name not in table.unwritten}
-    return own | {name: None if empty else fields[field] for field, name in added.items()}
+    return own | {name: shown(fields, field, empty) for field, name in added.items()}
 
 
 @contextmanager

@@ -108,7 +108,9 @@ def field_columns(result: Fields, options: Mapping[str, Any]) -> Fields:
     found, ours = result["fields"] or {}, {**result}
     del ours["fields"]
     names = extraction_schema(options)["properties"]
-    return {f"field_{name}" if name in ours else name: found.get(name) for name in names} | ours
+    return {
+        f"field_{name}" if name in (*ours, "error") else name: found.get(name) for name in names
+    } | ours
 
 
 CHAT = Declaration(

@@ -86,7 +86,7 @@ def prepare(
 
 
 def translate_into(
-    translator: Translates, document: Document, output: Path | None, options: dict[str, Any]
+    translator: Translates, document: Document, output: Path | Draft | None, options: dict[str, Any]
 ) -> TranslatedDocument:
     """Translate a prepared document, and write it to `output` or else to standard output."""
     prose = [passage for passage in document.passages if passage.has_prose]
@@ -108,16 +108,17 @@ def translate_into(
     return TranslatedDocument(len(prose), *(list(dict.fromkeys(x)) for x in (doubtful, warnings)))
 
 
-def write(content: bytes, output: Path | None) -> None:
+def write(content: bytes, output: Path | Draft | None) -> None:
     if output is None:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
         return
-    draft = Draft(output)
+    draft = output if isinstance(output, Draft) else Draft(output)
     try:
         draft.path.write_bytes(content)
         draft.finish()
     except OSError as error:
-        raise CrossheadError(f"{error.strerror or error}, while writing {output}.") from error
+        raise CrossheadError(f"{error.strerror or error}, while writing {draft.output}.") from error
     finally:
-        draft.discard()
+        if draft is not output:
+            draft.discard()

@@ -1,0 +1,148 @@
+"""A run that is killed at any moment goes on to the very bytes of an unbroken one."""
+
+import json
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy
+import pytest
+
+from crosshead.data.draft import Draft
+from crosshead.data.reading import open_table
+
+from .. import tiny
+
+# Forks the command, to pay for its imports once. Each child sends itself SIGKILL at a random call
+# of a function, counted from its first result, and the next resumes.
+KILLER = """
+import json, os, random, signal, sys
+import crosshead.tasks.loading, crosshead.data.workbook_writer, crosshead.data.workbook
+from crosshead.cli import bulk, journal, main
+journal.COMMIT_SECONDS, bulk.GROUP_INPUTS, draw, add = 0, 5, random.Random(0), journal.Journal.add
+
+def doomed(calls):
+    def count(frame, event, argument):
+        nonlocal calls
+        if (calls := calls - 1) < 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+    journal.Journal.add = lambda *given: sys.setprofile(count) or add(*given)
+
+for arguments in json.loads(sys.argv[1]):
+    for calls in (draw.randrange(300), draw.randrange(6000), None):
+        if not (child := os.fork()):
+            sys.argv = ["crosshead", *arguments, "--resume"]
+            calls is None or doomed(calls)
+            main()
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status == (0 if calls is None else -signal.SIGKILL), (arguments, calls, status)
+"""
+
+
+@pytest.fixture
+def source(tmp_path):
+    draw, path = random.Random(0), tmp_path / "in.csv"
+    texts = (
+        " ".join(draw.choices(["a", "cat", "red", "☃"], k=draw.randrange(9))) for _ in range(90)
+    )
+    path.write_text("id,text\n" + "".join(f"{at},{one}\n" for at, one in enumerate(texts)))
+    return path
+
+
+def test_every_format_after_kills(command, source, tmp_path, tiny_classifier, monkeypatch):
+    monkeypatch.setattr("crosshead.cli.bulk.GROUP_INPUTS", 5)
+    tiny.write(Path("t5"), "t5")
+    Path("in.md").write_text("".join(f"Line {at}.\n\n" for at in range(30)))
+    assert (
+        command("classify", "--model", tiny_classifier, "--input", source, "--output", "in.xlsx")[0]
+        == 0
+    )
+    classify = "classify", "--model", str(tiny_classifier), "--input"
+    runs = {
+        f"a.{one}": [*classify, "in.csv"] for one in ("csv", "tsv", "json", "jsonl", "txt", "xlsx")
+    }
+    runs |= {
+        "b.xlsx": [*classify, "in.xlsx"],
+        "b.csv": [*classify, "in.csv", "--precision", "float32"],
+    }
+    runs["a.npy"] = ["embed", *classify[1:], "in.csv"]
+    runs["a.md"] = ["translate", "--model", "t5", "--input", "in.md", "--to", "de"]
+    runs["a.md"] += "--max-new-tokens", "3", "--no-check"
+    for folder in ("whole", "killed"):
+        Path(folder).mkdir()
+    for name, arguments in runs.items():
+        assert command(*arguments, "--threads", 1, "--output", f"whole/{name}")[0] == 0
+    given = [[*own, "--threads", "1", "--output", f"killed/{name}"] for name, own in runs.items()]
+    run = subprocess.run([sys.executable, "-c", KILLER, json.dumps(given)], capture_output=True)
+    assert run.returncode == 0, run.stderr.decode()[-2000:]
+    assert run.stderr.count(b"from an earlier run") >= 7
+    whole, killed = (
+        {x.name: x.read_bytes() for x in Path(one).iterdir()} for one in ("whole", "killed")
+    )
+    assert killed == whole
+
+
+@pytest.fixture
+def stopped(command, source, tiny_classifier, tmp_path):
+    """The arguments of a run that has stopped at a bad last row."""
+    source.write_text(source.read_text() + "90,a cat\n" * 120 + "91,one,too many\n")
+    shutil.copytree(tiny_classifier, "model")
+    arguments = "classify", "--model", "model", "--input", source, "--output", "out.csv"
+    assert "--resume goes on" in command(*arguments)[2]
+    return *arguments, "--on-error", "skip"
+
+
+@pytest.mark.parametrize("change", ["input", "model", "options"])
+def test_a_change_is_refused_and_loses_nothing(command, stopped, source, change):
+    path = {"input": source, "model": Path("model/config.json"), "options": source}[change]
+    before, more = path.read_bytes(), ["--min-score", 0.5] * (change == "options")
+    path.write_bytes(before + b"\n" * (change != "options"))
+    status, _, errors = command(*stopped, "--resume", *more)
+    assert (status, f"other {change}" in errors) == (1, True)
+    path.write_bytes(before)
+    assert "210 from an earlier run" in command(*stopped, "--resume")[2]
+
+
+def test_a_line_that_was_cut_short_is_done_again(command, stopped):
+    journal = Path("out.csv.unfinished/results.jsonl")
+    journal.write_bytes(journal.read_bytes()[:-9] + b"\0" * 9)
+    assert "from an earlier run" in command(*stopped, "--resume")[2]
+    resumed = Path("out.csv").read_bytes()
+    assert "from an earlier run" not in command(*stopped)[2]
+    assert Path("out.csv").read_bytes() == resumed
+
+
+def test_a_second_run_and_a_pipe_are_refused(command, stopped, tmp_path):
+    draft = Draft(tmp_path / "out.csv")
+    assert "Another run is in progress" in command(*stopped)[2]
+    draft.discard()
+    assert "210 from an earlier run" in command(*stopped, "--resume")[2]
+    assert "needs files" in command("classify", "--resume", stdin=b"Fine.")[2]
+
+
+def test_each_kind_of_bad_row_is_skipped_in_its_place(command, tiny_classifier):
+    lines = [
+        '{"text": [1]}',
+        '{"text": "a"}',
+        '{"text": "b',
+        '{"text": "\\ud800"}',
+        '{"text": "c"}',
+    ]
+    Path("in.jsonl").write_text("\n".join(lines))
+    given = "--model", tiny_classifier, "--input", "in.jsonl", "--on-error", "skip", "--output"
+    assert "3 skipped" in command("classify", *given, "out.csv")[2]
+    rows = [row.cells for row in open_table(Path("out.csv")).rows]
+    assert [bool(row["predicted_label"]) for row in rows] == [False, True, False, False, True]
+    assert [row["predicted_error"][:16] for row in rows] == [
+        f"in.jsonl, line {at}" if at in (1, 3, 4) else "" for at in range(1, 6)
+    ]
+    command("embed", *given, "out.npy")
+    assert numpy.isnan(numpy.load("out.npy")).all(axis=1).tolist() == [
+        True,
+        False,
+        True,
+        True,
+        False,
+    ]
