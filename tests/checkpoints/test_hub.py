@@ -100,29 +100,23 @@ def test_only_what_is_needed_is_downloaded_and_only_once(hub):
     assert hub.paths == []
 
 
-def test_with_no_network_a_cached_model_loads_and_another_says_why(hub, tmp_path):
-    (needed,) = hub.locate("me/tiny")
-    next(tmp_path.glob("cache/*/.crosshead/*.1")).unlink()  # as if another program had fetched it
-    hub.shutdown()
-    hub.server_close()
-    cached, other, embedder = hub.locate("me/tiny", "me/other", "modules of me/tiny")
-    assert cached == needed
-    assert "Connect to the network" in other
-    assert "the cache lacks modules.json" in embedder
-
-    (absent := tmp_path / "cache/models--me--tiny/.no_exist" / COMMIT).mkdir(parents=True)
-    (absent / "modules.json").touch()
-    assert hub.locate("modules of me/tiny") == [needed]
-
-
-def test_a_name_keeps_its_commit_when_another_program_moves_main(hub, tmp_path):
+def test_with_no_network_a_name_keeps_its_commit_and_a_gap_is_no_absence(hub, tmp_path):
     (needed,) = hub.locate("me/tiny")
     model = tmp_path / "cache/models--me--tiny"
+    next(model.glob(".crosshead/*.1")).unlink()  # as if another program had fetched it
+    shutil.copytree(model, marked := model.with_name("models--me--marked"))
+    (absent := marked / ".no_exist" / COMMIT).mkdir(parents=True, exist_ok=True)
+    (absent / "modules.json").touch()
     shutil.copytree(model / "snapshots" / COMMIT, newer := model / "snapshots" / ("b" * 40))
     (newer / "newer").touch()
     (model / "refs/main").write_text(newer.name)
-    hub.paths.clear()
-    assert (hub.locate("me/tiny"), hub.paths) == ([needed], [])
+    hub.shutdown()
+    hub.server_close()
+    names = "me/tiny", "me/other", "modules of me/tiny", "modules of me/marked"
+    cached, other, unsure, sure = hub.locate(*names)
+    assert cached == sure == needed
+    assert "Connect to the network" in other
+    assert "the cache lacks modules.json" in unsure
 
 
 @pytest.mark.parametrize(

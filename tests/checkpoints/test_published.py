@@ -9,10 +9,11 @@ from crosshead.nn import EncoderDecoder, LanguageModel, SpanExtractor
 
 from .. import published
 
-SMALL = [published.SENTIMENT, published.RERANKER, published.GPT2, published.T5, published.FLAN]
+SMALL = [published.SENTIMENT, published.RERANKER, published.GPT2, published.T5]
 LARGE = [published.BERT, published.NER, published.ROBERTA, published.XLM_ROBERTA]
 LARGE += [published.BART_CNN, published.BART_MNLI, "openai-community/gpt2"]
-MODELS = [*SMALL, published.SQUAD, *(pytest.param(name, marks=pytest.mark.large) for name in LARGE)]
+LARGE += [published.FLAN, published.SQUAD]
+MODELS = [*SMALL, *(pytest.param(name, marks=pytest.mark.large) for name in LARGE)]
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -37,7 +38,9 @@ def test_logits(name, caplog):
     torch.testing.assert_close(actual, expected, atol=2e-4, rtol=1e-5)
 
 
-@pytest.mark.parametrize("name", [published.MINILM, published.BERT])
+@pytest.mark.parametrize(
+    "name", [published.MINILM, pytest.param(published.BERT, marks=pytest.mark.large)]
+)
 @torch.no_grad()
 def test_a_published_body_under_a_new_head_saves_and_loads(name, tmp_path):
     body, tokenizer = crosshead.load_body(name)

@@ -19,7 +19,8 @@ from .. import tiny
 # of a function, counted from its first result, and the next resumes.
 KILLER = """
 import json, os, random, signal, sys
-import crosshead.tasks.loading, crosshead.data.workbook_writer, crosshead.data.workbook
+import crosshead.data.workbook_writer, crosshead.data.workbook
+crosshead.load("t5", "generate", threads=1)("a", max_new_tokens=1)
 from crosshead.cli import bulk, journal, main
 journal.COMMIT_SECONDS, bulk.GROUP_INPUTS, draw, add = 0, 5, random.Random(0), journal.Journal.add
 

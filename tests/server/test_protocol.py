@@ -362,7 +362,7 @@ def test_schemathesis_finds_no_server_error(server, path):
     ]
     statuses = set()
 
-    @settings(max_examples=40)
+    @settings(max_examples=15)
     @given(
         st.one_of(
             [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]

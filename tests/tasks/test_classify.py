@@ -85,7 +85,7 @@ def test_progress_goes_to_standard_error_when_asked_for(classify, capsys):
     [
         (None, "not NoneType"),
         (b"bytes", "not bytes"),
-        (["Fine.", float("nan")], "Input 2: A text must be a string, not float"),
+        (["Fine.", 1.5], "Input 2: A text must be a string, not float"),
         (("a", "b", "c"), "batch as a list"),
         ("half a pair \ud83d", "not valid Unicode"),
         pytest.param("a" * 2_000_001, "limit of 2,000,000", id="too long"),

@@ -35,16 +35,17 @@ COLUMNS = {
 }
 FORKS = """
 import multiprocessing, sys, torch, crosshead
-task = crosshead.load(sys.argv[1], precision=sys.argv[2], threads=2)
 texts = ["a cat " * 9] * 64
 def labels(*_):
     return [one.label for one in task(texts)]
-expected = labels()
-with multiprocessing.get_context("fork").Pool(2) as pool:
-    assert pool.map(labels, [0, 1]) == [expected] * 2
-    assert [one.label for one in pool.map(task, texts[:2])] == expected[:2]
-assert list(torch.utils.data.DataLoader([0], num_workers=1, collate_fn=labels)) == [expected]
-assert labels() == expected
+for precision in ("int8", "float32"):
+    task = crosshead.load(sys.argv[1], precision=precision, threads=2)
+    expected = labels()
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map(labels, [0, 1]) == [expected] * 2
+        assert [one.label for one in pool.map(task, texts[:2])] == expected[:2]
+    assert list(torch.utils.data.DataLoader([0], num_workers=1, collate_fn=labels)) == [expected]
+    assert labels() == expected
 """
 
 
@@ -86,11 +87,8 @@ def test_what_is_no_text_is_refused_before_any_work(task, monkeypatch):
         task(pandas.DataFrame({"id": [1], "review": ["a"]}))
 
 
-@pytest.mark.parametrize("precision", ["int8", "float32"])
-def test_forked_workers(tiny_classifier, precision):
-    subprocess.run(
-        [sys.executable, "-c", FORKS, tiny_classifier, precision], check=True, timeout=120
-    )
+def test_forked_workers(tiny_classifier):
+    subprocess.run([sys.executable, "-c", FORKS, tiny_classifier], check=True, timeout=120)
 
 
 def test_copies_keep_options_and_changed_weights(tiny_classifier, tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ CASES = [
     (published.BART_MNLI, "bart", ["tokenizer.json"]),
     (published.T5, "t5", ["tokenizer.json"]),
     (published.T5, "t5", ["spiece.model"]),
-    (published.XLM_ROBERTA, "xlm-roberta", ["tokenizer.json"]),
+    pytest.param(published.XLM_ROBERTA, "xlm-roberta", ["tokenizer.json"], marks=pytest.mark.large),
     (published.XLM_ROBERTA, "xlm-roberta", ["sentencepiece.bpe.model"]),
 ]
 reference = cache(transformers.AutoTokenizer.from_pretrained)

@@ -36,7 +36,7 @@ def functions_of(task: Any) -> tuple[str | None, ...]:
 
 
 class TextClassification(Exchange):
-    summary = "Score each label: the model's own, or any candidate_labels that it takes."
+    summary = "Score each label, for each text."
 
     class Parameters(bodies.Strict):
         top_k: int | None = Field(None, ge=1, description="Return only this many labels.")

@@ -151,7 +151,9 @@ class TextReply(Reply):
         offset = self._offsets[index] if index in self._offsets else len(self._prompt(index))
         for token, logprob, likeliest in scored:
             own, others = self._entry(token, logprob), [self._entry(*one) for one in likeliest]
-            top = {one["token"]: one["logprob"] for one in (*others, own)}
+            top: Json = {}
+            for one in (*others, own):  # of two tokens that are spelled alike, the likelier
+                top.setdefault(one["token"], one["logprob"])
             values = own["token"], own["logprob"], top, offset
             for column, value in zip(found.values(), values, strict=True):
                 column.append(value)
