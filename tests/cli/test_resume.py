@@ -18,10 +18,12 @@ from .. import tiny
 # Forks the command, to pay for its imports once. Each child sends itself SIGKILL at a random call
 # of a function, counted from its first result, and the next resumes.
 KILLER = """
-import json, os, random, signal, sys
+import json, os, random, signal, sys, typer
 import crosshead.data.workbook_writer, crosshead.data.workbook
 crosshead.load("t5", "generate", threads=1)("a", max_new_tokens=1)
+import crosshead.cli
 from crosshead.cli import bulk, journal, main
+crosshead.cli.application = lambda built=typer.main.get_command(crosshead.cli.application()): built
 journal.COMMIT_SECONDS, bulk.GROUP_INPUTS, draw, add = 0, 5, random.Random(0), journal.Journal.add
 
 def doomed(calls):
@@ -36,7 +38,11 @@ for arguments in json.loads(sys.argv[1]):
         if not (child := os.fork()):
             sys.argv = ["crosshead", *arguments, "--resume"]
             calls is None or doomed(calls)
-            main()
+            try:
+                main()
+            except SystemExit as end:
+                print(end.code or '', file=sys.stderr, flush=True)
+                os._exit(bool(end.code))  # without a second of clearing up
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         assert status == (0 if calls is None else -signal.SIGKILL), (arguments, calls, status)
 """
