@@ -82,11 +82,8 @@ class InBulk:
     def __init__(
         self, model: Any, journal: Journal | None, skips: bool, document: Document
     ) -> None:
-        self.defaults, self._given, self._document = (
-            model.defaults,
-            (model, journal, skips),
-            document,
-        )
+        self.defaults, self._document = model.defaults, document
+        self._model, self._journal, self._skips = model, journal, skips
 
     def iterate(self, texts: list[str]) -> Iterator[Generation]:
         from .bulk import Bulk, Item
@@ -94,7 +91,8 @@ class InBulk:
         name, passages = self._document.name, self._document.passages
         places = [f"{name}, {passage.place}" for passage in passages if passage.has_prose]
         items = map(Item, texts, places, texts)
-        for item, fields in Bulk(*self._given, len(texts)).results(items):
+        bulk = Bulk(self._model, self._journal, self._skips, len(texts))
+        for item, fields in bulk.results(items):
             if error := fields.get(ERROR):
                 why = error.removeprefix(f"{item.place}: ")
                 fields = {"text": item.given, "needs_review": True, "warnings": [why]}

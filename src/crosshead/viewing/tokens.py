@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import CrossheadError
+from ..text.spellings import BYTES
 from ..text.tokenizer import Tokenizer
 from ..text.words import continues
 
 UNSEEN = str.maketrans({"\n": "↵", "\t": "⇥", "\r": "␍", " ": "␣"})
-# A byte-level vocabulary spells a printable byte as itself, and the others from U+0100 on.
-PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
-BYTES = dict(enumerate(sorted(set(range(256)) - set(PRINTABLE)), 256))
 
 
 class Token(NamedTuple):
