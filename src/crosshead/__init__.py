@@ -20,6 +20,7 @@ from .errors import CrossheadError
 
 if TYPE_CHECKING:
     from . import nn
+    from . import ray as ray
     from .checkpoints.loading import load_body, load_model
     from .checkpoints.saving import save
     from .evaluation.evaluate import evaluate
@@ -75,8 +76,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "nn":
-        return import_module(".nn", __name__)
+    if name in ("nn", "ray"):  # `ray` is an extra, so `import *` leaves it out
+        return import_module(f".{name}", __name__)
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
     if name not in __all__:

@@ -68,6 +68,10 @@ class CrossheadError(Exception):
         return CrossheadError(Message("{}: {}", place, self))
 
 
+class EmptyFileError(CrossheadError):
+    """A file has nothing to read, which is no fault in one part among others."""
+
+
 class OptionError(CrossheadError):
     """An error that mentions options. It takes the arguments of `Message`."""
 

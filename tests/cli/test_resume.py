@@ -68,12 +68,17 @@ def test_every_format_after_kills(command, source, tmp_path, tiny_classifier, mo
     )
     classify = "classify", "--model", str(tiny_classifier), "--input"
     runs = {
-        f"a.{one}": [*classify, "in.csv"] for one in ("csv", "tsv", "json", "jsonl", "txt", "xlsx")
+        f"a.{one}": [*classify, "in.csv"]
+        for one in ("csv", "tsv", "json", "jsonl", "txt", "xlsx", "parquet")
     }
     runs |= {
         "b.xlsx": [*classify, "in.xlsx"],
         "b.csv": [*classify, "in.csv", "--precision", "float32"],
     }
+    Path("parts").mkdir()
+    for part in ("1.csv", "2.csv"):
+        shutil.copy(source, Path("parts", part))
+    runs["folder"] = [*classify, "parts"]
     runs["a.npy"] = ["embed", *classify[1:], "in.csv"]
     runs["a.md"] = ["translate", "--model", "t5", "--input", "in.md", "--to", "de"]
     runs["a.md"] += "--max-new-tokens", "3", "--no-check"
@@ -86,7 +91,8 @@ def test_every_format_after_kills(command, source, tmp_path, tiny_classifier, mo
     assert run.returncode == 0, run.stderr.decode()[-2000:]
     assert run.stderr.count(b"from an earlier run") >= 7
     whole, killed = (
-        {x.name: x.read_bytes() for x in Path(one).iterdir()} for one in ("whole", "killed")
+        {x.relative_to(one): x.is_dir() or x.read_bytes() for x in Path(one).rglob("*")}
+        for one in ("whole", "killed")
     )
     assert killed == whole
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import weakref
 
+import datasets
 import joblib
 import numpy
 import pandas
@@ -31,6 +32,8 @@ COLUMNS = {
     "arrow": pyarrow.chunked_array([TEXTS[:1], TEXTS[1:]]),
     "pandas table": pandas.DataFrame({"id": [1, 2, 3], "Text": TEXTS}),
     "polars table": polars.DataFrame({"note": TEXTS}),
+    "datasets": datasets.Dataset.from_dict({"review": TEXTS})["review"],
+    "datasets table": datasets.Dataset.from_dict({"id": [1, 2, 3], "text": TEXTS}),
     "arrow table": pyarrow.table({"id": [1, 2, 3], "text": TEXTS}),
 }
 FORKS = """

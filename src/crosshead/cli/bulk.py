@@ -2,16 +2,14 @@
 
 import math
 import time
-from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..data.writers import ERROR, Fields
-from ..declarations.declaration import fields_of
 from ..errors import CrossheadError, InputError
 from ..tasks.generation_task import GenerationTask
-from ..tasks.task import END_OF_GROUP, GROUP_CHARACTERS, GROUP_INPUTS, characters_in
+from ..tasks.group_runner import GroupRunner, Outcome
+from ..tasks.task import GROUP_CHARACTERS, GROUP_INPUTS, characters_in
 from .flags import spell
 from .journal import Journal
 
@@ -32,22 +30,15 @@ class Item(NamedTuple):
     fault: CrossheadError | None = None
 
 
+Group = tuple[list[Item], bool]  # and whether it ends where it would in an unbroken run
+
+
 class Bulk:
     """With `skips`, a bad input's result has only the field `ERROR`."""
 
     def __init__(self, model: Any, journal: Journal | None, skips: bool, total: int | None) -> None:
         self._model, self._journal, self._skips, self._total = model, journal, skips, total
         self.resumed = 0
-        self._budget = math.inf  # characters in a group
-        # Only a quantised result is the same in any group, so only then may the clock size them.
-        self._is_timed = bool(journal) and model.runtime.quantised
-        if self._is_timed:
-            self._budget = FIRST_CHARACTERS
-        elif journal and model.device.type == "cpu":
-            self._budget = STEADY_CHARACTERS[isinstance(model, GenerationTask)]
-        self._feed: deque[Any] = deque()
-        self._stream: Iterator[Any] | None = None
-        self._fed = 0  # inputs that this stream has answered
 
     def results(self, items: Iterable[Item]) -> Iterator[tuple[Item, Fields]]:
         rest = iter(items)
@@ -59,65 +50,73 @@ class Bulk:
             self.resumed += 1
             yield item, fields
         self._total = self._total and max(self._total - self.resumed, 1)
-        for group, is_whole in self._groups(rest):
-            began, results = time.monotonic(), self._run(group)
-            if self._is_timed:
-                speed = sum(map(cost, group)) / max(time.monotonic() - began, 1e-3)
-                self._budget = min(speed * GROUP_SECONDS, FASTEST_GROWTH * self._budget)
-            if self._journal and (is_whole or self._is_timed):
+        for (group, is_whole), outcomes in self._outcomes(rest):
+            results = self._in_place(group, outcomes)
+            if self._journal and (is_whole or self._model.runtime.quantised):
                 self._journal.add(results)
             yield from zip(group, results, strict=True)
-        if self._stream:
-            self._feed.append(self)
-            next(self._stream, None)  # which closes its progress bar
 
-    def _groups(self, items: Iterator[Item]) -> Iterator[tuple[list[Item], bool]]:
-        """Each group, and whether it ends where it would in an unbroken run."""
-        group: list[Item] = []
-        size = held = 0
-        try:
-            for item in items:
-                if item.fault and not self._skips:
-                    raise item.fault
-                group.append(item)
-                size, held = size + cost(item), held + item.held
-                is_full = size >= min(self._budget, GROUP_CHARACTERS) or held > HELD_CHARACTERS
-                if is_full or len(group) == GROUP_INPUTS:
-                    yield group, True
-                    group, size, held = [], 0, 0
-        except CrossheadError:
-            if group:  # the rows before the bad one
-                yield group, False
-            raise
-        if group:
-            yield group, True
-
-    def _run(self, group: list[Item]) -> list[Fields]:
-        faults = {at: item.fault for at, item in enumerate(group) if item.fault}
-        while True:
-            sound = [at for at in range(len(group)) if at not in faults]
+    def _outcomes(self, items: Iterator[Item]) -> Iterator[tuple[Group, Sequence[Outcome]]]:
+        """Each group, with the outcomes of its inputs."""
+        runner, budget = GroupRunner(self._model, total=self._total), math.inf
+        # Only a quantised result is the same in any group, so only then may the clock size them.
+        if is_timed := bool(self._journal) and self._model.runtime.quantised:
+            budget = FIRST_CHARACTERS
+        elif self._journal and self._model.device.type == "cpu":
+            budget = steady_budget(self._model)
+        for group, is_whole in grouped(items, lambda: budget, self._skips):  # noqa: B023
+            began = time.monotonic()
             try:
-                found = iter(self._predict([group[at].given for at in sound]))
-                break
+                outcomes = runner.run(inputs_of(group), self._skips)
             except InputError as error:
-                at, self._stream = sound[error.index - self._fed], None
-                faults[at] = error.problem.at(group[at].place)
-                if not self._skips:
-                    raise faults[at] from error
-        return [
-            {ERROR: faults[at].message.spelled(spell)} if at in faults else fields_of(next(found))
-            for at in range(len(group))
-        ]
+                raise error.problem.at(group[error.index].place) from error
+            if is_timed:
+                speed = sum(map(cost, group)) / max(time.monotonic() - began, 1e-3)
+                budget = min(speed * GROUP_SECONDS, FASTEST_GROWTH * budget)
+            yield (group, is_whole), outcomes
+        runner.close()
 
-    def _predict(self, inputs: list[Any]) -> list[Any]:
-        """One call of the task serves every group, since it remembers sentences and has one bar."""
-        if self._stream is None:
-            self._feed, self._fed = deque(), 0
-            self._stream = self._model.iterate(iter(self._feed.popleft, self), total=self._total)
-        self._feed += [*inputs, END_OF_GROUP]
-        results = list(islice(self._stream, len(inputs)))
-        self._fed += len(inputs)
+    def _in_place(self, group: list[Item], outcomes: Sequence[Outcome]) -> list[Fields]:
+        rest, results = iter(outcomes), []
+        for item in group:
+            outcome = item.fault or next(rest)
+            if isinstance(outcome, CrossheadError):
+                fault = item.fault or outcome.at(item.place)
+                if not self._skips:
+                    raise fault
+                outcome = {ERROR: fault.message.spelled(spell)}
+            results.append(outcome)
         return results
+
+
+def grouped(items: Iterable[Item], budget: Callable[[], float], skips: bool) -> Iterator[Group]:
+    """Groups of about `budget()` characters. The rows before a bad one come before its error."""
+    group: list[Item] = []
+    size = held = 0
+    try:
+        for item in items:
+            if item.fault and not skips:
+                raise item.fault
+            group.append(item)
+            size, held = size + cost(item), held + item.held
+            is_full = size >= min(budget(), GROUP_CHARACTERS) or held > HELD_CHARACTERS
+            if is_full or len(group) == GROUP_INPUTS:
+                yield group, True
+                group, size, held = [], 0, 0
+    except CrossheadError:
+        if group:
+            yield group, False
+        raise
+    if group:
+        yield group, True
+
+
+def steady_budget(model: Any) -> int:
+    return STEADY_CHARACTERS[isinstance(model, GenerationTask)]
+
+
+def inputs_of(group: list[Item]) -> list[Any]:
+    return [item.given for item in group if not item.fault]
 
 
 def cost(item: Item) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..data.columns import Inputs, QuestionInputs
 from ..data.draft import refuse_to_overwrite
-from ..data.parquet import parquet_parts
+from ..data.parts import parts_in
 from ..data.prompts import PromptInputs, columns_in
 from ..data.reading import of_texts, open_table
 from ..data.table import Table
@@ -73,7 +73,7 @@ def open_input(
     if not files["input"] and (sys.stdin is None or sys.stdin.isatty()):
         raise CrossheadError("There is no text. Give it as arguments, with --input, or in a pipe.")
     path, format, whole = files["input"] or STANDARD_INPUT, files["format"], files["whole"]
-    is_folder = os.path.isdir(path) and not parquet_parts(path, format)
+    is_folder = os.path.isdir(path) and not parts_in(path, format)
     kind = format_of(path, format)
     # A translation keeps HTML's tags, and goes by paragraphs so that a warning names its own.
     if is_folder or (kind and kind.has_paragraphs and (kind != HTML or task is not TRANSLATE)):

@@ -19,14 +19,14 @@ from typing import Any
 
 import numpy
 
-from ..data.draft import Draft
+from ..data.draft import Draft, is_device
 from ..data.writers import Fields
 from ..errors import CrossheadError, OptionError, logger
 from ..text.json_file import json_bytes, read_json
 
 FORMAT_VERSION = 1
 COMMIT_SECONDS = 1  # at least, between two waits for the disk
-UNIMPORTANT = ("input", "output", "resume", "on_error")  # of a command's flags for files
+UNIMPORTANT = ("input", "output", "resume", "on_error", "ray")  # of a command's flags for files
 CHANGES = {"input": "another input", "model": "another model", "options": "other options"}
 
 
@@ -118,11 +118,15 @@ class Journal:
             path.unlink(missing_ok=True)
 
 
+def is_stored(source: Path | None) -> bool:
+    """Whether an input can be read twice, unlike a pipe."""
+    return source is not None and (os.path.isfile(source) or os.path.isdir(source))
+
+
 def can_resume(files: Mapping[str, Any]) -> bool:
     """Whether a run's input can be read again, and its output is a file. Raises if it must be."""
     source, output = files["input"], files["output"]
-    is_stored = source and (os.path.isfile(source) or os.path.isdir(source))
-    possible = bool(is_stored and output and (os.path.isfile(output) or not os.path.exists(output)))
+    possible = bool(is_stored(source) and output and not is_device(output))
     if files["resume"] and not possible:
         raise OptionError("{resume:True} needs files as {input} and {output}, and no pipe.")
     return possible

@@ -1,9 +1,11 @@
 """What every prediction command does: read rows, run a task, write each row with its result."""
 
+import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import crosshead
@@ -11,17 +13,19 @@ import crosshead
 from ..data.columns import QuestionInputs
 from ..data.draft import Draft
 from ..data.output import CELL_FORMATS, RECORD_FORMATS, output_format, writing
+from ..data.parts import PartsTable
 from ..data.reading import rough_count
 from ..data.table import as_text
 from ..data.writers import ERROR, Fields, Write
 from ..declarations.declaration import Declaration, fields_of
 from ..errors import CrossheadError, OptionError, logger
 from .inputs import RowInputs, open_inputs
-from .journal import Journal, can_resume
+from .journal import Journal, can_resume, is_stored
 
 if TYPE_CHECKING:  # it imports PyTorch
-    from .bulk import Item
+    from .bulk import Bulk, Item
 
+MakeBulk = Callable[[Journal | None, bool, int | None], "Bulk"]
 CELL_OVERHEAD = 100  # characters that a cell takes in memory, however short it is
 
 
@@ -29,21 +33,34 @@ def predict(
     task: Declaration, texts: list[str], files: dict[str, Any], options: dict[str, Any]
 ) -> None:
     """Run the task on every input. The files are checked before the model is loaded."""
-    output, began = files["output"], time.monotonic()
+    output, began, skips = files["output"], time.monotonic(), files["on_error"] == "skip"
     has_vectors = "vector" in task.result.__dataclass_fields__
     format = output_format(output, task.name, files["json"], has_vectors)
+    if files["ray"] is not None and not is_stored(files["input"]):
+        raise OptionError("{ray} needs a file or a folder as {input}.")
     inputs, is_resumable = open_inputs(task, texts, files, options["model"]), can_resume(files)
     table = inputs.table
-    draft = Draft(output) if output else None
-    is_table = format in CELL_FORMATS or (format in RECORD_FORMATS and table.format != "text")
-    run = Run(task, inputs, is_table, skips=files["on_error"] == "skip")
+    if output and isinstance(table, PartsTable):
+        if table.path.resolve() in (output.resolve(), *output.resolve().parents):
+            raise CrossheadError(
+                f"{output} would be a part of the input. Write outside {table.name}."
+            )
+        is_folder = output.is_dir() or not (output.suffix or output.exists())
+        format = "parts" if is_folder and format == "text" else format
+    draft = Draft(output, is_folder=format == "parts") if output else None
+    is_table = format in (*CELL_FORMATS, "parquet", "parts")
+    is_table |= format in RECORD_FORMATS and table.format != "text"
+    run = Run(task, inputs, is_table, skips)
     try:
-        with writing(
-            draft.path if draft else None, format, table, task.plain, task.hidden_columns
-        ) as write:
-            model = crosshead.load(task=task.name, **options)
+        with ExitStack() as stack:
+            schema = cache(lambda: schema_of(model, skips))
+            place = draft.path if draft else None
+            write = stack.enter_context(
+                writing(place, format, table, task.plain, task.hidden_columns, schema)
+            )
+            model, make_bulk = loaded(task, texts, files, options, stack)
             run.journal = Journal(draft, model, files) if draft and is_resumable else None
-            stopped = run.write_all(model, write)
+            stopped = run.write_all(model, make_bulk, write)
         run.intact = True  # the writer has closed, so what it wrote can be opened
         if stopped:
             raise stopped
@@ -68,7 +85,59 @@ def predict(
             draft.discard()
     if files["input"] or output:
         where = f"is in {output}" if output else "was printed"
+        where += f", from {origin(model)}" * has_vectors  # they suit no other model
         logger.info("%s", run.summary(time.monotonic() - began, where), extra={"is_last": True})
+
+
+def loaded(
+    task: Declaration,
+    texts: list[str],
+    files: dict[str, Any],
+    options: dict[str, Any],
+    stack: ExitStack,
+) -> tuple[Any, MakeBulk]:
+    """The model, and what runs it: this process, or a cluster that `stack` holds open."""
+    if files["ray"] is None:
+        from .bulk import Bulk
+
+        model = crosshead.load(task=task.name, **options)
+        return model, partial(Bulk, model)
+    from ..ray import actors
+    from .ray_bulk import RayBulk, quietly_connected
+
+    remote = actors.Model(task.name, options)
+    stack.enter_context(quietly_connected(files["ray"]))
+    reopen = partial(open_inputs, task, texts, files, options["model"])
+    return remote.task, partial(RayBulk, remote, lambda: items_of(reopen()))
+
+
+def schema_of(model: Any, skips: bool) -> Any:
+    from ..declarations.result_schema import result_schema
+
+    schema = result_schema(model.declaration, model.defaults, skips)
+    return schema.with_metadata({"crosshead.model": origin(model)})
+
+
+def origin(model: Any) -> str:
+    """A hub model with its commit, or a folder without the path that only this machine has."""
+    name = model.checkpoint.pinned_name
+    return os.path.basename(name) if os.path.isabs(name) else name
+
+
+def items_of(inputs: RowInputs) -> Iterator["Item"]:
+    """Each item's `owner` is its row, and whether the row's text is empty."""
+    from .bulk import Item
+
+    own = 1 if isinstance(inputs, QuestionInputs) else 0  # the row's part of a pair
+    for row in inputs.table.rows:
+        place, given, fault = inputs.table.place(row.number), "", row.fault
+        try:
+            given = given if fault else inputs(row)  # type: ignore[assignment]
+        except CrossheadError as error:
+            fault = error
+        empty = not (given if isinstance(given, str) else given[own]).strip()
+        held = sum(len(as_text(cell)) + CELL_OVERHEAD for cell in row.cells.values())
+        yield Item((row, empty), place, given, held, fault)
 
 
 class Run:
@@ -79,15 +148,13 @@ class Run:
         self.done = self.last = self.resumed = self.warned = self.skipped = 0
         self.started = self.intact = False
 
-    def write_all(self, model: Any, write: Write) -> BaseException | None:
+    def write_all(self, model: Any, make_bulk: MakeBulk, write: Write) -> BaseException | None:
         """Write each result. Returns any error, so that the writer can close first."""
-        from .bulk import Bulk
-
         self.started = True
         total = rough_count(self.table) if sys.stderr.isatty() else None
-        bulk, blank = Bulk(model, self.journal, self.skips, total), None
+        bulk, blank = make_bulk(self.journal, self.skips, total), None
         try:
-            for item, fields in bulk.results(self._items()):
+            for item, fields in bulk.results(items_of(self.inputs)):
                 (row, empty), error = item.owner, fields.get(ERROR)
                 if error:
                     fields = blank = blank or blank_result(model)
@@ -104,20 +171,6 @@ class Run:
             return error
         return None
 
-    def _items(self) -> Iterator["Item"]:
-        from .bulk import Item
-
-        own = 1 if isinstance(self.inputs, QuestionInputs) else 0  # the row's part of a pair
-        for row in self.table.rows:
-            place, given, fault = self.table.place(row.number), "", row.fault
-            try:
-                given = given if fault else self.inputs(row)  # type: ignore[assignment]
-            except CrossheadError as error:
-                fault = error
-            empty = not (given if isinstance(given, str) else given[own]).strip()
-            held = sum(len(as_text(cell)) + CELL_OVERHEAD for cell in row.cells.values())
-            yield Item((row, empty), place, given, held, fault)
-
     def how_far(self, draft: Draft | None) -> str:
         """Keep what a run that has stopped had finished, and say what that is."""
         if self.journal:
@@ -126,12 +179,15 @@ class Run:
         cure = " --resume goes on from there." if self.journal and self.journal.has_results else ""
         if not self.done:
             return "No row was finished."
-        partial = draft.set_aside() if draft and self.intact else None
-        if self.journal and partial:
+        kept = draft.set_aside() if draft and self.intact and not draft.is_folder else None
+        if self.journal and kept:
             with suppress(OSError):
-                self.journal.note_partial(partial)
-        finished = f"{self.done:,} rows were finished, up to {self.table.unit} {self.last}."
-        return finished + (f" They are in {partial}." if partial else "") + cure
+                self.journal.note_partial(kept)
+        last = self.table.place(self.last) if isinstance(self.table, PartsTable) else None
+        finished = (
+            f"{self.done:,} rows were finished, up to {last or f'{self.table.unit} {self.last}'}."
+        )
+        return finished + (f" They are in {kept}." if kept else "") + cure
 
     def summary(self, seconds: float, where: str) -> str:
         counts = {"from an earlier run": self.resumed, "skipped": self.skipped}

@@ -11,7 +11,14 @@ import crosshead
 
 from ..declarations.declaration import Declaration
 from ..declarations.generation import TRANSLATE
-from ..declarations.shared import ModelOptions, PlainTextOptions, RuntimeOptions, TableOptions
+from ..declarations.shared import (
+    ErrorOptions,
+    ModelOptions,
+    PlainTextOptions,
+    RuntimeOptions,
+    TableOptions,
+)
+from ..errors import OptionError
 from ..options import File, Option, check_options, options_of, take_options
 from .document import document_format, translate
 from .flags import with_flags
@@ -31,15 +38,12 @@ class PromptOptions(TypedDict, total=False):
 
 
 class InputOutputOptions(TypedDict, total=False):
-    input: Annotated[File | None, Option("Text, a table, a document, or a folder of documents.")]
+    input: Annotated[File | None, Option("Text, a table, a document, or a folder of those.")]
     output: Annotated[File | None, Option("A file to write, in the format of its extension.")]
     json: Annotated[bool | None, Option("Write JSON Lines, one object per input.", flag="--json")]
     resume: Annotated[bool | None, Option("Go on with a run that was stopped.", flag="--resume")]
-    on_error: Annotated[
-        str | None,
-        Option(
-            "skip puts a bad row's error in its place. By default, stop.", choices=("stop", "skip")
-        ),
+    ray: Annotated[
+        str | None, Option("Share the work among a Ray cluster: its HOST:PORT, auto, or local.")
     ]
 
 
@@ -47,7 +51,7 @@ def task_command(task: Declaration) -> Callable[..., None]:
     """The task's subcommand. A task that streams shows a single text's result as it is written."""
     groups: list[type] = [ContextOptions] if task.inputs.context else []
     groups += [PromptOptions] if task.inputs.messages else []
-    groups += [InputOutputOptions, PlainTextOptions, TableOptions]
+    groups += [InputOutputOptions, ErrorOptions, PlainTextOptions, TableOptions]
 
     @with_flags(task.options, *groups, ModelOptions, RuntimeOptions)
     def command(texts: Texts = None, **options: Any) -> None:
@@ -64,6 +68,8 @@ def task_command(task: Declaration) -> Callable[..., None]:
         for name in ("input", "output", "context_file"):
             files[name] = None if files[name] is None else Path(files[name])
         if task is TRANSLATE and not texts and (format := document_format(files)):
+            if files["ray"] is not None:
+                raise OptionError("{ray} is for rows, and not for one document. Leave it out.")
             return translate(format, files, options)
         predict(task, texts or [], files, options)
 

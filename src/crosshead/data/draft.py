@@ -15,15 +15,18 @@ class Draft:
     """A temporary output file. Creating it checks, before any work, that the output is writable.
 
     It lies in `folder`, such as scored.csv.unfinished, which one process holds at a time. So what
-    a killed run leaves is in plain sight, and the next run takes it over.
+    a killed run leaves is in plain sight, and the next run takes it over. With `is_folder`, the
+    output is a folder of files, which must be new or empty.
     """
 
-    def __init__(self, output: Path) -> None:
-        self.output = output
+    def __init__(self, output: Path, is_folder: bool = False) -> None:
+        self.output, self.is_folder = output, is_folder
         self.target = Path(os.path.realpath(output))  # write through a link, and keep the link
-        if os.path.isdir(self.target):
+        if is_folder and os.path.isdir(self.target) and os.listdir(self.target):
+            raise CrossheadError(f"{output} already has files. Give a new or an empty folder.")
+        if os.path.isdir(self.target) and not is_folder:
             raise CrossheadError(f"{output} is a folder. Give the name of a file.")
-        self.direct = os.path.exists(output) and not os.path.isfile(output)  # such as /dev/null
+        self.direct = not is_folder and is_device(output)
         name = os.fsencode(self.target.name)[:240].decode(errors="ignore")  # of 255 bytes at most
         self.folder = self.target.parent / f"{name}.unfinished"
         self.path = output if self.direct else self.folder / f"draft{self.target.suffix}"
@@ -31,11 +34,15 @@ class Draft:
             return
         self._lock = FileLock(self.folder / "lock", blocking=False)
         try:
-            if self.target.exists():
+            if self.target.is_file():
                 self.target.open("ab").close()
             self.folder.mkdir(exist_ok=True)
             self._lock.acquire()
-            self.path.write_bytes(b"")
+            self._remove()
+            if is_folder:
+                self.path.mkdir()
+            else:
+                self.path.touch()
             if self.target.exists():
                 shutil.copymode(self.target, self.path)
         except Timeout:
@@ -51,8 +58,9 @@ class Draft:
 
     def finish(self) -> None:
         if not self.direct:
-            with self.path.open("rb+") as file:  # or a power cut could leave it empty in its place
-                os.fsync(file.fileno())
+            for path in filter(Path.is_file, [self.path, *self.path.rglob("*")]):
+                with path.open("rb+") as file:  # or a power cut could leave it empty in its place
+                    os.fsync(file.fileno())
             self.path.replace(self.target)
 
     def set_aside(self) -> Path:
@@ -67,11 +75,21 @@ class Draft:
         """Let the folder go, and remove it unless it holds more than the draft."""
         if self.direct or not self._lock.is_locked:
             return
-        self.path.unlink(missing_ok=True)
+        self._remove()
         self._lock.release()
         with suppress(OSError):
             Path(self._lock.lock_file).unlink(missing_ok=True)
             self.folder.rmdir()
+
+    def _remove(self) -> None:
+        if self.path.is_dir():
+            shutil.rmtree(self.path)
+        self.path.unlink(missing_ok=True)
+
+
+def is_device(output: Path) -> bool:
+    """Whether it is such as /dev/null or a pipe."""
+    return os.path.exists(output) and not (os.path.isfile(output) or os.path.isdir(output))
 
 
 def refuse_to_overwrite(read: Path | None, output: Path | None) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import mode
 from typing import Any
 
-from ..errors import CrossheadError, Message, logger
+from ..errors import CrossheadError, EmptyFileError, Message, logger
 from . import column_names
 from .column_names import plain
 from .table import Row, Table, as_text, faulty, is_number, peek
@@ -30,7 +30,7 @@ def from_grid(
     sample, records = peek(from_first_filled(records))
     grid = [(number, texts) for number, cells in sample if any(texts := texts_of(cells))]
     if not grid:
-        raise CrossheadError(f"{name} has no rows of data. Give it some text.")
+        raise EmptyFileError(f"{name} has no rows of data. Give it some text.")
     known = column_names.ALL | {plain(one) for one in expected if not one.isdigit()}
     top = 0 if has_header is False else first_table_row([texts for _, texts in grid], known)
     (number, first), below = grid[top], [texts for _, texts in grid[top + 1 :]]

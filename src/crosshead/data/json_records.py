@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..errors import CrossheadError
+from ..errors import CrossheadError, EmptyFileError
 from . import column_names, label_studio
 from .column_names import plain
 from .spans import holds_spans
@@ -27,7 +27,7 @@ def read_json_records(path: Path, encoding: str | None, goes_on: bool = False) -
         if len(filled) == 2:
             break
     if not filled:
-        raise CrossheadError(f"{name} is empty. Give it some text.")
+        raise EmptyFileError(f"{name} is empty. Give it some text.")
     one_object = filled[0].lstrip()[0] == "{" and path.suffix.lower() != ".json"
     if is_json(filled[0]) if len(filled) == 2 else one_object:
         numbered = ((at, line) for at, line in chain(head, lines) if line.strip())

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
 from ..errors import CrossheadError, OptionError
 from .conll import is_conll, read_conll
 from .delimited import read_delimited
 from .fasttext import is_fasttext, read_fasttext
 from .json_records import read_json_records
-from .parquet import parquet_parts, read_parquet
+from .parquet import read_parquet, read_parquet_parts
+from .parts import SUFFIXES, parts_in, read_parts
 from .table import Row, Table, peek
 from .text_file import (
     MAX_LINE,
@@ -48,8 +50,17 @@ def open_table(
     """Open a file as a table. `default_format` holds where the extension says nothing. Plain text
     gives a row for each line or, with `whole`, one row for it all. With `goes_on`, a broken row has
     a `fault` and raises nothing, wherever the next can still be found."""
-    if parquet_parts(path, format):
-        return read_parquet(path)
+    if parts := parts_in(path, format):
+        if SUFFIXES[parts[0].suffix.lower()] == "parquet":
+            return read_parquet_parts(path, parts)
+
+        def open_part(part: Path, first: Table | None) -> Table:
+            names = first.header or () if first else expected
+            has_header = first.header is not None if first else header
+            given: dict[str, Any] = {"encoding": encoding, "sheet": sheet, "goes_on": goes_on}
+            return open_table(part, header=has_header, expected=names, **given)
+
+        return read_parts(path, parts, open_part)
     if format is None and path.suffix.lower() in DOCUMENTS:
         raise CrossheadError(f"{path} is not plain text or a table. Save its text as .txt.")
     if format is not None and format.lower() not in (*FORMATS, "txt"):

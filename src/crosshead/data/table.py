@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from ..errors import CrossheadError, OptionError
+from ..errors import CrossheadError, EmptyFileError, OptionError
 from .text_file import name_of
 
 Item = TypeVar("Item")
@@ -53,7 +53,7 @@ class Table:
     def __post_init__(self) -> None:
         self.sample, self.rows = peek(self.rows)
         if not self.sample:
-            raise CrossheadError(f"{self.name} has no rows of data. Give it some text.")
+            raise EmptyFileError(f"{self.name} has no rows of data. Give it some text.")
         keys = (key for row in self.sample for key in row.cells)
         self.columns = list(dict.fromkeys(chain(self.columns, keys)))
 

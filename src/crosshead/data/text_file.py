@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import charset_normalizer
 
-from ..errors import CrossheadError, Message, OptionError, logger
+from ..errors import CrossheadError, EmptyFileError, Message, OptionError, logger
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 MOST_CHAOS = 0.2  # the library's own limit, past which text is in some other encoding
@@ -70,7 +70,7 @@ def read_lines(
     with opened(path) as binary:
         sample = binary.read(SAMPLE_BYTES)
         if not sample:
-            raise CrossheadError(f"{name} is empty. Give it some text.")
+            raise EmptyFileError(f"{name} is empty. Give it some text.")
         encoding = known(encoding) if encoding else detect(name, sample)
         feeds = sample.count(b"\n")
         newline = "\r" if not feeds or (table and sample.count(b"\r") > 2 * feeds) else "\n"

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from copy import copy
 from decimal import Decimal
 from pathlib import Path
+from traceback import clear_frames
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -120,7 +121,12 @@ def save(workbook: openpyxl.Workbook, path: Path) -> None:
 
     It holds no time of writing, so that the same rows give the same bytes.
     """
-    workbook.save(dated := io.BytesIO())
+    dated = io.BytesIO()
+    try:
+        workbook.save(dated)
+    except BaseException as error:
+        clear_frames(error.__traceback__)  # closes its archive while that still has its file
+        raise
     with ZipFile(dated) as source, ZipFile(undated := io.BytesIO(), "w", ZIP_DEFLATED) as target:
         for name in source.namelist():
             with (

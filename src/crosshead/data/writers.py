@@ -35,12 +35,18 @@ def to_json(value: object) -> str:
 
 
 def added_names(table: Table, fields: Sequence[str]) -> dict[str, str]:
+    return free_names(table.columns, fields, table.added_prefix)
+
+
+def free_names(
+    columns: Collection[str], fields: Sequence[str], prefix: str = Table.added_prefix
+) -> dict[str, str]:
     """Name a new column for each field, leaving the columns of an earlier run as they are."""
-    taken, suffix, number = {column.casefold() for column in table.columns}, "", 1
-    while any(f"{table.added_prefix}{field}{suffix}" in taken for field in fields):
+    taken, suffix, number = {column.casefold() for column in columns}, "", 1
+    while any(f"{prefix}{field}{suffix}".casefold() in taken for field in fields):
         number += 1
         suffix = f"_{number}"
-    return {field: f"{table.added_prefix}{field}{suffix}" for field in fields}
+    return {field: f"{prefix}{field}{suffix}" for field in fields}
 
 
 def shown(fields: Fields, name: str, empty: bool) -> object:

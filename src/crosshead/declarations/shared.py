@@ -63,6 +63,15 @@ class PlainTextOptions(TypedDict, total=False):
     ]
 
 
+class ErrorOptions(TypedDict, total=False):
+    on_error: Annotated[
+        str | None,
+        Option(
+            "skip puts a bad row's error in its place. By default, stop.", choices=("stop", "skip")
+        ),
+    ]
+
+
 class ThresholdOptions(TypedDict, total=False):
     wanted_precision: Annotated[
         float | None,

@@ -1,0 +1,120 @@
+"""`--ray`: actors do the predicting, and this process reads and writes as it does without them.
+
+Ray Data cannot be fed from a running program. So one task on this machine reads the input as well,
+and forms the same groups.
+"""
+
+import logging
+import os
+import pickle
+import signal
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, contextmanager, suppress
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+import pyarrow
+import ray
+import ray.data
+
+from ..errors import CrossheadError, OptionError
+from ..progress import progress_bar
+from ..ray import connect
+from ..ray.actors import Model
+from ..tasks.group_runner import GroupRunner, Outcome
+from .bulk import Bulk, Group, Item, grouped, inputs_of, steady_budget
+from .journal import Journal
+
+QUANTISED_GROUPS = 3  # times as large as the steady ones, which other precisions must keep to
+
+
+@contextmanager
+def quietly_connected(address: str) -> Iterator[None]:
+    """Connect, without Ray's notices, and keep our own way to stop."""
+    stop = signal.getsignal(signal.SIGTERM)
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # or it prints advice to programmers
+    with connect(address):
+        signal.signal(signal.SIGTERM, stop)
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        yield
+
+
+class RayBulk(Bulk):
+    """`reopen` gives the input's items again, in another process."""
+
+    def __init__(
+        self,
+        model: Model,
+        reopen: Callable[[], Iterator[Item]],
+        journal: Journal | None,
+        skips: bool,
+        total: int | None,
+    ) -> None:
+        super().__init__(model.task, journal, skips, total)
+        self._remote, self._reopen = model, reopen
+
+    def _outcomes(self, items: Iterator[Item]) -> Iterator[tuple[Group, Sequence[Outcome]]]:
+        budget = steady_budget(self._model)
+        budget *= QUANTISED_GROUPS if self._model.runtime.quantised else 1
+        group_all = partial(grouped, budget=lambda: budget, skips=self._skips)
+        groups = group_all(items)
+        if not (first := next(groups, None)):
+            return
+        blocks = self._blocks(partial(read, self._reopen, self.resumed, group_all, os.getcwd()))
+        with progress_bar(self._model.name, self._total, None) as advance:
+            for group in chain([first], groups):
+                checksum, outcomes = next(blocks, (None, []))
+                if checksum != checksum_of(inputs_of(group[0])):
+                    raise CrossheadError(f"The input changed as it was read: {group[0][0].place}.")
+                advance(len(group[0]))
+                yield group, outcomes
+            next(blocks, None)  # which lets Ray finish
+
+    def _blocks(self, reader: Callable[[Any], Iterator[Any]]) -> Iterator[tuple[int, Any]]:
+        context = ray.data.DataContext.get_current()
+        context.execution_options.preserve_order = True
+        context.target_max_block_size = 1  # so that each group is a block
+        context.enable_progress_bars = context.print_on_execution_start = False
+        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        groups = ray.data.from_items([0]).map_batches(
+            lambda _: (yield from reader(_)), batch_size=None, num_cpus=0, label_selector=here
+        )
+        done = self._remote.apply(groups, predict_groups, None, spare_cpus=0, batch_size=None)
+        try:
+            for block in done.iter_batches(batch_size=None, batch_format="pyarrow"):
+                yield from map(pickle.loads, block["group"].to_pylist())
+        except Exception as error:  # Ray's own classes, mixed with those of what failed in it
+            cause = getattr(error, "cause", error)
+            cause = cause.__cause__ if isinstance(cause.__cause__, CrossheadError) else cause
+            last_line = str(cause).strip().rpartition("\n")[2]
+            raise OptionError("Ray stopped: {}", last_line or type(cause).__name__) from error
+
+
+def read(
+    reopen: Callable[[], Iterator[Item]],
+    resumed: int,
+    group_all: Callable[[Iterator[Item]], Iterator[Group]],
+    folder: str,
+    _: Any,
+) -> Iterator[Any]:
+    with chdir(folder), suppress(CrossheadError):  # the command meets the same, and reports it
+        for group, _ in group_all(islice(reopen(), resumed, None)):
+            yield as_block([inputs_of(group)])
+
+
+def predict_groups(runner: GroupRunner, block: Any) -> Any:
+    groups = map(pickle.loads, block["group"].to_pylist())
+    return as_block([(checksum_of(inputs), runner.run(inputs)) for inputs in groups])
+
+
+def as_block(groups: list[Any]) -> Any:
+    """As pickles, which carry any text and any error unchanged."""
+    return pyarrow.table(
+        {"group": pyarrow.array(map(pickle.dumps, groups), pyarrow.large_binary())}
+    )
+
+
+def checksum_of(inputs: list[Any]) -> int:
+    return zlib.crc32(ascii(inputs).encode())
