@@ -83,7 +83,7 @@ def resume(texts: list[str], folder: Path) -> None:
         print(f"{task[0]}: at most {longest:.1f} s are lost; {rows:,} rows were kept in 70 s")
 
 
-def ray(texts: list[str], folder: Path, count: int = 40_000) -> None:
+def ray(texts: list[str], folder: Path, count: int = 200_000) -> None:
     """Whole commands, from start to exit."""
     whole, half = (write_rows(folder / f"{n}.csv", texts, n) for n in (count, count // 2))
     runs = {

@@ -12,7 +12,6 @@ os.environ["CROSSHEAD_CACHE"] = "none"  # the tests leave the user's alone
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
 
 import crosshead
-import crosshead.cli.bulk  # now, or it would copy a limit that some test has patched
 from crosshead.cli import main
 from crosshead.runtime import kernels
 

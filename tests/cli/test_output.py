@@ -152,7 +152,7 @@ def test_an_interruption_or_a_full_disk_says_how_far_it_got(
 
 def test_wide_rows_wait_in_smaller_groups(command, tiny_classifier, tmp_path, monkeypatch):
     sizes, carry_out = [], Task._carry_out
-    monkeypatch.setattr("crosshead.cli.bulk.HELD_CHARACTERS", 2500)
+    monkeypatch.setattr("crosshead.cli.groups.HELD_CHARACTERS", 2500)
     monkeypatch.setattr(
         Task, "_carry_out", lambda *given: sizes.append(given[2]) or carry_out(*given)
     )

@@ -22,9 +22,9 @@ import json, os, random, signal, sys, typer
 import crosshead.data.workbook_writer, crosshead.data.workbook
 crosshead.load("t5", "generate", threads=1)("a", max_new_tokens=1)
 import crosshead.cli
-from crosshead.cli import bulk, journal, main
+from crosshead.cli import bulk, groups, journal, main
 crosshead.cli.application = lambda built=typer.main.get_command(crosshead.cli.application()): built
-journal.COMMIT_SECONDS, bulk.GROUP_INPUTS, draw, add = 0, 5, random.Random(0), journal.Journal.add
+journal.COMMIT_SECONDS, groups.GROUP_INPUTS, draw, add = 0, 5, random.Random(0), journal.Journal.add
 
 def doomed(calls):
     def count(frame, event, argument):
@@ -59,7 +59,7 @@ def source(tmp_path):
 
 
 def test_every_format_after_kills(command, source, tmp_path, tiny_classifier, monkeypatch):
-    monkeypatch.setattr("crosshead.cli.bulk.GROUP_INPUTS", 5)
+    monkeypatch.setattr("crosshead.cli.groups.GROUP_INPUTS", 5)
     tiny.write(Path("t5"), "t5")
     Path("in.md").write_text("".join(f"Line {at}.\n\n" for at in range(30)))
     assert (

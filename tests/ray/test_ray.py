@@ -70,7 +70,7 @@ def test_a_local_cluster_goes_on_from_a_run_without_one(command, tiny_classifier
     assert "--resume goes on" in command(*given, "a.parquet")[2]
     more = "a.parquet", "--on-error", "skip", "--resume", "--ray", "local"
     run = subprocess.run([sys.executable, "-m", "crosshead", *given, *more], capture_output=True)
-    assert b"300 from an earlier run" in run.stderr
+    assert b"250 from an earlier run" in run.stderr
     assert all(line.startswith(b"crosshead: ") for line in run.stderr.splitlines())
     command(*given, "b.parquet", "--on-error", "skip")
     assert Path("a.parquet").read_bytes() == Path("b.parquet").read_bytes()

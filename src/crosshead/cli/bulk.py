@@ -2,35 +2,20 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from ..data.writers import ERROR, Fields
 from ..errors import CrossheadError, InputError
 from ..tasks.generation_task import GenerationTask
 from ..tasks.group_runner import GroupRunner, Outcome
-from ..tasks.task import GROUP_CHARACTERS, GROUP_INPUTS, characters_in
 from .flags import spell
+from .groups import Group, Item, cost, grouped, inputs_of
 from .journal import Journal
 
-HELD_CHARACTERS = 5_000_000  # of rows that wait for their results, with all their other columns
 GROUP_SECONDS, FASTEST_GROWTH = 10, 8  # a group's results are safe only once it has ended
-INPUT_CHARACTERS = 50  # that an input costs as much as, however short it is
 FIRST_CHARACTERS = 1000
 STEADY_CHARACTERS = {True: 2000, False: 20_000}  # by whether the task writes text
-
-
-class Item(NamedTuple):
-    """An input, or the fault of a row that gives none. `owner` is the caller's own."""
-
-    owner: Any
-    place: str
-    given: Any = None
-    held: int = 0  # characters
-    fault: CrossheadError | None = None
-
-
-Group = tuple[list[Item], bool]  # and whether it ends where it would in an unbroken run
 
 
 class Bulk:
@@ -89,35 +74,5 @@ class Bulk:
         return results
 
 
-def grouped(items: Iterable[Item], budget: Callable[[], float], skips: bool) -> Iterator[Group]:
-    """Groups of about `budget()` characters. The rows before a bad one come before its error."""
-    group: list[Item] = []
-    size = held = 0
-    try:
-        for item in items:
-            if item.fault and not skips:
-                raise item.fault
-            group.append(item)
-            size, held = size + cost(item), held + item.held
-            is_full = size >= min(budget(), GROUP_CHARACTERS) or held > HELD_CHARACTERS
-            if is_full or len(group) == GROUP_INPUTS:
-                yield group, True
-                group, size, held = [], 0, 0
-    except CrossheadError:
-        if group:
-            yield group, False
-        raise
-    if group:
-        yield group, True
-
-
 def steady_budget(model: Any) -> int:
     return STEADY_CHARACTERS[isinstance(model, GenerationTask)]
-
-
-def inputs_of(group: list[Item]) -> list[Any]:
-    return [item.given for item in group if not item.fault]
-
-
-def cost(item: Item) -> int:
-    return characters_in(item.given) + INPUT_CHARACTERS

@@ -16,6 +16,7 @@ from ..documents.document import Document
 from ..documents.formats import DOCX, MESSAGES, Format, format_of
 from ..documents.json_shape import shape_of
 from ..errors import CrossheadError, Message, logger, some_of
+from .groups import Item
 from .journal import Journal, can_resume
 from .predict import duration
 
@@ -86,7 +87,7 @@ class InBulk:
         self._model, self._journal, self._skips = model, journal, skips
 
     def iterate(self, texts: list[str]) -> Iterator[Generation]:
-        from .bulk import Bulk, Item
+        from .bulk import Bulk
 
         name, passages = self._document.name, self._document.passages
         places = [f"{name}, {passage.place}" for passage in passages if passage.has_prose]

@@ -3,30 +3,28 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import crosshead
 
-from ..data.columns import QuestionInputs
 from ..data.draft import Draft
 from ..data.output import CELL_FORMATS, RECORD_FORMATS, output_format, writing
 from ..data.parts import PartsTable
 from ..data.reading import rough_count
-from ..data.table import as_text
 from ..data.writers import ERROR, Fields, Write
 from ..declarations.declaration import Declaration, fields_of
 from ..errors import CrossheadError, OptionError, logger
+from .groups import items_of
 from .inputs import RowInputs, open_inputs
 from .journal import Journal, can_resume, is_stored
 
 if TYPE_CHECKING:  # it imports PyTorch
-    from .bulk import Bulk, Item
+    from .bulk import Bulk
 
 MakeBulk = Callable[[Journal | None, bool, int | None], "Bulk"]
-CELL_OVERHEAD = 100  # characters that a cell takes in memory, however short it is
 
 
 def predict(
@@ -122,22 +120,6 @@ def origin(model: Any) -> str:
     """A hub model with its commit, or a folder without the path that only this machine has."""
     name = model.checkpoint.pinned_name
     return os.path.basename(name) if os.path.isabs(name) else name
-
-
-def items_of(inputs: RowInputs) -> Iterator["Item"]:
-    """Each item's `owner` is its row, and whether the row's text is empty."""
-    from .bulk import Item
-
-    own = 1 if isinstance(inputs, QuestionInputs) else 0  # the row's part of a pair
-    for row in inputs.table.rows:
-        place, given, fault = inputs.table.place(row.number), "", row.fault
-        try:
-            given = given if fault else inputs(row)  # type: ignore[assignment]
-        except CrossheadError as error:
-            fault = error
-        empty = not (given if isinstance(given, str) else given[own]).strip()
-        held = sum(len(as_text(cell)) + CELL_OVERHEAD for cell in row.cells.values())
-        yield Item((row, empty), place, given, held, fault)
 
 
 class Run:

@@ -10,12 +10,10 @@ import pickle
 import signal
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir, contextmanager, suppress
-from functools import partial
-from itertools import chain, islice
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from typing import Any
 
-import pyarrow
 import ray
 import ray.data
 
@@ -24,8 +22,10 @@ from ..progress import progress_bar
 from ..ray import connect
 from ..ray.actors import Model
 from ..tasks.group_runner import GroupRunner, Outcome
-from .bulk import Bulk, Group, Item, grouped, inputs_of, steady_budget
+from .bulk import Bulk, steady_budget
+from .groups import Group, Item, grouped, inputs_of
 from .journal import Journal
+from .ray_reader import as_block, reader
 
 QUANTISED_GROUPS = 3  # times as large as the steady ones, which other precisions must keep to
 
@@ -35,10 +35,23 @@ def quietly_connected(address: str) -> Iterator[None]:
     """Connect, without Ray's notices, and keep our own way to stop."""
     stop = signal.getsignal(signal.SIGTERM)
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # or it prints advice to programmers
-    with connect(address):
+    with ExitStack() as stack:
+        with standard_error_hidden():
+            stack.enter_context(connect(address))
         signal.signal(signal.SIGTERM, stop)
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         yield
+
+
+@contextmanager
+def standard_error_hidden() -> Iterator[None]:
+    """Also from C++, where Ray announces its log level."""
+    with open(os.dup(2), "wb") as shown, open(os.devnull, "wb") as hidden:
+        os.dup2(hidden.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(shown.fileno(), 2)
 
 
 class RayBulk(Bulk):
@@ -58,11 +71,10 @@ class RayBulk(Bulk):
     def _outcomes(self, items: Iterator[Item]) -> Iterator[tuple[Group, Sequence[Outcome]]]:
         budget = steady_budget(self._model)
         budget *= QUANTISED_GROUPS if self._model.runtime.quantised else 1
-        group_all = partial(grouped, budget=lambda: budget, skips=self._skips)
-        groups = group_all(items)
+        groups = grouped(items, lambda: budget, self._skips)
         if not (first := next(groups, None)):
             return
-        blocks = self._blocks(partial(read, self._reopen, self.resumed, group_all, os.getcwd()))
+        blocks = self._blocks(reader(self._reopen, self.resumed, budget, self._skips, os.getcwd()))
         with progress_bar(self._model.name, self._total, None) as advance:
             for group in chain([first], groups):
                 checksum, outcomes = next(blocks, (None, []))
@@ -72,14 +84,14 @@ class RayBulk(Bulk):
                 yield group, outcomes
             next(blocks, None)  # which lets Ray finish
 
-    def _blocks(self, reader: Callable[[Any], Iterator[Any]]) -> Iterator[tuple[int, Any]]:
+    def _blocks(self, read: Callable[[Any], Iterator[Any]]) -> Iterator[tuple[int, Any]]:
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order = True
         context.target_max_block_size = 1  # so that each group is a block
         context.enable_progress_bars = context.print_on_execution_start = False
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         groups = ray.data.from_items([0]).map_batches(
-            lambda _: (yield from reader(_)), batch_size=None, num_cpus=0, label_selector=here
+            read, batch_size=None, num_cpus=0, label_selector=here
         )
         done = self._remote.apply(groups, predict_groups, None, spare_cpus=0, batch_size=None)
         try:
@@ -92,28 +104,9 @@ class RayBulk(Bulk):
             raise OptionError("Ray stopped: {}", last_line or type(cause).__name__) from error
 
 
-def read(
-    reopen: Callable[[], Iterator[Item]],
-    resumed: int,
-    group_all: Callable[[Iterator[Item]], Iterator[Group]],
-    folder: str,
-    _: Any,
-) -> Iterator[Any]:
-    with chdir(folder), suppress(CrossheadError):  # the command meets the same, and reports it
-        for group, _ in group_all(islice(reopen(), resumed, None)):
-            yield as_block([inputs_of(group)])
-
-
 def predict_groups(runner: GroupRunner, block: Any) -> Any:
     groups = map(pickle.loads, block["group"].to_pylist())
     return as_block([(checksum_of(inputs), runner.run(inputs)) for inputs in groups])
-
-
-def as_block(groups: list[Any]) -> Any:
-    """As pickles, which carry any text and any error unchanged."""
-    return pyarrow.table(
-        {"group": pyarrow.array(map(pickle.dumps, groups), pyarrow.large_binary())}
-    )
 
 
 def checksum_of(inputs: list[Any]) -> int:

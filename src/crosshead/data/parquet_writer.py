@@ -16,7 +16,7 @@ from .parts import PartsTable, partition_of
 from .table import Row, Table, as_text
 from .writers import Cells, Fields, Write, added_names, shown
 
-ROW_GROUP_BYTES = 32 * 2**20
+ROW_GROUP_BYTES = 8 * 2**20
 BATCH_CHARACTERS = 5_000_000
 # For a column whose first cells have no other classes than these. Any other holds strings.
 TYPES: list[tuple[set[type], Any]] = [

@@ -29,20 +29,21 @@ def connect(address: str = "local") -> Iterator[None]:
     if ray.is_initialized():
         raise CrossheadError("This process is connected to Ray already. Leave out connect.")
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-    try:
-        if address == "local":
-            with private_nodes():
+    is_local = address == "local"
+    with private_nodes() if is_local else patch.dict(os.environ, RAY_DATA_USAGE_DISABLED="1"):
+        try:
+            if is_local:
                 ray.init("local", num_cpus=default_threads(), include_dashboard=False, **quiet)
-        else:
-            check_address(address)
-            ray.init(address, **quiet)
-    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-        reason = " ".join(str(error).split())[:300]
-        raise CrossheadError(f"Ray cannot be reached at {address} ({reason}).") from error
-    try:
-        yield
-    finally:
-        ray.shutdown()
+            else:
+                check_address(address)
+                ray.init(address, **quiet)
+        except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            reason = " ".join(str(error).split())[:300]
+            raise CrossheadError(f"Ray cannot be reached at {address} ({reason}).") from error
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 @contextmanager

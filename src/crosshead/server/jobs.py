@@ -9,8 +9,9 @@ import torch
 
 from ..decoding import Request
 from ..decoding.strategies import Hypothesis
+from ..tasks.inputs import characters_in
 from ..tasks.plans import Plan, before_each_plan, together
-from ..tasks.task import Task, characters_in, numbered
+from ..tasks.task import Task, numbered
 from .limits import SENTENCE_BYTES, Limits, client_left, require
 from .refusals import HUB, Naming, request_error
 

@@ -1,12 +1,16 @@
 """What other libraries hand to a task: columns, arrays, tables, and cells that are missing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Number
 from typing import Any
 
 from ..data.column_names import plain
 from ..errors import CrossheadError, InputError, some_of
 from ..text.characters import checked
+
+# Inputs are sorted by length within a group, which is all that is held in memory.
+GROUP_INPUTS = 1024
+GROUP_CHARACTERS = 500_000
 
 
 def column_of(inputs: Any) -> Any:
@@ -59,3 +63,10 @@ def refuse_numbers(inputs: Iterable[Any]) -> None:
 def is_held(inputs: Iterable[Any]) -> bool:
     """Whether the inputs are in memory, so that reading them twice is cheap and safe."""
     return isinstance(inputs, list | tuple) or hasattr(inputs, "dtype")
+
+
+def characters_in(one: Any) -> int:
+    """Of an input: a text, a pair, or a list of messages."""
+    parts = one if isinstance(one, tuple | list) else [getattr(one, "text", one)]
+    texts = (part.get("content") if isinstance(part, Mapping) else part for part in parts)
+    return sum(len(text) for text in texts if isinstance(text, str))

@@ -20,13 +20,17 @@ from ..runtime.settings import Runtime, evaluating
 from ..text.characters import checked, is_blank
 from ..text.tokenizer import Pieces
 from .framing import reading_limit
-from .inputs import column_of, plain_input, refuse_numbers
+from .inputs import (
+    GROUP_CHARACTERS,
+    GROUP_INPUTS,
+    characters_in,
+    column_of,
+    plain_input,
+    refuse_numbers,
+)
 from .notes import EMPTY, Notes
 from .plans import Plan, together
 
-# Inputs are sorted by length within a group, which is all that is held in memory.
-GROUP_INPUTS = 1024
-GROUP_CHARACTERS = 500_000
 END_OF_GROUP = object()  # among the inputs, from a caller who holds more for each than its text
 
 ResultType = TypeVar("ResultType", bound=Result)
@@ -284,13 +288,6 @@ def numbered(plan: Plan[ResultType], index: int) -> Plan[ResultType]:
         return (yield from plan)
     except CrossheadError as error:
         raise InputError(index, error) from error
-
-
-def characters_in(one: Any) -> int:
-    """Of an input: a text, a pair, or a list of messages."""
-    parts = one if isinstance(one, tuple | list) else [getattr(one, "text", one)]
-    texts = (part.get("content") if isinstance(part, Mapping) else part for part in parts)
-    return sum(len(text) for text in texts if isinstance(text, str))
 
 
 def groups(inputs: Iterable[Any]) -> Iterator[list[Any]]:
