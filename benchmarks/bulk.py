@@ -54,14 +54,17 @@ def peak_of(process: subprocess.Popen) -> int:
 
 
 def memory(texts: list[str], folder: Path) -> None:
+    texts = [text[:40] for text in texts]  # its tokens are letters
     subprocess.run([sys.executable, "-c", TINY, folder / "tiny"], check=True)
     for count in (100_000, 1_000_000):
         source = write_rows(folder / "in.csv", texts, count)
-        for suffix in ("csv", "parquet"):
+        for suffix, *more in (["csv"], ["parquet"], ["jsonl", "--ray", "local"]):
             began, output = time.perf_counter(), folder / f"out.{suffix}"
             given = "--model", folder / "tiny", "--input", source, "--output", output
-            peak = peak_of(start("classify", *given))
-            print(f"{count:,} rows to {suffix}: {peak} MiB, {time.perf_counter() - began:.0f} s")
+            peak = peak_of(start("classify", *given, *more))
+            print(
+                f"{count:,} rows to {suffix} {more}: {peak} MiB, {time.perf_counter() - began:.0f} s"
+            )
 
 
 def resume(texts: list[str], folder: Path) -> None:

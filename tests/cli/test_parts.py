@@ -62,6 +62,16 @@ def test_a_fault_names_its_part_and_the_folder_is_resumed(classify):
     assert "has the columns id, review" in classify("in", "other.csv")
 
 
+def test_parts_as_spark_and_the_hub_leave_them(classify):
+    row = {"text": "a cat", "replies": [{"text": "red"}, {"text": "a"}]}
+    write({"in/1.json": json.dumps(row), "in/2.json": json.dumps(row), "in/README.md": "About."})
+    assert "2 rows" in classify("in", "out.v2/")
+    assert json.loads(Path("out.v2/1.json").read_text()).items() >= row.items()
+    assert "Give a file" in classify("in/1.json", "other/")
+    write({"one/1.csv": "text\na cat\n", "one/2.csv": "review\nred\n"})
+    assert "has the columns review" in classify("one", "a.csv")
+
+
 def test_parquet_keeps_its_own_columns_exactly(classify):
     own = pyarrow.table(
         {
@@ -89,7 +99,23 @@ def test_parquet_from_json_takes_its_types_from_the_first_rows(classify):
     first = pyarrow.parquet.read_table("a.parquet").to_pylist()[0]
     assert (first["count"], first["mixed"], first["tags"]) == (1, "1", '["a"]')
     Path("a.jsonl").write_text("\n".join(map(json.dumps, [*rows, {"text": "a", "count": 1.5}])))
-    assert "line 301: count is 1.5" in classify("a.jsonl", "b.parquet")
+    errors = classify("a.jsonl", "b.parquet")
+    assert ("line 301: count is 1.5" in errors, "rename b.parquet.unfinished" in errors) == (
+        True,
+        True,
+    )
+    assert len(pyarrow.parquet.read_table("b.partial.parquet")) == 300
+    Path("b.parquet.unfinished").rename("b.jsonl.unfinished")
+    assert "301 from an earlier run" in classify("a.jsonl", "b.jsonl", "--resume")
+
+
+def test_a_part_that_cannot_be_scored_is_named(classify):
+    write({"packed/a.csv.gz": "x", "in/_SUCCESS": ""})
+    for source, *more in (["packed"], ["packed", "--format", "csv"], ["packed/a.csv.gz"]):
+        assert "a.csv.gz is compressed" in classify(source, "a.csv", *more)
+    for name in ("text", "title"):
+        pyarrow.parquet.write_table(pyarrow.table({name: ["a cat"]}), f"in/{name}.parquet")
+    assert "title.parquet, row 1 has no column text" in classify("in", "a.csv")
 
 
 def test_vectors_say_which_commit_made_them(command):
@@ -101,10 +127,14 @@ def test_vectors_say_which_commit_made_them(command):
 
 
 def test_extracted_fields_have_their_types():
-    options = {"fields": ["name", "age:integer", "paid:boolean", "items:list", "mood:a|b"]}
+    options = {
+        "fields": ["name", "age:integer", "paid:boolean", "items:list", "mood:a|b", "order:number"]
+    }
     schema = result_schema(TASKS["extract"], options, skips=False)
     result = {"name": "A", "age": 10**30, "paid": True, "items": ["x"], "mood": "a", "warnings": []}
+    result["order"] = 10**18 + 1
     names = {name: name for name in schema.names}
     (row,) = with_results(pyarrow.table({"id": [1]}), [result], schema, names).to_pylist()
     assert [row[name] for name in list(result)[:5]] == ["A", None, True, ["x"], "a"]
+    assert row["order"] == 1e18
     assert "too large" in row["warnings"][0]

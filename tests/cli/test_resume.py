@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy
 import pytest
 
+import crosshead
 from crosshead.data.draft import Draft
 from crosshead.data.reading import open_table
+from crosshead.tasks.group_runner import GroupRunner
 
 from .. import tiny
 
@@ -26,18 +28,22 @@ from crosshead.cli import bulk, groups, journal, main
 crosshead.cli.application = lambda built=typer.main.get_command(crosshead.cli.application()): built
 journal.COMMIT_SECONDS, groups.GROUP_INPUTS, draw, add = 0, 5, random.Random(0), journal.Journal.add
 
-def doomed(calls):
+def doomed(calls, once_one_is_kept):
     def count(frame, event, argument):
         nonlocal calls
         if (calls := calls - 1) < 0:
             os.kill(os.getpid(), signal.SIGKILL)
-    journal.Journal.add = lambda *given: sys.setprofile(count) or add(*given)
+    def add_and_count(*given):
+        once_one_is_kept or sys.setprofile(count)
+        add(*given)
+        sys.setprofile(count)
+    journal.Journal.add = add_and_count
 
 for arguments in json.loads(sys.argv[1]):
-    for calls in (draw.randrange(300), draw.randrange(6000), None):
+    for turn, calls in enumerate([draw.randrange(300), draw.randrange(6000), None]):
         if not (child := os.fork()):
             sys.argv = ["crosshead", *arguments, "--resume"]
-            calls is None or doomed(calls)
+            calls is None or doomed(calls, turn)
             try:
                 main()
             except SystemExit as end:
@@ -89,7 +95,8 @@ def test_every_format_after_kills(command, source, tmp_path, tiny_classifier, mo
     given = [[*own, "--threads", "1", "--output", f"killed/{name}"] for name, own in runs.items()]
     run = subprocess.run([sys.executable, "-c", KILLER, json.dumps(given)], capture_output=True)
     assert run.returncode == 0, run.stderr.decode()[-2000:]
-    assert run.stderr.count(b"from an earlier run") >= 7
+    for name in runs.keys() - {"a.md"}:  # a document's last line does not count them
+        assert f"from an earlier run. The output is in killed/{name}" in run.stderr.decode()
     whole, killed = (
         {x.relative_to(one): x.is_dir() or x.read_bytes() for x in Path(one).rglob("*")}
         for one in ("whole", "killed")
@@ -116,6 +123,26 @@ def test_a_change_is_refused_and_loses_nothing(command, stopped, source, change)
     assert (status, f"other {change}" in errors) == (1, True)
     path.write_bytes(before)
     assert "210 from an earlier run" in command(*stopped, "--resume")[2]
+
+
+def test_an_embedders_pooling_is_part_of_the_model(command, stopped, tiny_embedder):
+    shutil.copytree(tiny_embedder, "embedder")
+    given = "embed", "--model", "embedder", "--input", "in.csv", "--output", "a.npy", "--resume"
+    assert "--resume goes on" in command(*given)[2]
+    with next(Path("embedder").glob("*_Pooling/config.json")).open("a") as settings:
+        settings.write(" ")
+    assert "another model" in command(*given)[2]
+
+
+def test_a_bad_input_does_not_have_the_others_prepared_again_and_again(
+    tiny_classifier, monkeypatch
+):
+    task, prepared = crosshead.load(tiny_classifier), []
+    tokenize = task.tokenize
+    monkeypatch.setattr(task, "tokenize", lambda *given: prepared.append(1) or tokenize(*given))
+    outcomes = GroupRunner(task).run(["a cat"] * 50 + [7, "red"] * 25)
+    assert [isinstance(one, dict) for one in outcomes] == [True] * 50 + [False, True] * 25
+    assert len(prepared) <= 200
 
 
 def test_a_line_that_was_cut_short_is_done_again(command, stopped):

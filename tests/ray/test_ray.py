@@ -10,8 +10,11 @@ from pathlib import Path
 
 import pyarrow
 import pytest
+from ray import cloudpickle
 
 import crosshead
+from crosshead.declarations import TASKS
+from crosshead.declarations.result_schema import result_schema
 from crosshead.errors import CrossheadError
 from crosshead.ray.datasets import AddResults
 from crosshead.tasks.group_runner import GroupRunner
@@ -102,3 +105,10 @@ def test_every_batch_has_the_same_types_whatever_its_rows(tiny_classifier):
     step.skips = False
     with pytest.raises(CrossheadError, match="The row with 7"):
         step(GroupRunner(task), pyarrow.table({"text": [7]}))
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_every_tasks_columns_reach_an_actor(name):
+    options = {"fields": ["name", "age:integer"]} if name == "extract" else {}
+    sent = cloudpickle.loads(cloudpickle.dumps(TASKS[name]))
+    assert result_schema(sent, options, True) == result_schema(TASKS[name], options, True)

@@ -60,7 +60,7 @@ with cluster.private_nodes():
     second = nodes.add_node(**NODE)
     try:
         with crosshead.ray.connect(nodes.address):
-            bulk.STEADY_CHARACTERS[False], datasets.BLOCK_ROWS[False] = 200, 100
+            bulk.READING_CHARACTERS, datasets.READING_ROWS = 200, 100
             ray_bulk.connect, journal.Journal.add = already_connected, kill_half_way
             rows = ray.data.from_items(
                 json.loads(Path("rows.json").read_text()), override_num_blocks=1

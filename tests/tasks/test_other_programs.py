@@ -1,6 +1,7 @@
 """Tasks inside other programs: their columns, their processes, and their copies."""
 
 import copy
+import dataclasses
 import gc
 import pickle
 import subprocess
@@ -74,6 +75,12 @@ def test_results_make_a_frame(task):
     results = task(TEXTS)
     for frame in (pandas.DataFrame(results), polars.DataFrame(results)):
         assert list(frame["score"]) == [one.score for one in results]
+
+
+def test_polars_keeps_what_only_late_rows_have(task):
+    results = task([None] * 101 + ["a cat"])
+    frame = polars.from_dicts(map(dataclasses.asdict, results), infer_schema_length=None)
+    assert frame["scores"][-1] == results[-1].scores
 
 
 def test_a_missing_text_is_not_written_about(tiny_chat, tiny_embedder):

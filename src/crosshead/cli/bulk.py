@@ -15,7 +15,7 @@ from .journal import Journal
 
 GROUP_SECONDS, FASTEST_GROWTH = 10, 8  # a group's results are safe only once it has ended
 FIRST_CHARACTERS = 1000
-STEADY_CHARACTERS = {True: 2000, False: 20_000}  # by whether the task writes text
+WRITING_CHARACTERS, READING_CHARACTERS = 2000, 20_000  # of a group, where no clock may size it
 
 
 class Bulk:
@@ -75,4 +75,4 @@ class Bulk:
 
 
 def steady_budget(model: Any) -> int:
-    return STEADY_CHARACTERS[isinstance(model, GenerationTask)]
+    return WRITING_CHARACTERS if isinstance(model, GenerationTask) else READING_CHARACTERS

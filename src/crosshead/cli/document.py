@@ -16,9 +16,9 @@ from ..documents.document import Document
 from ..documents.formats import DOCX, MESSAGES, Format, format_of
 from ..documents.json_shape import shape_of
 from ..errors import CrossheadError, Message, logger, some_of
+from .bulk_run import duration
 from .groups import Item
 from .journal import Journal, can_resume
-from .predict import duration
 
 
 def document_format(files: dict[str, Any]) -> Format | None:

@@ -74,12 +74,12 @@ def open_input(
         raise CrossheadError("There is no text. Give it as arguments, with --input, or in a pipe.")
     path, format, whole = files["input"] or STANDARD_INPUT, files["format"], files["whole"]
     is_folder = os.path.isdir(path) and not parts_in(path, format)
-    kind = format_of(path, format)
+    kind, translates = format_of(path, format), task.name == TRANSLATE.name
     # A translation keeps HTML's tags, and goes by paragraphs so that a warning names its own.
-    if is_folder or (kind and kind.has_paragraphs and (kind != HTML or task is not TRANSLATE)):
+    if is_folder or (kind and kind.has_paragraphs and (kind != HTML or not translates)):
         if files["sheet"] is not None:
             raise OptionError("{} is not a workbook, so it has no sheets. Leave out {sheet}.", path)
-        whole = (is_folder or task is not TRANSLATE) if whole is None else whole
+        whole = (is_folder or not translates) if whole is None else whole
         return open_documents(path, format, files["encoding"], whole)
     suffix = kind.suffixes[0] if kind else path.suffix.lower()
     return open_table(

@@ -21,7 +21,7 @@ import numpy
 
 from ..data.draft import Draft, is_device
 from ..data.writers import Fields
-from ..errors import CrossheadError, OptionError, logger
+from ..errors import CrossheadError, Message, OptionError, listing, logger
 from ..text.json_file import json_bytes, read_json
 
 FORMAT_VERSION = 1
@@ -82,16 +82,18 @@ class Journal:
         self._committed = time.monotonic()
 
     def note_partial(self, path: Path) -> None:
-        """Remember a partial output, to remove it once the whole one is written."""
+        """Remember a partial output in place of any earlier one, to remove it in its turn."""
         if self._about is not None:
-            noted = self._about.get("partial", {}) | {path.name: stamp_of(path)}
-            self._write_about(self._about | {"partial": noted})
+            self._write_about(self._about | {"partial": {path.name: stamp_of(path)}})
 
-    def finish(self) -> None:
+    def remove_partial(self) -> None:
         for name, stamp in (self._about or {}).get("partial", {}).items():
             with suppress(OSError):
                 if stamp_of(path := self._draft.target.with_name(name)) == stamp:  # not edited
                     path.unlink()
+
+    def finish(self) -> None:
+        self.remove_partial()
         self._remove()
 
     def _same_run(self) -> dict[str, Any]:
@@ -101,10 +103,16 @@ class Journal:
                 f"A newer Crosshead began {self._draft.output}. Upgrade Crosshead."
             )
         if changed := [words for name, words in CHANGES.items() if about.get(name) != now[name]]:
+            then, own = about.get("options", {}), now["options"]
+            names = [one for one in sorted({*then, *own}) if then.get(one) != own.get(one)]
             raise OptionError(
-                "{} was begun with {}. Give the same as then, or leave out {resume:True} to begin "
-                "again.",
-                *(self._draft.output, " and ".join(changed)),
+                "{} was begun with {}{}. Give the same as then, or leave out {resume:True} to "
+                "begin again.",
+                *(
+                    self._draft.output,
+                    " and ".join(changed),
+                    Message(" ({})", listing(names)) if names else "",
+                ),
             )
         return about
 
@@ -134,15 +142,25 @@ def can_resume(files: Mapping[str, Any]) -> bool:
 
 def identity(model: Any, files: Mapping[str, Any]) -> dict[str, Any]:
     """All that the results depend on. Files count by their content, so that they may move."""
-    name, named = model.checkpoint.pinned_name, {**files, **model.defaults}
+    named = {**files, **model.defaults}
     options = {key: one for key, one in named.items() if key not in UNIMPORTANT and one is not None}
     for key in options.keys() & {"context_file", "glossary"}:
         options[key] = digest(Path(options[key]))
+    options |= {"precision": model.precision, "device": model.device.type}
     return {
         "input": digest(files["input"]),
-        "model": [model.name, digest(Path(name), Path.iterdir) if os.path.isdir(name) else name],
-        "options": json.loads(json.dumps(options | {"precision": model.precision})),
+        "model": [model.name, *weights_of(model.checkpoint)],
+        "options": json.loads(json.dumps(options)),
     }
+
+
+def weights_of(checkpoint: Any) -> Iterator[str]:
+    """A hub model's commit, or a folder's content; and the same of an adapter's base."""
+    for folder in dict.fromkeys((checkpoint.folder, checkpoint.base_folder)):
+        if folder.parent.name == "snapshots":
+            yield folder.name
+        else:  # an embedder's modules have folders such as 1_Pooling
+            yield digest(folder, lambda own: [*own.glob("*"), *own.glob("[0-9]*_*/*")])
 
 
 def digest(path: Path, within: Callable[[Path], Any] = lambda folder: folder.rglob("*")) -> str:

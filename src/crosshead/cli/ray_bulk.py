@@ -20,14 +20,16 @@ import ray.data
 from ..errors import CrossheadError, OptionError
 from ..progress import progress_bar
 from ..ray import connect
-from ..ray.actors import Model
+from ..ray.actors import ActorModel
 from ..tasks.group_runner import GroupRunner, Outcome
+from ..tasks.inputs import GROUP_CHARACTERS
 from .bulk import Bulk, steady_budget
 from .groups import Group, Item, grouped, inputs_of
 from .journal import Journal
 from .ray_reader import as_block, reader
 
 QUANTISED_GROUPS = 3  # times as large as the steady ones, which other precisions must keep to
+QUEUED_BYTES, FEWEST_CPUS = 4 * 2**20, 8  # for each CPU, of which a cluster may yet gain some
 
 
 @contextmanager
@@ -59,7 +61,7 @@ class RayBulk(Bulk):
 
     def __init__(
         self,
-        model: Model,
+        model: ActorModel,
         reopen: Callable[[], Iterator[Item]],
         journal: Journal | None,
         skips: bool,
@@ -71,6 +73,7 @@ class RayBulk(Bulk):
     def _outcomes(self, items: Iterator[Item]) -> Iterator[tuple[Group, Sequence[Outcome]]]:
         budget = steady_budget(self._model)
         budget *= QUANTISED_GROUPS if self._model.runtime.quantised else 1
+        budget = GROUP_CHARACTERS if self._remote.on_gpu else budget
         groups = grouped(items, lambda: budget, self._skips)
         if not (first := next(groups, None)):
             return
@@ -88,6 +91,12 @@ class RayBulk(Bulk):
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order = True
         context.target_max_block_size = 1  # so that each group is a block
+        # Or the reader would run ahead of the actors until Ray's whole store was full.
+        cpus = max(ray.cluster_resources().get("CPU", 0), FEWEST_CPUS)
+        limits = context.execution_options.resource_limits
+        context.execution_options.resource_limits = limits.copy(
+            object_store_memory=cpus * QUEUED_BYTES
+        )
         context.enable_progress_bars = context.print_on_execution_start = False
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         groups = ray.data.from_items([0]).map_batches(

@@ -1,5 +1,6 @@
 """Makes a task's subcommand, which streams one text, translates a document or predicts rows."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -39,7 +40,9 @@ class PromptOptions(TypedDict, total=False):
 
 class InputOutputOptions(TypedDict, total=False):
     input: Annotated[File | None, Option("Text, a table, a document, or a folder of those.")]
-    output: Annotated[File | None, Option("A file to write, in the format of its extension.")]
+    output: Annotated[
+        File | None, Option("A file, in the format of its extension, or a folder of parts.")
+    ]
     json: Annotated[bool | None, Option("Write JSON Lines, one object per input.", flag="--json")]
     resume: Annotated[bool | None, Option("Go on with a run that was stopped.", flag="--resume")]
     ray: Annotated[
@@ -65,12 +68,13 @@ def task_command(task: Declaration) -> Callable[..., None]:
                 return show(crosshead.load(task=task.name, **options).stream(*texts or ()))  # type: ignore[attr-defined]
             if task.inputs.messages and not texts and sys.stdin and sys.stdin.isatty():
                 return converse(crosshead.load(task=task.name, **options))
+        to_folder = (files["output"] or "").endswith(("/", os.sep))
         for name in ("input", "output", "context_file"):
             files[name] = None if files[name] is None else Path(files[name])
         if task is TRANSLATE and not texts and (format := document_format(files)):
             if files["ray"] is not None:
                 raise OptionError("{ray} is for rows, and not for one document. Leave it out.")
             return translate(format, files, options)
-        predict(task, texts or [], files, options)
+        predict(task, texts or [], files, options, to_folder)
 
     return command

@@ -154,6 +154,9 @@ class Inputs:
     def __call__(self, row: Row) -> str | tuple[str, str]:
         cell = partial(self.table.text, row)
         if absent := [column for column in self.used if column not in row.cells]:
+            if self.table.format == "parquet":  # so no row of its part has it
+                place = self.table.place(row.number)
+                raise CrossheadError(f"{place} has no column {absent[0]}. Give all parts the same.")
             logger.warning("%s has no %s; taken as empty.", self.table.place(row.number), absent[0])
         text = " ".join(filter(None, map(cell, self.columns)))
         spilled = [cell(column) for column in self._spill]

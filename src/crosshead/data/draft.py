@@ -24,6 +24,8 @@ class Draft:
         self.target = Path(os.path.realpath(output))  # write through a link, and keep the link
         if is_folder and os.path.isdir(self.target) and os.listdir(self.target):
             raise CrossheadError(f"{output} already has files. Give a new or an empty folder.")
+        if is_folder and (os.path.ismount(self.target) or self.target == Path.cwd()):
+            raise CrossheadError(f"{output} cannot be replaced. Name a new folder within it.")
         if os.path.isdir(self.target) and not is_folder:
             raise CrossheadError(f"{output} is a folder. Give the name of a file.")
         self.direct = not is_folder and is_device(output)

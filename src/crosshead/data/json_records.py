@@ -16,8 +16,13 @@ from .text_file import name_of, read_lines
 MAX_DOCUMENT = 256 * 2**20  # characters of JSON, which unlike JSON Lines is held in memory whole
 
 
-def read_json_records(path: Path, encoding: str | None, goes_on: bool = False) -> Table:
-    """Read JSON or JSON Lines. The content decides, since either occurs under either extension."""
+def read_json_records(
+    path: Path, encoding: str | None, goes_on: bool = False, is_part: bool = False
+) -> Table:
+    """Read JSON or JSON Lines. The content decides, since either occurs under either extension.
+
+    A part that is one object on one line is one row, whatever it holds.
+    """
     name, lines = name_of(path), enumerate(read_lines(path, encoding, MAX_DOCUMENT), start=1)
     head: list[tuple[int, str]] = []
     filled: list[str] = []
@@ -28,7 +33,7 @@ def read_json_records(path: Path, encoding: str | None, goes_on: bool = False) -
             break
     if not filled:
         raise EmptyFileError(f"{name} is empty. Give it some text.")
-    one_object = filled[0].lstrip()[0] == "{" and path.suffix.lower() != ".json"
+    one_object = filled[0].lstrip()[0] == "{" and (is_part or path.suffix.lower() != ".json")
     if is_json(filled[0]) if len(filled) == 2 else one_object:
         numbered = ((at, line) for at, line in chain(head, lines) if line.strip())
         sample, rest = peek(row_on(*line, name, goes_on) for line in numbered)

@@ -22,10 +22,11 @@ NOT_WRITTEN = (".xls", ".xlsm", ".xlsb", ".ods", ".docx", ".pdf", ".npz", ".gz",
 def output_format(path: Path | None, task: str, as_json: bool, vectors: bool) -> str:
     """The format to write. `vectors` says that the task's results can go in an array."""
     suffix = path.suffix.lower() if path else ""
+    suffix = ".parquet" if suffix == ".pq" else suffix
     if suffix in NOT_WRITTEN or (suffix == ".npy" and not vectors):
         raise CrossheadError(
-            f"{task} cannot write {suffix}. Choose .txt, .csv, .tsv, .json, .jsonl or .xlsx"
-            f"{', or .npy' if vectors else ''}."
+            f"{task} cannot write {suffix}. Choose .txt, .csv, .tsv, .json, .jsonl, .parquet or "
+            f".xlsx{', or .npy' if vectors else ''}."
         )
     if as_json and suffix in (".csv", ".tsv", ".xlsx", ".npy", ".parquet"):
         raise OptionError("{json} writes JSON Lines, but the output is {}. Choose one.", suffix)
@@ -79,7 +80,7 @@ def writing(
     """
     if path and format == "parts" and isinstance(table, PartsTable):
         with part_by_part(
-            path, table, lambda file, part: writing(file, table.format, part, plain, hidden, schema)
+            path, table, lambda file, part: writing(file, part.format, part, plain, hidden, schema)
         ) as write:
             yield write
     elif path and format == "parquet":

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow
 import pyarrow.parquet
@@ -26,13 +26,19 @@ TYPES: list[tuple[set[type], Any]] = [
     ({datetime.date}, pyarrow.date32()),
     ({datetime.datetime}, pyarrow.timestamp("us")),
 ]
-OwnColumns = Callable[[list[Row]], Any]  # gives the next rows as a table of Arrow
+
+
+class OwnColumns(NamedTuple):
+    """The input's part of the output."""
+
+    keep: Callable[[Row], Any]  # what is needed of a row. Raises if it does not fit the columns.
+    table: Callable[[list[Any]], Any]  # the next rows, from what was kept of them
 
 
 @contextmanager
 def parquet_file(path: Path, table: Table, result_schema: Callable[[], Any]) -> Iterator[Write]:
     own = copied(table) if table.format == "parquet" else converted(table)
-    rows: list[Row] = []
+    rows: list[Any] = []
     results: list[Fields] = []
     held: list[Any] = []
     characters, writer = 0, None
@@ -41,7 +47,7 @@ def parquet_file(path: Path, table: Table, result_schema: Callable[[], Any]) -> 
         nonlocal characters, writer
         if rows:
             schema = result_schema()
-            batch = with_results(own(rows), results, schema, added_names(table, schema.names))
+            batch = with_results(own.table(rows), results, schema, added_names(table, schema.names))
             metadata = {**(batch.schema.metadata or {}), **(schema.metadata or {})}
             held.append(batch.replace_schema_metadata(metadata))
             rows[:], results[:], characters = [], [], 0
@@ -54,7 +60,7 @@ def parquet_file(path: Path, table: Table, result_schema: Callable[[], Any]) -> 
 
     def write(row: Row, fields: Fields, empty: bool) -> None:
         nonlocal characters
-        rows.append(row)
+        rows.append(own.keep(row))
         results.append({name: shown(fields, name, empty) for name in fields})
         characters += sum(len(as_text(cell)) for cell in row.cells.values())
         if len(rows) == BATCH_ROWS or characters > BATCH_CHARACTERS:
@@ -93,16 +99,16 @@ def copied(table: Table) -> OwnColumns:
     for at, part in enumerate(parts):
         with opened(part) as file:
             empty = with_keys(file.schema_arrow.empty_table(), part)
-        waiting = joined(waiting, empty) if at else empty
+        waiting = joined(waiting, empty).schema.empty_table() if at else empty
 
-    def take(rows: list[Row]) -> Any:
+    def take(rows: list[Any]) -> Any:
         nonlocal waiting
         while len(waiting) < len(rows):
             waiting = joined(waiting, next(source))
         taken, waiting = waiting.slice(0, len(rows)), waiting.slice(len(rows))
         return taken
 
-    return take
+    return OwnColumns(lambda row: None, take)
 
 
 def converted(table: Table) -> OwnColumns:
@@ -113,18 +119,20 @@ def converted(table: Table) -> OwnColumns:
         fitting = ((classes, kind) for classes, kind in TYPES if found and found <= classes)
         kinds.append(next(fitting, (None, pyarrow.string())))
 
-    def column_of(name: str, rows: list[Row], own: tuple[Any, ...], classes: Any, kind: Any) -> Any:
-        for row, cell in zip(rows, own, strict=True) if classes else ():
-            is_huge = type(cell) is int and abs(cell) >= 2 ** (53 if float in classes else 63)
-            if cell is not None and (type(cell) not in classes or is_huge):
-                raise CrossheadError(
-                    f"{table.place(row.number)}: {name} is {cell!r:.40}, but the first rows made "
-                    f"it a column of {kind}. Write .jsonl instead."
-                )
-        return array_of(own, kind)
+    def checked(row: Row) -> list[object]:
+        own = cells.own(row)
+        for name, cell, (classes, kind) in zip(table.written, own, kinds, strict=True):
+            if classes and cell is not None:
+                is_huge = type(cell) is int and abs(cell) >= 2 ** (53 if float in classes else 63)
+                if type(cell) not in classes or is_huge:
+                    raise CrossheadError(
+                        f"{table.place(row.number)}: {name} is {cell!r:.40}, but the first rows "
+                        f"made it a column of {kind}. Write .jsonl instead."
+                    )
+        return own
 
-    def take(rows: list[Row]) -> Any:
-        columns = zip(table.written, zip(*map(cells.own, rows), strict=True), kinds, strict=True)
-        return pyarrow.table({x: column_of(x, rows, own, *kind) for x, own, kind in columns})
+    def take(rows: list[Any]) -> Any:
+        columns = zip(table.written, zip(*rows, strict=True), kinds, strict=True)
+        return pyarrow.table({name: array_of(own, kind) for name, own, (_, kind) in columns})
 
-    return take
+    return OwnColumns(checked, take)

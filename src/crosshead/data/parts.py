@@ -17,6 +17,8 @@ SUFFIXES = {
     ".csv": "csv",
     ".tsv": "tsv",
 }
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+ABOUT_THE_DATA = ("README", "LICENSE", "LICENCE")
 OpenPart = Callable[[Path, Table | None], Table]  # also given the first part, as a pattern
 
 
@@ -39,7 +41,7 @@ class PartsTable(Table):
 def parts_in(folder: Path, format: str | None) -> list[Path]:
     """A folder's parts in order: its files of this format, or all if they are of one format.
 
-    Hidden files do not count, nor markers such as _SUCCESS.
+    Hidden files do not count, nor markers such as _SUCCESS, nor a README or a licence.
     """
     if not folder.is_dir():
         return []
@@ -47,11 +49,18 @@ def parts_in(folder: Path, format: str | None) -> list[Path]:
     for path in folder.rglob("*") if wanted or not format else ():
         if path.is_file() and not any(one[0] in "._" for one in path.relative_to(folder).parts):
             found = SUFFIXES.get(path.suffix.lower())
+            if Path(path.stem).suffix.lower() in SUFFIXES and format:
+                refuse_compressed(path)
             if found and found == (wanted := wanted or found):
                 parts.append(path)
-            elif not format:
+            elif not format and path.stem.upper() not in ABOUT_THE_DATA:
                 return []
     return sorted(parts, key=in_counting_order)
+
+
+def refuse_compressed(path: Path) -> None:
+    if path.suffix.lower() in COMPRESSED:
+        raise CrossheadError(f"{path} is compressed. Unpack it first.")
 
 
 def in_counting_order(path: Path) -> str:
@@ -87,7 +96,7 @@ def read_parts(
     def rows(table: Table | None) -> Iterator[Row]:
         last = 0
         while table:
-            if table.delimiter and set(table.columns) != set(first.columns):
+            if table.format in ("csv", "tsv") and set(table.columns) != set(first.columns):
                 raise CrossheadError(
                     f"{table.name} has the columns {some_of(table.columns, 20)}, but {first.name} "
                     f"has {some_of(first.columns, 20)}. Give all parts the same."

@@ -11,7 +11,7 @@ from .delimited import read_delimited
 from .fasttext import is_fasttext, read_fasttext
 from .json_records import read_json_records
 from .parquet import read_parquet, read_parquet_parts
-from .parts import SUFFIXES, parts_in, read_parts
+from .parts import SUFFIXES, parts_in, read_parts, refuse_compressed
 from .table import Row, Table, peek
 from .text_file import (
     MAX_LINE,
@@ -55,12 +55,16 @@ def open_table(
             return read_parquet_parts(path, parts)
 
         def open_part(part: Path, first: Table | None) -> Table:
+            if SUFFIXES[part.suffix.lower()] == "jsonl":
+                return read_json_records(part, encoding, goes_on, is_part=True)
             names = first.header or () if first else expected
             has_header = first.header is not None if first else header
             given: dict[str, Any] = {"encoding": encoding, "sheet": sheet, "goes_on": goes_on}
             return open_table(part, header=has_header, expected=names, **given)
 
         return read_parts(path, parts, open_part)
+    if format is None:
+        refuse_compressed(path)
     if format is None and path.suffix.lower() in DOCUMENTS:
         raise CrossheadError(f"{path} is not plain text or a table. Save its text as .txt.")
     if format is not None and format.lower() not in (*FORMATS, "txt"):

@@ -25,7 +25,7 @@ def result_schema(task: Declaration, options: Mapping[str, Any], skips: bool) ->
     types = {name: arrow_type(hint) for name, hint in hints.items()}
     if "vector" in types:
         types["vector"] = pyarrow.list_(pyarrow.float32())
-    if task is EXTRACT:
+    if task.name == EXTRACT.name:
         properties = extraction_schema(options)["properties"]
         types["fields"] = {name: arrow_type(hint_of(one)) for name, one in properties.items()}
     columns = task.columns(types, options) if task.columns else types

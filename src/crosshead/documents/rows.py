@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..data.parts import refuse_compressed
 from ..data.reading import read_whole
 from ..data.table import Row, Table
 from ..data.text_file import name_of, read_lines, strip_newline
@@ -95,6 +96,8 @@ def files_in(folder: Path) -> list[Path]:
 
     files = sorted(visible_files(folder), key=order)
     if not (documents := [file for file in files if file.suffix.lower() in IN_FOLDERS]):
+        for file in files:
+            refuse_compressed(file)
         raise CrossheadError(f"{folder} has no documents. Give it some of: {' '.join(IN_FOLDERS)}")
     if others := [file.name for file in files if file.suffix.lower() not in IN_FOLDERS]:
         logger.info("%s: leaving out what is not a document: %s.", folder, some_of(others))

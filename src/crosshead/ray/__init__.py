@@ -5,7 +5,7 @@ from ..errors import CrossheadError
 try:
     import ray.data  # noqa: F401
 except ImportError as error:
-    raise CrossheadError("Ray is not installed. Run: pip install 'ray[data]'") from error
+    raise CrossheadError("Ray is not installed. Run: pip install 'ray[data]>=2.61'") from error
 
 from .cluster import connect
 from .datasets import predict

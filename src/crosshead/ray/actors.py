@@ -16,7 +16,7 @@ from ..tasks.task import Task
 Process = Callable[[GroupRunner, Any], Any]  # gives a batch's output
 
 
-class Model:
+class ActorModel:
     """What every actor loads. It is loaded here first, so that a mistake is found at once.
 
     That also fixes the commit and the precision, which could otherwise differ between nodes.
@@ -50,13 +50,16 @@ class Model:
         )
         if self.on_gpu:
             room = min(room, int(sum(one.get("GPU", 0) for one in nodes)))
+        cpus = self.threads
+        if spare_cpus and cpus == sum(sizes):  # or the steps before and after would wait for ever
+            cpus -= 1
         first = max(min(room, actors or room), 1)
         return dataset.map_batches(
             Predictor,
             fn_constructor_args=(self.task.__reduce__(), self.on_gpu, process),
             compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=first, max_size=actors),
             batch_format="pyarrow",
-            num_cpus=self.threads,
+            num_cpus=cpus,
             num_gpus=int(self.on_gpu),
             **more,
         )
@@ -74,7 +77,7 @@ class Predictor:
     @cached_property
     def _runner(self) -> GroupRunner:
         loaded_again, (kind, name, runtime, options), state = self._reduced_task
-        threads = int(ray.get_runtime_context().get_assigned_resources()["CPU"])
+        threads = int(ray.get_runtime_context().get_assigned_resources().get("CPU", 1))
         here = {"threads": threads, "device": "cuda" if self._on_gpu else runtime["device"]}
         try:
             task = loaded_again(kind, name, runtime | here, options)

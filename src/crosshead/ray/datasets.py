@@ -18,9 +18,9 @@ from ..options import File, Option, documented, take_options
 from ..tasks.generation_task import GenerationTask
 from ..tasks.group_runner import GroupRunner
 from ..tasks.inputs import plain_input
-from .actors import Model
+from .actors import ActorModel
 
-BLOCK_ROWS = {True: 64, False: 512}  # by whether the task writes text: a few seconds of work
+WRITING_ROWS, READING_ROWS = 64, 512  # of a block: a few seconds of work
 SPARE_CPUS = 2  # for the steps that read and write
 
 
@@ -52,7 +52,7 @@ def predict(
     if not isinstance(dataset, ray.data.Dataset):
         raise CrossheadError(f"Give a ray.data.Dataset, not {type(dataset).__name__}.")
     own = take_options(DatasetOptions, options)
-    loaded = Model(task, {**options, "model": model})
+    loaded = ActorModel(task, {**options, "model": model})
     step = AddResults(
         *(loaded.task.declaration, loaded.task.defaults),
         *(own["column"], own["pair_column"], own["on_error"] == "skip"),
@@ -60,7 +60,7 @@ def predict(
     if known := dataset.columns(fetch_if_missing=False):
         step.columns_among(known)
     # A block is what an actor takes at once and what a lost node loses, and may be a whole file.
-    rows = BLOCK_ROWS[isinstance(loaded.task, GenerationTask)]
+    rows = WRITING_ROWS if isinstance(loaded.task, GenerationTask) else READING_ROWS
     blocks = dataset.repartition(target_num_rows_per_block=rows)
     return loaded.apply(blocks, step, own["actors"], SPARE_CPUS, batch_size=None)
 

@@ -24,19 +24,20 @@ class GroupRunner:
     def run(self, inputs: Sequence[Any], skips: bool = True) -> list[Outcome]:
         """Without `skips`, the first bad input raises an `InputError`."""
         outcomes: list[Outcome] = []
-        for group in groups(inputs):
-            faults: dict[int, CrossheadError] = {}
-            while True:
-                sound = [at for at in range(len(group)) if at not in faults]
-                try:
-                    found = iter(self._predict([group[at] for at in sound]))
-                    break
-                except InputError as error:
-                    at, self._stream = sound[error.index - self._answered], None
-                    if not skips:
-                        raise InputError(len(outcomes) + at, error.problem) from error
-                    faults[at] = error.problem
-            outcomes += [faults.get(at) or fields_of(next(found)) for at in range(len(group))]
+        waiting: list[Sequence[Any] | CrossheadError] = list(groups(inputs))
+        waiting.reverse()
+        while waiting:
+            if isinstance(group := waiting.pop(), CrossheadError):
+                outcomes.append(group)
+                continue
+            try:
+                outcomes += map(fields_of, self._predict(group))
+            except InputError as error:
+                at, self._stream = error.index - self._answered, None
+                if not skips:
+                    raise InputError(len(outcomes) + at, error.problem) from error
+                # The inputs on each side go on apart, so that none is prepared again and again.
+                waiting += filter(None, (group[at + 1 :], error.problem, group[:at]))
         return outcomes
 
     def close(self) -> None:
@@ -45,7 +46,7 @@ class GroupRunner:
             self._feed.append(self)
             next(self._stream, None)
 
-    def _predict(self, inputs: list[Any]) -> list[Any]:
+    def _predict(self, inputs: Sequence[Any]) -> list[Any]:
         if self._stream is None:
             self._feed, self._answered = deque(), 0
             self._stream = self._task.iterate(iter(self._feed.popleft, self), **self._options)
