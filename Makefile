@@ -13,10 +13,14 @@ demo: .venv/installed
 	$(BIN)/crosshead classify "A warm, funny film." "Two hours that I will never get back."
 	$(BIN)/crosshead translate --to de "The house is small."
 
-# For the tests of the pages, which are skipped without it. On Debian, as root.
+# For the tests of the pages, which are skipped without these. On Debian, as root, with micromamba.
 browser:
-	command -v chromium || { apt-get update -qq && \
-		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium; }
+	command -v chromedriver && command -v firefox-esr && command -v npm || { apt-get update -qq && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+		chromium chromium-driver firefox-esr $$(command -v npm >/dev/null || echo npm); }
+	command -v geckodriver || test -x build/gecko/bin/geckodriver || \
+		micromamba create --quiet --yes --prefix "$$PWD/build/gecko" --channel conda-forge geckodriver
+	npm install --silent --no-save --prefix build/axe axe-core@4.14.1
 
 # Two processes, whose idle threads sleep so as not to take each other's cores.
 test: .venv/installed-test

@@ -42,12 +42,14 @@ if TYPE_CHECKING:
     from .training.reviewing.review import review
     from .training.train import train
     from .viewing.alignment import Alignment
+    from .viewing.attribution import Attribution
     from .viewing.result import View
     from .viewing.switching import heads_off
     from .viewing.view import view
 
 __all__ = [
-    "Alignment", "Answer", "Answerer", "Candidate", "Chat", "Classification", "Classifier",
+    "Alignment", "Answer", "Answerer", "Attribution", "Candidate", "Chat", "Classification",
+    "Classifier",
     "Conversation", "CrossheadError", "Embedder", "Embedding", "Entity", "Extraction", "Extractor",
     "Filler", "Filling", "Generation", "Generator", "Hit", "Reply", "ReviewedRow", "Span", "Stream",
     "Summarizer", "Tagger", "Tagging", "Task", "Training", "TranslatedDocument", "Translator",
@@ -69,6 +71,7 @@ _HOMES = {
     "load_model": "checkpoints.loading",
     "save": "checkpoints.saving",
     "Alignment": "viewing.alignment",
+    "Attribution": "viewing.attribution",
     "View": "viewing.result",
     "heads_off": "viewing.switching",
     "view": "viewing.view",

@@ -174,7 +174,7 @@ def test_the_view_is_of_that_very_result(user, server, route):
     with user.context.expect_page() as opened:
         user.press("#view")
     texts = opened.value.frame_locator("iframe").locator("#texts")
-    expect(texts).to_contain_text("</script> → ")
+    expect(texts).to_contain_text("</script>")
     assert texts.locator("strong").text_content() == written
 
 

@@ -13,7 +13,7 @@ from crosshead import nn
 
 from .. import published, tiny
 
-TOLERANCE = 1e-3  # of the weights that the page works out from 16-bit queries and keys
+TOLERANCE = 1e-3  # of the weights that the page works out from rounded queries and keys
 PARTS = {"encoder": "encoder.self", "decoder": "decoder.self", "cross": "decoder.cross"}
 
 
@@ -87,14 +87,16 @@ def test_clicking_through_t5_shows_the_arrays(opened, t5):
         assert hover(page, 3, 2, weights.shape[2:]) == pytest.approx(
             weights[1, :, 3, 2].mean(), abs=TOLERANCE
         )
+        page.click("#show-lines")
         page.locator("#lines text", has_text=t5.queries(kind)[3]).first.hover()
         query, key, value = readout(page)
         assert (key, value) == (
             weights[1, :, query].mean(axis=0).argmax(),
             pytest.approx(weights[1, :, query].mean(axis=0).max(), abs=TOLERANCE),
         )
+        page.click("#show-heatmap")
     assert "memory" in page.inner_text("#about")
-    assert f"8 × {len(t5.queries())} × {len(t5.keys())}" in page.inner_text("#about")
+    assert f"8 × {len(t5.queries())} × {len(t5.keys())}" in page.text_content("#about")
 
     titles = []
     for part in page.locator("#diagram [data-part]").all():
@@ -173,7 +175,7 @@ def test_by_keyboard_alone_and_in_the_dark(opened, t5):
     ):
         page.keyboard.press(key)
     tab_to("#overview button")
-    for key in ["ArrowUp"] * 5 + ["ArrowLeft"] * 7 + ["ArrowDown", "ArrowRight"]:
+    for key in ["ArrowUp"] * 5 + ["ArrowLeft"] * 7 + ["ArrowDown", "ArrowRight", "Enter"]:
         page.keyboard.press(key)
     assert readout(page) == (1, 2, pytest.approx(t5.weights("encoder")[1, 1, 1, 2], abs=TOLERANCE))
 
@@ -204,6 +206,8 @@ def test_the_pages_weights_are_within_the_tolerance(opened, model):
     [
         *itertools.product(["bert", "gpt2"], tiny.ENDINGS),
         *itertools.product(["bart"], tiny.HEADS["Bart"]),
+        ("gemma3", nn.LanguageModel),
+        ("modernbert", nn.TokenClassifier),
     ],
     ids=tiny.name_of,
 )
@@ -216,11 +220,21 @@ def test_every_part_of_every_kind_of_model_shows_something(opened, tmp_path, kin
             **({"max_new_tokens": 3} if kind == "bart" and head is nn.LanguageModel else {}),
         ).html()
     )
-    shown = page.evaluate("""() => [...document.querySelectorAll("[data-part]")].map(part => {
+    shown = page.evaluate("""async () => { const shown = [];
+        for (const part of document.querySelectorAll("[data-part]")) {
         part.dispatchEvent(new Event("click"));
-        return document.querySelector("main").innerText })""")
+        await null; // for the picture
+        shown.push(document.querySelector("main").innerText) }; return shown }""")
     assert len(set(shown)) >= 5 + (head is not None)
     assert not re.search(r"undefined|NaN|null|false|\[object", " ".join(shown))
+
+
+@pytest.mark.parametrize("kind", ["gemma3", "modernbert", "llama"])
+def test_shared_keys_and_windows_give_the_same_weights(opened, tmp_path, kind):
+    tiny.write(tmp_path, kind)
+    for heads in (None, [1, 2]):
+        seen = crosshead.view(tmp_path, "Longer than a window.", heads=heads)
+        assert worst_error(opened(seen.html()), seen) < TOLERANCE
 
 
 class Uniform(nn.DotProductAttention):
@@ -243,7 +257,7 @@ def test_someones_own_mask_and_attention(opened):
     page = opened(seen.html())
     assert worst_error(page, seen) < TOLERANCE
     page.select_option("#layer", "1")
-    expect(page.get_by_text("1. Scores")).to_be_disabled()
+    expect(page.locator("#stage-0")).to_be_disabled()
     assert [hover(page, 2, key, (5, 5)) for key in range(5)] == [0, 0.3333, 0.3333, 0.3333, 0]
 
 
@@ -256,7 +270,7 @@ def test_text_stays_text(opened, in_notebook):
     frame = page.frame_locator("iframe") if in_notebook else page
     expect(frame.locator("#texts")).to_have_text(" ".join(tokens))
     expect(frame.locator("h1")).to_have_text("</title><b>")
-    assert set(tokens) <= set(frame.locator("#heatmap text").all_text_contents())
+    assert set(tokens) <= set(frame.locator("#heatmap bdi").all_text_contents())
     expect(frame.locator("b")).to_have_count(0)
 
 

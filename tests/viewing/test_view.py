@@ -199,7 +199,6 @@ def test_an_argument_that_would_do_nothing_is_refused(t5, tmp_path):
         (lambda: crosshead.view(encoder, [1, 2], written=[0, 1]), "writes nothing"),
         (lambda: crosshead.view(encoder.layers[0], [1, 2]), "takes vectors"),
         (lambda: crosshead.view(t5, TEXT, task="summarize"), "loaded already"),
-        (lambda: crosshead.view(t5, TEXT, split_sentences=True), "one piece"),
         (lambda: crosshead.view(encoder, [1]).save(tmp_path / "a.npz", layers=0), "whole view"),
     ]:
         with pytest.raises(CrossheadError, match=named):

@@ -48,6 +48,7 @@ def view(
     chosen = {"layers": numbers("--layers", layers), "heads": numbers("--heads", heads)}
     Draft(output).discard()  # what cannot be written is found before the model is loaded
 
+    from ..viewing.alignment import METHOD
     from ..viewing.result import FIGURES, format_of
     from ..viewing.view import view as watch
 
@@ -58,6 +59,8 @@ def view(
         logger.warning("%s", warning)
     pairs = seen.alignments() if alignments else []
     seen.save(output, attention, heads=chosen["heads"] if is_figure else None)
+    if alignments:
+        logger.info("Each line has %s; the written word; and the share.", METHOD)
     for one in pairs:
         print(f"{one.source}\t{one.target}\t{one.weight:.2f}")
     logger.info("Wrote %s.", output)

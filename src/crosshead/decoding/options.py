@@ -40,6 +40,11 @@ class Options:
     token_bias: tuple[tuple[int, float], ...] = ()  # tokens, and what is added to their logits
     renormalize: bool = False  # share the probability of banned tokens among the others
 
+    def around(self, tokens: Sequence[int], ends: bool = True) -> Ids:
+        """A given output's tokens, with those that a search would put before and after them."""
+        first = () if self.forced_first_token is None else (self.forced_first_token,)
+        return (*first, *tokens, *self.end_tokens[:ends])
+
 
 class Constraint(Protocol):
     """Holds one output to a grammar. Each method is given its new tokens so far."""

@@ -22,6 +22,7 @@ from .limits import (
     VIEW_EARLIER_CHARACTERS,
     VIEW_NEW_TOKENS,
     VIEW_OUTPUT_TOKENS,
+    VIEW_REREAD_TOKENS,
     VIEW_TOKENS,
     Limits,
     RequestError,
@@ -88,9 +89,7 @@ class Endpoint:
                     subject.warnings.append(
                         f"Only its first {VIEW_OUTPUT_TOKENS} tokens are shown."
                     )
-                return observe(
-                    subject, text[-1]["content"] if isinstance(text, list) else text
-                ).html()
+                return observe(subject, budget=VIEW_REREAD_TOKENS).html()
         except CrossheadError as error:
             raise OptionError("{} The command crosshead view has more options.", error) from error
 

@@ -1,7 +1,7 @@
 """Translates one sentence: hides what must stay, checks the output, and retries if in doubt."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..decoding import Output, Request
@@ -25,9 +25,19 @@ SHORTEST_SHOUT = 4  # letters; fewer in capitals are an abbreviation
 UNFRAMED = Framing("", "", "")
 
 
+class Pass(NamedTuple):
+    """One run of the model whose output is part of a translation."""
+
+    source: Source
+    output: Output
+    translation: str  # without what any frame became
+    is_framed: bool
+    kept: Mapping[str, str]  # the user's own text, by its stand-in
+
+
 class Attempt(NamedTuple):
     text: str
-    outputs: Sequence[Output] = ()
+    passes: Sequence[Pass] = ()
     grounding: float = 1.0
     standing: float = 1.0  # the grounding, as a part of what is expected of the model
     doubts: Sequence[str] = ()  # why a person should look at it
@@ -67,7 +77,9 @@ class SentenceTranslator:
                 if (restored := sentence.restore(attempt.text, stand_ins, recase)) is not None:
                     text = sentence.before + respaced(original, restored) + sentence.after
                     doubts = [sentence.revealed(one, stand_ins) for one in attempt.doubts]
-                    return attempt._replace(text=text, doubts=doubts)
+                    kept = dict(zip(stand_ins, sentence.kept, strict=True))
+                    passes = [one._replace(kept=kept) for one in attempt.passes]
+                    return attempt._replace(text=text, passes=passes, doubts=doubts)
 
         words = list(sentence.words)
         places = [at for at, piece in enumerate(words) if has_letters(piece)]
@@ -81,10 +93,21 @@ class SentenceTranslator:
         )
         return Attempt(
             sentence.before + interleave(words, sentence.kept) + sentence.after,
-            [output for attempt in best for output in attempt.outputs],
+            [one for attempt in best for one in attempt.passes],
             min(attempt.grounding for attempt in best),
             doubts=[in_pieces, *(doubt for attempt in best for doubt in attempt.doubts)],
         )
+
+    def follow(self, sentence: Protected, translation: str, notes: Notes) -> Pass:
+        """The pass that would give a translation that someone else has made."""
+        stand_ins, written = next(sentence.stand_ins()), translation.strip()
+        written = written.removeprefix(sentence.before.strip()).removesuffix(sentence.after.strip())
+        kept = dict(zip(stand_ins, sentence.kept, strict=True))
+        for name in sorted(kept, key=lambda name: -len(kept[name])):
+            written = written.replace(kept[name], name, 1)
+        source = self._source_of(sentence.hide(stand_ins), notes, "", "")
+        tokens = source.request.options.around(self._tokenizer.target_ids(written))
+        return Pass(source, Output(tokens, 0.0, "stop"), written, False, kept)
 
     def _calm(self, sentence: Protected) -> Callable[[str], str]:
         """Models know few words in capitals. Lower these, and return what raises them again."""
@@ -164,7 +187,8 @@ class SentenceTranslator:
         translation = written if framing is UNFRAMED else framing.unframed(text, written)
         if translation is None:
             return None
-        attempt = Attempt(translation, [output], source.grounding(output), doubts=doubts)
+        passes = [Pass(source, output, translation, framing is not UNFRAMED, {})]
+        attempt = Attempt(translation, passes, source.grounding(output), doubts=doubts)
         if not self._baseline:
             return attempt
         standing = yield from self._baseline.compare(source, output)

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -19,7 +19,7 @@ from ..text.characters import checked, nfc
 from ..text.framings import FRAMINGS
 from ..text.glossary import Glossary
 from ..text.languages import language
-from ..text.placeholders import Protected, kept_spans, merged
+from ..text.placeholders import Protected, has_letters, kept_spans, merged
 from ..text.sentences import Span, overlaps, sentence_spans, short_spans
 from ..text.vocabulary_gaps import unreadable_spans
 from ..text.words import UNSPACED
@@ -29,7 +29,7 @@ from .generation_task import GenerationTask, checked_generation
 from .grounding import Baseline, Source, watched
 from .notes import Notes
 from .plans import Plan, together
-from .sentence_translator import Languages, SentenceTranslator
+from .sentence_translator import Attempt, Languages, Pass, SentenceTranslator
 from .translate_document import TranslatedDocument, translate_document
 
 LONGEST_SENTENCE = 200  # tokens; models begin to skip clauses well before their own limit
@@ -95,6 +95,9 @@ class Translator(GenerationTask[Generation]):
         return defaults if "target" in defaults else {"prefix": "", **defaults}
 
     def _planner(self, **options: Unpack[TranslateOptions]) -> Callable[[str], Plan[Generation]]:
+        return partial(self._plan, self._call(**options))
+
+    def _call(self, **options: Unpack[TranslateOptions]) -> Call:
         source, target = options.get("source"), options.get("target")
         direction = self._directions.default
         # A prefix takes the place of a direction, but not of a language's token.
@@ -119,7 +122,7 @@ class Translator(GenerationTask[Generation]):
         baseline = Baseline(source_of, self._shares, (direction.prefix, tokens)) if check else None
         # A model that learned from one file may never have met a frame.
         framings = () if self.checkpoint.is_trained_here else FRAMINGS
-        call = Call(
+        return Call(
             direction.prefix,
             SentenceTranslator(source_of, self.tokenizer, languages, baseline, framings),
             languages,
@@ -128,18 +131,47 @@ class Translator(GenerationTask[Generation]):
             bool(options["split_sentences"]),
             check,
         )
-        return partial(self._plan, call)
+
+    def passes(
+        self, text: str, options: Mapping[str, Any], given: str | None = None
+    ) -> Plan[tuple[Generation, list[Pass]]]:
+        """A plan for the translation and the passes that made it, or for those that follow one.
+
+        A `given` translation goes sentence by sentence if it has as many as the text.
+        """
+        call, notes = self._call(**self.resolve(options)), Notes()
+        sentences = self._protected(call, text, notes)
+        if given is None:
+            attempts = yield from together(call.sentences.translate(x, notes) for x in sentences)
+            passes = [one for attempt in attempts for one in attempt.passes]
+            return self._joined(call, attempts, notes), passes
+        spans = sentence_spans(given, call.languages.target or "en", kept_spans(given, call.keep))
+        written = [given[start:end] for start, end in spans if has_letters(given[start:end])]
+        sentences = [one for one in sentences if has_letters("".join(one.words))]
+        if len(written) != len(sentences):
+            if call.split and len(sentences) > 1:
+                notes.warn("The two texts differ in their sentences, so they are read whole.")
+            sentences, written = self._protected(replace(call, split=False), text, notes), [given]
+        pairs = zip(sentences, written, strict=True)
+        passes = [call.sentences.follow(*pair, notes) for pair in pairs]
+        return Generation(text=given, **notes.fields()), passes
 
     def _plan(self, call: Call, text: str) -> Plan[Generation]:
-        notes, kept = Notes(), kept_spans(checked(text), call.keep, self._learned)
+        notes = Notes()
+        sentences = self._protected(call, text, notes)
+        attempts = yield from together(call.sentences.translate(one, notes) for one in sentences)
+        return self._joined(call, attempts, notes)
+
+    def _protected(self, call: Call, text: str, notes: Notes) -> list[Protected]:
+        """The text's sentences, each with the parts that must not be translated."""
+        kept = kept_spans(checked(text), call.keep, self._learned)
         text, kept, terms = call.glossary.applied(text, kept)
-        if call.check and call.languages.target and placeholders.has_letters(text):
+        if call.check and call.languages.target and has_letters(text):
             kept = merged([*kept, *self._unreadable(text, kept, notes)])
         spans = self._sentences(call, text, kept) if call.split else [(0, len(text))]
-        sentences = (
-            Protected(text[start:end], within(kept, start, end), terms) for start, end in spans
-        )
-        attempts = yield from together(call.sentences.translate(one, notes) for one in sentences)
+        return [Protected(text[start:end], within(kept, start, end), terms) for start, end in spans]
+
+    def _joined(self, call: Call, attempts: Sequence[Attempt], notes: Notes) -> Generation:
         parts = [""]
         for attempt in attempts:
             # Chinese and Japanese put no space between sentences, and most other languages do.
@@ -148,7 +180,7 @@ class Translator(GenerationTask[Generation]):
             parts.append(f" {attempt.text}" if glued else attempt.text)
         return checked_generation(
             "".join(parts),
-            [output for attempt in attempts for output in attempt.outputs],
+            [one.output for attempt in attempts for one in attempt.passes],
             notes,
             min((attempt.grounding for attempt in attempts), default=1.0),
             [doubt for attempt in attempts for doubt in attempt.doubts],

@@ -100,13 +100,8 @@ class Tokenizer(ABC):
         room = sum(map(len, texts)) if limit is None else limit - self.frame_size(len(texts))
         if room < 0:
             raise CrossheadError(f"A limit of {limit} tokens leaves no room for text. Raise it.")
-        if len(texts) == 1:
-            kept = [texts[0][:room]]
-        else:
-            first = texts[0][
-                : max(room - len(texts[1]), (room + (len(texts[0]) > len(texts[1]))) // 2)
-            ]
-            kept = [first, texts[1][: room - len(first)]]
+        counts = shares([len(ids) for ids in texts], room)
+        kept = [ids[:count] for ids, count in zip(texts, counts, strict=True)]
         framed = self.frame(*kept)
         return Tokens(framed.ids, framed.segments, truncated=kept != texts)
 
@@ -184,3 +179,11 @@ def parts_of(text: object) -> tuple[str] | tuple[str, str]:
 def id_list(ids: Sequence[int] | Tensor) -> list[int]:
     """Without the negative ids that mark ignored labels."""
     return [token for token in (ids.tolist() if isinstance(ids, Tensor) else ids) if token >= 0]
+
+
+def shares(lengths: Sequence[int], room: int) -> list[int]:
+    """How many tokens of a text, or of each of a pair, fit in the room. The longer is cut first."""
+    if len(lengths) == 1:
+        return [min(lengths[0], room)]
+    first = min(lengths[0], max(room - lengths[1], (room + (lengths[0] > lengths[1])) // 2))
+    return [first, min(lengths[1], room - first)]

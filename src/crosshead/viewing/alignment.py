@@ -6,12 +6,19 @@ from dataclasses import dataclass
 from .tokens import Word
 from .watching import Numbers
 
+METHOD = (
+    "the source word with the most cross-attention at the steps that write the word, as the mean "
+    "of all heads in the later half of the layers"
+)
+
 
 @dataclass(frozen=True)
 class Alignment:
     """A written `target` word, and the `source` word that it attended to most.
 
     The indices count words. `weight` is that source word's share of the attention paid to words.
+    `grounding` is the target word's own: the share of attention that went to the source's words,
+    and not to an instruction or a special token.
     """
 
     source: str
@@ -19,15 +26,30 @@ class Alignment:
     source_index: int
     target_index: int
     weight: float
+    grounding: float = 1.0
 
 
-def align(weights: Numbers, sources: Sequence[Word], targets: Sequence[Word]) -> list[Alignment]:
-    """Align words. `weights` has a row for each generated token: the step that chose it."""
+def later_half(layers: Sequence[int]) -> Sequence[int]:
+    """Early layers look at the word that was just written, and late ones at the word to write."""
+    return layers[len(layers) // 2 :]
+
+
+def align(
+    weights: Numbers,
+    grounding: Numbers,
+    sources: Sequence[Word],
+    targets: Sequence[Word],
+    before: tuple[int, int] = (0, 0),
+) -> list[Alignment]:
+    """`weights` and `grounding` have a row for each generated token: the step that chose it.
+
+    `before` counts the source and target words of earlier sentences.
+    """
     found = []
-    for place, target in enumerate(targets if sources else ()):
+    for place, target in enumerate(targets if sources else (), before[1]):
         row = weights[target.rows].mean(axis=0)
         shares = [float(row[source.rows].sum()) for source in sources]
         best = shares.index(max(shares))
-        weight = shares[best] / (sum(shares) or 1)
-        found.append(Alignment(sources[best].text, target.text, best, place, weight))
+        figures = shares[best] / (sum(shares) or 1), min(float(grounding[target.rows].mean()), 1)
+        found.append(Alignment(sources[best].text, target.text, before[0] + best, place, *figures))
     return found

@@ -20,7 +20,7 @@ from ..options import whole_number
 from ..runtime.settings import Runtime
 from ..tasks.notes import Notes
 from ..text.tokenizer import Tokenizer, parts_of
-from .subject import CONTINUATION, MAX_TOKENS, Subject, check_length, device_of, search
+from .subject import CONTINUATION, MAX_TOKENS, Run, Subject, check_length, device_of, search
 from .tokens import Names
 
 
@@ -41,7 +41,11 @@ def of_module(
     ids = ids[:most]
     if not ids:
         raise CrossheadError("There are no tokens, so there is no attention to show.")
-    subject = Subject(model, type(model).__name__, names, ids, segments, given=written is not None)
+    run = Run(ids, segments)
+    subject = Subject(model, type(model).__name__, names, [run], given=written is not None)
+    subject.texts = [text] if isinstance(text, str) else []
+    if tokenizer and isinstance(text, tuple):
+        subject.texts = list(text)
     subject.warnings = notes.fields()["warnings"]
     body = getattr(model, "body", model)
     if isinstance(body, EncoderLayer | DecoderLayer | MultiHeadAttention):
@@ -51,32 +55,32 @@ def of_module(
     if written is not None and isinstance(body, Encoder | Decoder) and not generates(model):
         raise CrossheadError(f"This {subject.title} writes nothing. Leave out written.")
     if tokenizer and isinstance(written, str):
-        subject.written = tokenizer.target_ids(written)
+        run.written = tokenizer.target_ids(written)
     elif written is not None:
-        subject.written = names.ids(written)
+        run.written = names.ids(written)
     configs = [one.config for one in model.modules() if isinstance(one, Embeddings)]
     if isinstance(model, LanguageModel) and generates(model):
         seq2seq = isinstance(model.body, EncoderDecoder)
-        subject.prompt = [configs[-1].start_token] if seq2seq else ids
-    elif isinstance(model, EncoderDecoder) and not subject.written:
+        run.prompt = [configs[-1].start_token] if seq2seq else ids
+    elif isinstance(model, EncoderDecoder) and not run.written:
         raise OptionError("An EncoderDecoder has no head. Give its decoder's tokens as {written}.")
-    sides = ids, subject.prompt + subject.written
+    sides = ids, run.prompt + run.written
     for own, config in zip(sides, configs[:1] + configs[-1:], strict=False):
         if not all(0 <= one < config.vocab_size for one in own):
             raise CrossheadError(f"The model's ids go from 0 to {config.vocab_size - 1}.")
     limits = (one.max_positions for one in configs if one.positions != "relative")
     limit = min(limits, default=MAX_TOKENS)
-    check_length(max(len(ids), len(subject.decoder_ids)), limit)
-    if isinstance(model, LanguageModel) and subject.prompt and written is None:
+    check_length(max(len(ids), len(run.decoder_ids)), limit)
+    if isinstance(model, LanguageModel) and run.prompt and written is None:
         end = configs[-1].end_token
         default = len(ids) if end is None else 2 * len(ids) + CONTINUATION
         count = options.get("max_new_tokens", default if seq2seq else CONTINUATION)
-        room = limit - len(subject.prompt) + 1
+        room = limit - len(run.prompt) + 1
         count = min(whole_number("max_new_tokens", count, 1, MAX_TOKENS), room)
         settings = Options(max_new_tokens=count, end_tokens=() if end is None else (end,))
-        request = Request(tuple(ids) if seq2seq else (), tuple(subject.prompt), settings)
+        request = Request(tuple(ids) if seq2seq else (), tuple(run.prompt), settings)
         runtime = Runtime("float32", device_of(model))
-        subject.written = search(model, runtime, request, subject, MAX_TOKENS)
+        run.written = search(model, runtime, request, subject, MAX_TOKENS)
     return subject
 
 

@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy
 
 from ..data.draft import Draft
-from ..errors import CrossheadError, OptionError, some_of
-from .alignment import Alignment, align
+from ..errors import CrossheadError, OptionError
+from .alignment import Alignment
+from .attribution import Attribution
+from .facts import attributions, facts_of
+from .observation import Observation, require_among
 from .page import page
-from .predictions import Prediction
 from .subject import Subject
 from .switching import KINDS
-from .tokens import Token, words
-from .watching import Attention, Numbers
+from .tokens import spelled
+from .watching import Attention, Numbers, side_by_side
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,36 +50,19 @@ class View:
     """What `crosshead.view` saw. A notebook displays it as the page.
 
     `attention` is "encoder", "decoder" or "cross". Left out, it is the last that the model has.
+    A translation's sentences follow one another, and give each other no weight.
     """
 
-    def __init__(
-        self,
-        subject: Subject,
-        decoder_ids: Sequence[int],
-        attentions: Sequence[Attention],
-        prediction: Prediction | None,
-        facts: dict[str, Any],
-    ) -> None:
-        self._attentions, self._prefix = attentions, subject.prefix
-        self._first_step = max(len(subject.prompt) - 1, 0)
-        sides = subject.ids, decoder_ids, subject.written
-        self._read, self._decoded, self._written = ([*map(subject.names.token, x)] for x in sides)
-        tokenizer = subject.names.tokenizer
-        self.attentions = [kind for kind in KINDS if any(one.kind == kind for one in attentions)]
+    def __init__(self, subject: Subject, observations: Sequence[Observation]) -> None:
+        self._observations, self._attentions = observations, observations[0].attentions
+        tokenizer, written = subject.names.tokenizer, observations[0].written
+        self.attentions = [one for one in KINDS if any(x.kind == one for x in self._attentions)]
         self.warnings = subject.warnings
-        self.written = tokenizer.decode(subject.written) if tokenizer else spelled(self._written)
-        self._facts = facts | {
-            "title": subject.title,
-            "text": facts["text"] or spelled(self._read),
-            "written": self.written,
-            "warnings": self.warnings,
-            "prediction": prediction,
-            "tokens": {
-                kind: {"queries": self.queries(kind), "keys": self.keys(kind)}
-                for kind in self.attentions
-            },
-            "ids": {"encoder": subject.ids, "decoder": list(decoder_ids)},
-        }
+        self.written = subject.written or (
+            tokenizer.decode(subject.runs[0].written) if tokenizer else spelled(written)
+        )
+        self._attributions = attributions(subject, observations[0])
+        self._facts = facts_of(subject, observations, self.written)
 
     def weights(self, attention: str | None = None) -> Numbers:
         """(layers, heads, queries, keys), of the layers and heads that the view was made with."""
@@ -88,25 +73,34 @@ class View:
 
     def queries(self, attention: str | None = None) -> list[str]:
         """The token of each row."""
-        first = self._of(attention)[0]
-        tokens = self._read if first.kind == "encoder" else self._decoded
-        return names(tokens, first.visible.shape[0])
+        kind = self._kind(attention)
+        return [token.name for one in self._observations for token in one.axes(kind)[0]]
 
     def keys(self, attention: str | None = None) -> list[str]:
         """The token of each column."""
-        first = self._of(attention)[0]
-        tokens = self._decoded if first.kind == "decoder" else self._read
-        return names(tokens, first.visible.shape[1])
+        kind = self._kind(attention)
+        return [token.name for one in self._observations for token in one.axes(kind)[1]]
 
     def alignments(self, layers: Some = None, heads: Some = None) -> list[Alignment]:
-        """For each written word, the source word with the most cross-attention in these heads."""
+        """For each written word, the source word with the most cross-attention in these heads.
+
+        By default that is the mean of all heads in the later half of the layers.
+        """
         if "cross" not in self.attentions:
             raise CrossheadError("Alignments come from cross-attention, which this model lacks.")
-        chosen = listed("heads", heads)
-        cross = self._of("cross", layers, chosen)
-        rows = [one.weights[one.heads.index(head)] for one in cross for head in chosen or one.heads]
-        weights = numpy.mean(rows, axis=0)[self._first_step :]
-        return align(weights, words(self._read, self._prefix), words(self._written))
+        chosen = listed("layers", layers), listed("heads", heads)
+        self._of("cross", *chosen)
+        found, before = [], (0, 0)
+        for one in self._observations:
+            found += one.alignments(*chosen, before)
+            before = before[0] + len(one.sources), before[1] + len(one.targets)
+        return found
+
+    def attributions(self) -> list[Attribution]:
+        """For each word of a classifier's text, how the label's score changes without it."""
+        if self._attributions is None:
+            raise CrossheadError("Attributions explain a label, and this model is no classifier.")
+        return list(self._attributions)
 
     def figure(
         self, attention: str | None = None, layers: Some = None, heads: Some = None
@@ -120,7 +114,7 @@ class View:
 
     def html(self) -> str:
         """The page, as a string. It needs no network."""
-        return page(self._facts, self._attentions)
+        return page(self._facts, [one.attentions for one in self._observations])
 
     def save(
         self,
@@ -172,31 +166,22 @@ class View:
             arrays[f"{kind}_heads"] = own[0].heads
         return arrays
 
-    def _of(
-        self, attention: str | None, layers: Some = None, heads: Sequence[int] | None = None
-    ) -> list[Attention]:
+    def _kind(self, attention: str | None) -> str:
         kind = self.attentions[-1] if attention is None else attention
         if kind not in self.attentions:
             raise CrossheadError(
                 f"This model has {' and '.join(self.attentions)} attention, and no {kind!r}."
             )
-        own = {one.layer: one for one in self._attentions if one.kind == kind}
+        return kind
+
+    def _of(
+        self, attention: str | None, layers: Some = None, heads: Sequence[int] | None = None
+    ) -> list[Attention]:
+        kind = self._kind(attention)
+        each = zip(*(one.attentions for one in self._observations), strict=True)
+        own = {passes[0].layer: passes for passes in each if passes[0].kind == kind}
         chosen = listed("layers", layers) or list(own)
         require_among("layer", chosen, own)
         for layer in chosen:
-            require_among("head", heads or (), own[layer].heads)
-        return [own[layer] for layer in chosen]
-
-
-def require_among(what: str, wanted: Iterable[int], there: Iterable[int]) -> None:
-    if missing := sorted(set(wanted) - set(there)):
-        raise CrossheadError(f"There is no {what} {missing[0]}, only {some_of(there, 32)}.")
-
-
-def names(tokens: Sequence[Token], count: int) -> list[str]:
-    """A model of someone's own may attend over other rows than its tokens. Those get numbers."""
-    return [one.name for one in tokens] if len(tokens) == count else list(map(str, range(count)))
-
-
-def spelled(tokens: Sequence[Token]) -> str:
-    return " ".join(token.name for token in tokens)
+            require_among("head", heads or (), own[layer][0].heads)
+        return [side_by_side(own[layer]) for layer in chosen]

@@ -7,6 +7,7 @@ from torch import nn
 
 from ..nn import Embeddings, FeedForward, MultiHeadAttention, Residual
 from ..nn.stacks import Stack
+from .switching import attentions_of
 from .watching import Attention
 
 Part = TypeVar("Part", bound=nn.Module)
@@ -35,7 +36,11 @@ def describe(model: nn.Module, name: str) -> dict[str, Any]:
     embeddings = first(stack or model, Embeddings)
     config = embeddings.config if embeddings else None
     residual, feed_forward = first(layer, Residual), first(layer, FeedForward)
+    attentions = [one for one in attentions_of(stack or layer) if not one.cross] or [attention]
     return {
+        "rotary": attention.rotary is not None,
+        "queryKeyNorm": attention.query_norm is not None,
+        "windows": [one.attend.window for one in attentions],
         "layers": len(stack.layers) if stack else None,
         "width": attention.output.out_features,
         "heads": attention.attend.heads,

@@ -1,6 +1,7 @@
 """Tokens as people read them, and the words that they make up."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import CrossheadError
@@ -15,11 +16,18 @@ class Token(NamedTuple):
     id: int
     text: str  # with a space before it if it begins a word
     special: bool = False
+    continued: bool = False  # whether it is the rest of a stand-in, which an earlier token shows
 
     @property
     def name(self) -> str:
-        shown = (self.text.strip(" ") or self.text or "∅").translate(UNSEEN)
+        shown = self.text.strip(" ") or ("…" if self.continued else self.text or "∅")
+        shown = shown.translate(UNSEEN)
         return "".join(one if one.isprintable() else f"U+{ord(one):04X}" for one in shown)
+
+    @property
+    def piece(self) -> str:
+        """The text that it adds, without BERT's mark for the rest of a word."""
+        return self.text.removeprefix("##") if len(self.text) > 2 else self.text
 
 
 class Word(NamedTuple):
@@ -76,16 +84,39 @@ class Names:
         return [self._ids[one] if isinstance(one, str) else one for one in tokens]
 
 
-def words(tokens: Sequence[Token], first: int = 0) -> list[Word]:
-    """Group the tokens from `first` on into words. Special tokens belong to no word."""
+def words(tokens: Sequence[Token], rows: Iterable[int] | None = None) -> list[Word]:
+    """Group the tokens of these rows, or of all, into words. Special ones belong to no word."""
     found: list[Word] = []
-    for row, token in list(enumerate(tokens))[first:]:
-        if token.special:
+    for row in range(len(tokens)) if rows is None else rows:
+        if (token := tokens[row]).special:
             continue
-        piece, last = token.text.removeprefix("##"), found[-1].text if found else ""
-        joins = not last.strip() or (piece and continues(last + piece, len(last), len(last)))
-        if found and joins:
+        piece, last = token.piece, found[-1].text if found else ""
+        joins = token.continued or last == " "
+        joins = joins or bool(piece and last and continues(last + piece, len(last), len(last)))
+        if found and joins and found[-1].rows[-1] == row - 1:
             found[-1] = Word(last + piece, [*found[-1].rows, row])
         else:
             found.append(Word(piece, [row]))
     return [Word(word.text.strip(), word.rows) for word in found if word.text.strip()]
+
+
+def revealed(tokens: Sequence[Token], kept: Mapping[str, str]) -> list[Token]:
+    """The same tokens, with the user's own text in place of each stand-in for it."""
+    owners = [row for row, token in enumerate(tokens) for _ in token.piece]
+    letters = [letter for token in tokens for letter in token.piece]
+    names = sorted((name for name in kept if name != kept[name]), key=len, reverse=True)
+    changed, continued = set[int](), set[int]()
+    for found in re.finditer("|".join(map(re.escape, names)), "".join(letters)) if names else ():
+        first, *rest = range(*found.span())
+        letters[first : found.end()] = [kept[found[0]], *[""] * len(rest)]
+        changed.add(owners[first])
+        continued |= {owners[at] for at in rest} - {owners[first]}
+    shown = list(tokens)
+    for row in changed | continued:
+        text = "".join(one for one, owner in zip(letters, owners, strict=True) if owner == row)
+        shown[row] = tokens[row]._replace(text=text, continued=row in continued)
+    return shown
+
+
+def spelled(tokens: Sequence[Token]) -> str:
+    return " ".join(token.name for token in tokens)

@@ -4,26 +4,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Unpack
 
-import numpy
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ..declarations import ANY_TASK_OPTION, TaskOptions
 from ..declarations.shared import DeviceOptions
 from ..errors import CrossheadError
-from ..nn import Decoder, SequenceClassifier
 from ..options import File, documented, take_options, whole_number
-from ..runtime.int8_primitives import Quantised
 from ..runtime.settings import evaluating
+from ..tasks.loading import load
 from ..tasks.task import Task
+from .attribution import BUDGET
 from .from_module import of_module
-from .from_task import load_in_float32, of_task
-from .predictions import prediction
-from .result import Some, View, listed, require_among
-from .structure import first, stacks
-from .subject import MAX_TOKENS, Subject, device_of
+from .from_task import load_to_view, of_task
+from .observation import observe_run
+from .result import Some, View, listed
+from .subject import MAX_TOKENS, Subject
 from .switching import attentions_of, heads_that_are_off, is_hooked, silenced
-from .watching import hooking, watching
 
 
 class ViewOptions(DeviceOptions, TaskOptions): ...
@@ -60,16 +57,16 @@ def view(
         raise CrossheadError("This model is loaded already. Leave out task, device and threads.")
     if isinstance(model, nn.Module):
         with torch.inference_mode(), evaluating(model):
-            return observe(of_module(model, text, written, vocabulary, most, own), text, *chosen)
+            return observe(of_module(model, text, written, vocabulary, most, own), *chosen)
     if vocabulary is not None:
         raise CrossheadError("A checkpoint has its own tokenizer. Leave out vocabulary.")
     if not isinstance(model, Task):
-        model = load_in_float32(model, task, own, **where)
+        model = load_to_view(model, task, own, **where)
     with in_float32(model) as plain, plain.predicting():
-        subject = of_task(plain, text, written, most, own)
+        subject = of_task(plain, text, written, most, own, author=model)
         if plain is not model and is_hooked(model.model):
             subject.warnings.append('Your hooks did not run. Load with precision="float32".')
-        return observe(subject, text, *chosen)
+        return observe(subject, *chosen)
 
 
 @contextmanager
@@ -78,8 +75,8 @@ def in_float32(task: Task[Any]) -> Iterator[Task[Any]]:
     if task.precision == "float32":
         yield task
         return
-    where = {"device": task.device, "threads": task.threads}
-    plain = load_in_float32(task.checkpoint.folder, task.name, task.defaults, **where)
+    where: Any = {"device": task.device, "threads": task.threads}
+    plain = load(task.checkpoint.folder, task.name, precision="float32", **where, **task.defaults)
     plain.checkpoint.name = task.checkpoint.name
     off = map(heads_that_are_off, attentions_of(task.model))
     pairs = zip(attentions_of(plain.model), off, strict=True)
@@ -88,56 +85,10 @@ def in_float32(task: Task[Any]) -> Iterator[Task[Any]]:
 
 
 def observe(
-    subject: Subject, text: Any, layers: list[int] | None = None, heads: list[int] | None = None
+    subject: Subject,
+    layers: list[int] | None = None,
+    heads: list[int] | None = None,
+    budget: int = BUDGET,
 ) -> View:
-    model, decoder_ids = subject.model, subject.decoder_ids or subject.ids
-    given: dict[nn.Module, Tensor] = {}
-
-    def keep_input(module: nn.Module, arguments: Any, named: Any, result: Any) -> None:
-        given[module] = arguments[0]
-
-    decoder = first(model, Decoder)
-    with watching(model, layers, heads) as attentions, hooking() as add:
-        for part in (model.pooler, model.output) if isinstance(model, SequenceClassifier) else ():
-            add(part, keep_input)
-        if decoder:  # under some heads it reads the input itself, one token behind
-            add(decoder.embeddings, keep_input)
-        output = run(subject)
-    if decoder and decoder.embeddings in given:
-        decoder_ids = given[decoder.embeddings][0].tolist()
-
-    if not attentions and layers is None and heads is None:
-        raise CrossheadError(
-            "The model ran no crosshead.nn.MultiHeadAttention, so none can be shown."
-        )
-    found = {one.layer for one in attentions}, {head for one in attentions for head in one.heads}
-    if not (found[0] >= set(layers or ()) and found[1] >= set(heads or ()) and attentions):
-        with watching(model, None, None) as attentions:  # to say what there is
-            run(subject)
-    require_among("layer", layers or (), sorted({one.layer for one in attentions}))
-    require_among("head", heads or (), sorted({head for one in attentions for head in one.heads}))
-    if not all(numpy.isfinite(one.weights).all() for one in attentions):
-        raise CrossheadError("The model's attention is not finite. Download or train it again.")
-    texts = [text] if isinstance(text, str) else text if isinstance(text, tuple) else []
-    facts = {
-        "text": " ‖ ".join(map(str, texts))[:2000],
-        "given": subject.given,
-        "stacks": stacks(model, attentions),
-        "int8": any(isinstance(one, Quantised) for one in model.modules()),
-    }
-    return View(subject, decoder_ids, attentions, prediction(subject, output, given), facts)
-
-
-def run(subject: Subject) -> Any:
-    model = subject.model
-
-    def row(ids: list[int]) -> Tensor:
-        return torch.tensor([ids], device=device_of(model))
-
-    if isinstance(getattr(model, "body", None), Decoder) and subject.prompt:
-        return model(row(subject.decoder_ids))
-    if subject.decoder_ids:
-        return model(row(subject.ids), row(subject.decoder_ids))
-    if subject.segments:
-        return model(row(subject.ids), None, row(subject.segments))
-    return model(row(subject.ids))
+    """`budget` is how many tokens a classifier may read to find the words that moved its label."""
+    return View(subject, [observe_run(subject, run, layers, heads, budget) for run in subject.runs])

@@ -2,9 +2,9 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -35,6 +35,19 @@ class Attention:
     key: Numbers  # (heads, keys, head_width)
     bias: Numbers | None  # like the weights
     scale: float | None  # None: someone's own attention, which queries and keys may not explain
+    group: int = 1  # query heads that share each key head
+    window: int | None = None
+
+
+def side_by_side(own: Sequence[Attention]) -> Attention:
+    """One layer's weights in several passes, as blocks along the diagonal of one matrix."""
+    if len(own) == 1:
+        return own[0]
+    from scipy.linalg import block_diag
+
+    heads = zip(*(one.weights for one in own), strict=True)
+    weights = numpy.stack([block_diag(*blocks) for blocks in heads])
+    return replace(own[0], weights=weights, visible=block_diag(*(one.visible for one in own)))
 
 
 def to_numbers(x: Tensor) -> Numbers:
@@ -96,11 +109,9 @@ def watching(
         weights, query, key = (to_numbers(x[0, chosen]) for x in (weights, query, key))
         bias = None if bias is None else to_numbers(bias[0, chosen])
         off = sorted(heads_that_are_off(module))
-        seen.append(
-            Attention(
-                name, kind, layer, chosen, off, weights, visible.numpy(), query, key, bias, scale
-            )
-        )
+        arrays = weights, visible.numpy(), query, key, bias
+        group, window = module.widths[0] // module.widths[1], module.attend.window
+        seen.append(Attention(name, kind, layer, chosen, off, *arrays, scale, group, window))
 
     with hooking() as add:
         for name, module in model.named_modules():

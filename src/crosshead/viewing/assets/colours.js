@@ -25,17 +25,28 @@ function ramp(name) {
 // Most weights are small, so the colour follows the square root.
 function weightScale() {
   const colours = ramp("weights");
-  return { colours, of: (weight) => colours(Math.sqrt(weight)), ticks: ["0", "0.25", "1"] };
+  return { colours, of: (weight) => colours(Math.sqrt(Math.max(weight, 0))), ticks: ["0", "0.25", "1"] };
 }
 
-function signedScale(values) {
+function shareScale() {
+  const colours = ramp("weights");
+  return { colours, of: colours, ticks: ["0", "0.5", "1"] };
+}
+
+function signedScale(values, least = 1e-9) {
   const colours = ramp("signed");
-  const reach = values.reduce((most, x) => (Number.isFinite(x) ? Math.max(most, Math.abs(x)) : most), 1e-9);
+  const reach = values.reduce((most, x) => (Number.isFinite(x) ? Math.max(most, Math.abs(x)) : most), least);
   const ticks = [written(-reach, 1), "0", written(reach, 1)];
   return { colours, of: (x) => colours(0.5 + x / reach / 2), ticks };
 }
 
-const inkOn = ([red, green, blue]) => (0.3 * red + 0.59 * green + 0.11 * blue > 135 ? "#10141a" : "#fff");
+// Black or white, whichever has the greater contrast.
+function inkOn(colour) {
+  const [red, green, blue] = colour.map((level) => ((level / 255 + 0.055) / 1.055) ** 2.4);
+  return 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.179 ? "#000" : "#fff";
+}
+
+const shaded = (colour) => `background:rgb(${colour});color:${inkOn(colour)}`;
 
 // One pixel for each cell. A colour of null leaves it clear.
 function paint(canvas, rows, columns, colourAt) {
@@ -53,9 +64,9 @@ function paint(canvas, rows, columns, colourAt) {
   return canvas;
 }
 
-function legend(scale, hidden) {
+function legend(title, scale, hidden) {
   const strip = paint(html("canvas"), 1, 100, (_, column) => scale.colours(column / 99));
   const ticks = html("div", { class: "ticks" }, scale.ticks.map((tick) => html("span", {}, tick)));
   const hatch = hidden && html("div", {}, html("span", { class: "hatched" }), "hidden by the mask");
-  return html("div", { class: "legend" }, html("div", {}, strip, ticks), hatch);
+  return html("div", { class: "legend" }, html("div", {}, strip, ticks), html("div", {}, title), hatch);
 }

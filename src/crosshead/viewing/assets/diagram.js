@@ -14,26 +14,59 @@ function drawDiagram(choose) {
   function drawStack(side, x) {
     const stack = DATA.stacks[side];
     let y = -22;
-    function box(id, label, colour, height, width = BOX, gap = GAP) {
-      wire(`M${x} ${y}v${1 - gap}`);
-      y -= gap + height;
+    function place(id, label, colour, height, width, centre = x) {
       const act = (event) => {
         if (event.type === "keydown" && event.key !== "Enter" && event.key !== " ") return;
         event.preventDefault();
-        choose(id);
+        choose(id, event);
       };
-      const name = `${id.includes(".") ? `${side}: ` : ""}${describe(id).title}`;
-      const rect = svg("rect", { x: x - width / 2, y, width, height, rx: width < BOX ? height / 2 : 6, fill: `var(--${colour})` });
+      const { title } = describe(id);
+      const name = `${id.includes(".") ? `${side}: ` : ""}${label}${label.endsWith(title) ? "" : ` (${title})`}`;
+      const rect = svg("rect", { x: centre - width / 2, y, width, height, rx: height < 24 ? height / 2 : 6, fill: `var(--${colour})` });
       const attributes = { class: "part", role: "button", tabindex: 0, "aria-label": name, "data-part": id, onclick: act, onkeydown: act };
-      parts.append(svg("g", attributes, rect, svg("text", { x, y: y + height / 2 }, label)));
+      parts.append(svg("g", attributes, rect, svg("text", { x: centre, y: y + height / 2 }, label)));
       return y + height / 2;
     }
+    function box(id, label, colour, height, width = BOX, gap = GAP) {
+      wire(`M${x} ${y}v${1 - gap}`);
+      y -= gap + height;
+      return place(id, label, colour, height, width);
+    }
+    // What queries and keys go through before they meet. Gives the gap to leave after it.
+    function preparation(id, gap) {
+      const local = stack.windows.find(Boolean);
+      const steps = [
+        stack.keyValueHeads < stack.heads && ["groups", `${stack.heads} Q, ${stack.keyValueHeads} KV heads`],
+        stack.rotary && ["rotary", "Rotate Q and K"],
+        local && ["window", `Window of ${local}`],
+      ].filter(Boolean);
+      steps.forEach(([name, label], at) => box(`${id}.${name}`, label, "attention", 22, BOX - 12, at ? GAP : gap));
+      return steps.length ? GAP : gap;
+    }
+    // Two projections side by side, and their product.
+    function gate(id, gap) {
+      const [reach, from] = [BOX / 4 + 2, y];
+      y -= gap + 8 + 26;
+      for (const side of [-reach, reach]) {
+        wire(`M${x} ${from}v${-gap / 2}h${side}V${y + 27}`);
+        wire(`M${x + side} ${y}v-19H${x + Math.sign(side) * 12}`);
+      }
+      place(id, stack.feedForward.activation.replace("_tanh", ""), "feed", 26, BOX / 2 - 4, x - reach);
+      place(`${id}.gate`, "Gate", "feed", 26, BOX / 2 - 4, x + reach);
+      y -= 30;
+      place(`${id}.gate`, "×", "paper", 22, 22);
+      return GAP;
+    }
+    const normLabel = stack.norm === "rms" ? "RMSNorm" : "LayerNorm";
     function sublayer(name, label, colour) {
       const id = `${side}.${name}`;
-      const norm = (gap) => box(`${id}.norm`, "Norm", "norm", 20, 76, gap);
+      const norm = (gap) => box(`${id}.norm`, normLabel, "norm", 20, 84, gap);
       const fork = y - 7;
       if (stack.residual === "pre") norm(20);
-      marks[name] = box(id, label, colour, 34, BOX, stack.residual === "pre" ? GAP : 20);
+      let gap = stack.residual === "pre" ? GAP : 20;
+      if (name === "self") gap = preparation(id, gap);
+      if (name === "feed" && stack.feedForward.gated) gap = gate(id, gap);
+      marks[name] = box(id, label, colour, 34, BOX, gap);
       if (!stack.residual) return;
       const sum = box(`${id}.add`, "+", "paper", 20, 20);
       const out = side === "encoder" ? -1 : 1;
@@ -51,12 +84,12 @@ function drawDiagram(choose) {
     const top = y - 24;
     frames.append(svg("rect", { class: "frame", x: x - 90, y: top, width: 180, height: bottom - top, rx: 10 }));
     note(x - 82, top + 15, side === "encoder" ? "Encoder" : "Decoder", "start");
-    note(x + 82, top + 15, `${stack.layers ?? (ATTENTIONS[side] ?? ATTENTIONS.cross).length} layers`.replace(/^1 layers/, "1 layer"), "end");
+    note(x + 82, top + 15, counted(stack.layers ?? (ATTENTIONS[side] ?? ATTENTIONS.cross).length, "layer"), "end");
     wires.append(svg("path", { d: `M${x} ${y}V${top}`, class: "wire" }));
     y = top;
-    if (stack.finalNorm) box(`${side}.final.norm`, "Norm", "norm", 20, 76);
+    if (stack.finalNorm) box(`${side}.final.norm`, normLabel, "norm", 20, 84);
     if (side === "encoder" && ATTENTIONS.cross) marks.memory = box("memory", "Memory", "table", 30);
-    else if (DATA.prediction) box("head", `Head: ${describe("head").title.toLowerCase()}`, "head", 34);
+    else if (RUN.prediction) box("head", `Head: ${describe("head").title.toLowerCase()}`, "head", 34);
     return y;
   }
 

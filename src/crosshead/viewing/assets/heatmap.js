@@ -1,64 +1,75 @@
-// One head as a grid: a row for each query and a column for each key.
+// One head as a grid: a row for each query and a column for each key. The labels stay as it scrolls.
 
-const BESIDE = 470; // pixels that labels and the lines take, beside the grid
-const LEGIBLE = 13; // the smallest cell that can have a label
+const LEGIBLE = 14; // pixels: the smallest cell that has a label each
 const NUMBERED = 30; // and a number
+const MOST_NUMBERS = 3000;
+const LARGEST_CELL = 44;
 
-const fitted = () => clamp(document.getElementById("shown").clientWidth - BESIDE, 320, 520);
-const fittedCell = (layer) => clamp(Math.floor(fitted() / Math.max(layer.queries, layer.keys)), 1, 42);
+const rowText = ({ label, predicts }) => (predicts === undefined ? shortened(label, 24) : `${shortened(label)} → ${shortened(predicts)}`);
 
-// `point(query, key)` is told where the pointer goes. The result's `mark` shows a cell as the current one.
-function drawHeatmap({ layer, values, scale, greyed, zoomed, point, step }) {
-  const { queries, keys } = DATA.tokens[layer.kind];
-  const cell = Math.max(fittedCell(layer), zoomed ? LEGIBLE : 1);
-  const labelled = cell >= LEGIBLE;
-  const [left, top] = labelled ? [labelWidth(queries) + 16, labelWidth(keys) + 16] : [48, 48];
-  const [width, height] = [layer.keys * cell, layer.queries * cell];
-  const hidden = (query, key) => greyed && !layer.visible(query, key);
-  const colourAt = (query, key) => (hidden(query, key) ? null : scale.of(values[query * layer.keys + key]));
-  const place = `left:${left}px;top:${top}px;width:${width}px;height:${height}px;outline:1px solid var(--rule)`;
-  const canvas = paint(html("canvas", { class: "hatched", style: place }), layer.queries, layer.keys, colourAt);
+function rowHeading(rows) {
+  return rows.some((one) => one.predicts !== undefined) ? "reads → predicts" : "queries";
+}
 
-  // With no room for tokens, every so many rows get their number.
-  const every = labelled ? 1 : Math.ceil(3 / cell) * 10;
-  const labels = (tokens, count, position) =>
-    range(count).map((at) => at % every === 0 &&
-      svg("text", { ...position(at * cell + cell / 2), "dominant-baseline": "central" }, labelled ? shortened(tokens[at] ?? `${at}`) : at));
-  const rowLabels = labels(queries, layer.queries, (y) => ({ x: left - 6, y: top + y, "text-anchor": "end" }));
-  const columnLabels = labels(keys, layer.keys, (x) => ({ transform: `translate(${left + x} ${top - 6}) rotate(-90)` }));
-  const numbers = range(cell >= NUMBERED ? values.length : 0).map((at) => {
-    const [query, key] = [Math.floor(at / layer.keys), at % layer.keys];
-    const colour = colourAt(query, key);
-    const words = scale.ticks[0] === "0" ? (values[at] < 0.005 ? "" : values[at].toFixed(2).replace(/^0/, "")) : written(values[at], Math.abs(values[at]) < 10 ? 1 : 0);
-    const position = { x: left + (key + 0.5) * cell, y: top + (query + 0.5) * cell };
-    return svg("text", { class: "number", ...position, style: colour && `fill:${inkOn(colour)}` }, words);
+// `pointer` gives the handlers for an element, from a function that finds the row and column of an event.
+function drawHeatmap({ kind, grid, scale, greyed, pointer, step }) {
+  const { rows, columns, values } = grid;
+  const room = byId("shown").clientWidth - 18; // less a scroll bar
+  const left = Math.min(Math.max(labelWidth(rows.map(rowText)), labelWidth([rowHeading(rows)])), Math.round(room * 0.46));
+  const top = Math.min(labelWidth(columns.map((one) => shortened(one.label, 24))), 120);
+  const tallest = Math.max(innerHeight * 0.7, 320);
+  const fitted = clamp(Math.floor(Math.min((room - left) / columns.length, (tallest - top - 18) / rows.length) * 4) / 4, 0.25, LARGEST_CELL);
+  const cell = STATE.cell[kind] === "fit" ? fitted : STATE.cell[kind] ?? Math.max(Math.floor(fitted), 18);
+  const [width, height] = [columns.length * cell, rows.length * cell];
+  const colourAt = (row, column) => (greyed && !grid.visible(row, column) ? null : scale.of(values[row * columns.length + column]));
+  const canvas = paint(html("canvas", { class: "hatched", style: `width:${width}px;height:${height}px` }), rows.length, columns.length, colourAt);
+
+  // With no room for all, every so many have a label, and so does the current one.
+  const every = Math.ceil(LEGIBLE / cell);
+  const thickness = Math.max(cell, LEGIBLE);
+  const label = (entry, at, side, size, ...words) => html("div", {
+    class: at % every ? "skipped" : null, "data-role": entry.role, title: entry.label,
+    style: `${side}:${Math.max(0, (at + 0.5) * cell - thickness / 2)}px;${size}:${thickness}px`,
+  }, words);
+  const rowLabels = rows.map((one, at) => label(one, at, "top", "height",
+    html("bdi", { class: one.predicts === undefined ? null : "read" }, shortened(one.label, one.predicts === undefined ? 24 : 16)),
+    one.predicts !== undefined && [html("span", { class: "arrow" }, " → "), html("bdi", {}, shortened(one.predicts))]));
+  const columnLabels = columns.map((one, at) => label(one, at, "left", "width", html("bdi", {}, shortened(one.label, 24))));
+
+  const numbers = range(cell >= NUMBERED && values.length <= MOST_NUMBERS ? values.length : 0).map((at) => {
+    const [row, column] = [Math.floor(at / columns.length), at % columns.length];
+    const colour = colourAt(row, column);
+    const isWeight = values === grid.weights;
+    const words = isWeight ? (values[at] < 0.005 ? "" : values[at].toFixed(2).replace(/^0/, "")) : written(values[at], Math.abs(values[at]) < 10 ? 1 : 0);
+    return words && svg("text", { class: "number", x: (column + 0.5) * cell, y: (row + 0.5) * cell, style: colour && `fill:${inkOn(colour)}` }, words);
   });
+  const band = svg("rect", { class: "band", width, height: cell });
   const cursor = svg("rect", { class: "cursor", width: cell, height: cell });
-  const axes = [
-    svg("text", { class: "faint", x: left + width / 2, y: 10, "text-anchor": "middle" }, "keys"),
-    svg("text", { class: "faint", transform: `translate(10 ${top + height / 2}) rotate(-90)`, "text-anchor": "middle" }, "queries"),
-  ];
-  const overlay = svg("svg", { width: left + width + 2, height: top + height + 2, "aria-hidden": true }, axes, rowLabels, columnLabels, numbers, cursor);
 
+  const placeOf = (event) => {
+    const box = canvas.getBoundingClientRect();
+    return [(event.clientY - box.top) / cell, (event.clientX - box.left) / cell].map(Math.floor);
+  };
+  const indexIn = (labels, event, otherwise) => (labels.includes(event.target.closest("div")) ? labels.indexOf(event.target.closest("div")) : otherwise);
   const node = html("div", {
-    class: "heatmap",
-    style: `width:${left + width + 2}px;height:${top + height + 2}px`,
-    onpointermove: (event) => {
-      const box = canvas.getBoundingClientRect();
-      const [query, key] = [(event.clientY - box.top) / cell, (event.clientX - box.left) / cell].map(Math.floor);
-      if (query >= 0 && key >= 0) point(query, key);
-    },
-  }, canvas, overlay);
-  const keyed = arrows((down, across) => {
-    step(down, across);
-    cursor.scrollIntoView({ block: "nearest", inline: "nearest" });
-  });
-  const scroller = html("div", { id: "heatmap", class: "scroller", tabindex: 0, role: "application", "aria-label": "Heat map. The arrow keys move between cells.", onkeydown: keyed }, node);
+    id: "heatmap", class: "scroller", tabindex: 0, role: "application", style: `max-height:${tallest}px`,
+    "aria-label": "Heat map. The arrow keys move between cells.", onkeydown: arrows(step),
+  }, html("div", { class: "heatmap", style: `grid-template:${top}px ${height}px/${left}px ${width}px`, "aria-hidden": true },
+    html("div", { class: "corner" }, html("span", {}, "keys →"), html("span", {}, `${rowHeading(rows)} ↓`)),
+    html("div", { class: "columns", ...pointer((event) => [null, indexIn(columnLabels, event, placeOf(event)[1])]) }, columnLabels),
+    html("div", { class: "rows", ...pointer((event) => [indexIn(rowLabels, event, placeOf(event)[0]), null]) }, rowLabels),
+    html("div", { class: "cells", ...pointer(placeOf) }, canvas, svg("svg", { width, height }, numbers, band, cursor))));
 
-  function mark(query, key) {
-    fill(cursor, { x: left + key * cell, y: top + query * cell }, []);
-    for (const label of overlay.querySelectorAll(".current")) label.classList.remove("current");
-    for (const label of labelled ? [rowLabels[query], columnLabels[key]] : []) label.classList.add("current");
+  function mark(row, column) {
+    fill(band, { y: row * cell }, []);
+    fill(cursor, { x: column * cell, y: row * cell }, []);
+    for (const one of node.querySelectorAll(".current")) one.classList.remove("current");
+    for (const one of [rowLabels[row], columnLabels[column]]) one.classList.add("current");
   }
-  return { node: html("div", { style: "max-width:100%" }, scroller, legend(scale, greyed && layer.mask !== null)), mark };
+  function scrollTo(row, column) {
+    const within = (now, place, size) => (place < now || place + cell > now + size ? place - size / 2 : now);
+    node.scrollTop = within(node.scrollTop, row * cell, node.clientHeight - top);
+    node.scrollLeft = within(node.scrollLeft, column * cell, node.clientWidth - left);
+  }
+  return { node, mark, scrollTo, cell, fitted };
 }

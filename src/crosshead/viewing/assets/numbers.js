@@ -1,53 +1,69 @@
 // The page holds each head's queries and keys, and works out the attention as the model did.
 
 const MEAN = "mean"; // in place of a head
+const LATER = "later"; // in place of a layer
 
-function decode(text, Kind) {
-  const letters = atob(text);
-  const bytes = new Uint8Array(letters.length);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
-  return new Kind(bytes.buffer);
+// The digits of packing.py: printable ASCII, but for what JSON or HTML would have to escape.
+const DIGIT_CODES = range(95).map((at) => at + 32).filter((code) => !'"\\<'.includes(String.fromCharCode(code)));
+const DIGITS = Uint8Array.from(range(128), (code) => Math.max(DIGIT_CODES.indexOf(code), 0));
+
+function unpack({ text, top, digits, width, centre }) {
+  const base = DIGIT_CODES.length;
+  const middle = Math.floor((base ** digits - 1) / 2);
+  const numbers = new Float32Array((text.length / (1 + digits * width)) * width);
+  const shift = centre ? unpack(centre) : new Float32Array(width);
+  for (let at = 0, place = 0; at < numbers.length; ) {
+    const step = (top * 2 ** (-DIGITS[text.charCodeAt(place++)] / 8)) / middle;
+    for (let column = 0; column < width; column++) {
+      let value = 0;
+      for (let digit = 0; digit < digits; digit++) value = value * base + DIGITS[text.charCodeAt(place++)];
+      numbers[at++] = (value - middle) * step + shift[column];
+    }
+  }
+  return numbers;
+}
+
+function meanOf(parts, weightsOf) {
+  let mean;
+  for (const part of parts) {
+    const weights = weightsOf(part);
+    mean ??= new Float32Array(weights.length);
+    for (let at = 0; at < mean.length; at++) mean[at] += weights[at] / parts.length;
+  }
+  return mean;
 }
 
 class Attention {
   constructor(stored) {
     Object.assign(this, stored);
-    this.decoded = {};
   }
 
-  array(name, text, Kind) {
-    return (this.decoded[name] ??= decode(text, Kind));
-  }
-
-  // One head's rows of "query", "key" or "weights".
-  rows(name, head) {
-    const values = this.array(name, this[name].values, Int16Array);
-    const steps = this.array(`${name} steps`, this[name].steps, Float32Array);
-    const width = values.length / steps.length;
-    const rows = new Float32Array(values.length / this.heads.length);
-    const first = this.heads.indexOf(head) * rows.length;
-    for (let row = 0; row < rows.length; row += width) {
-      const step = steps[(first + row) / width];
-      for (let at = row; at < row + width; at++) rows[at] = values[first + at] * step;
-    }
-    return rows;
+  get hides() {
+    return this.mask !== "none" || (this.window !== null && this.window < this.keys);
   }
 
   visible(query, key) {
-    if (this.mask === null) return true;
-    if (this.mask === "causal") return key <= query;
-    return this.array("mask", this.mask, Uint8Array)[query * this.keys + key] === 1;
+    if (this.mask !== "none" && this.mask !== "causal") return this.mask[query * this.keys + key] === "1";
+    return (this.mask === "none" || key <= query) && Math.abs(query - key) < (this.window ?? Infinity);
+  }
+
+  // 1 for each cell that is visible.
+  get seen() {
+    const { queries, keys } = this;
+    return (this.cells ??= Uint8Array.from({ length: queries * keys }, (_, at) => this.visible(Math.floor(at / keys), at % keys)));
   }
 
   // q · k times the scale, plus any bias for the distance: (queries, keys).
-  scores(head) {
+  scores(head, seen = null) {
     const { queries, keys, width, scale } = this;
-    const [q, k] = [this.rows("query", head), this.rows("key", head)];
-    const bias = this.bias && this.array("bias", this.bias, Float32Array);
-    const centre = this.heads.indexOf(head) * (queries + keys - 1) + queries - 1;
-    const scores = new Float32Array(queries * keys);
+    const place = this.heads.indexOf(head);
+    const [q, k] = [unpack(this.query[place]), unpack(this.key[Math.floor(head / this.group)])];
+    const bias = this.bias && unpack(this.bias);
+    const centre = place * (queries + keys - 1) + queries - 1;
+    const scores = new Float32Array(queries * keys).fill(-Infinity);
     for (let query = 0; query < queries; query++) {
       for (let key = 0; key < keys; key++) {
+        if (seen && !seen[query * keys + key]) continue;
         let sum = 0;
         for (let a = query * width, b = key * width, end = a + width; a < end; a++, b++) sum += q[a] * k[b];
         scores[query * keys + key] = sum * scale + (bias ? bias[centre + key - query] : 0);
@@ -57,20 +73,12 @@ class Attention {
   }
 
   masked(head) {
-    const scores = this.scores(head);
-    for (let at = 0; this.mask !== null && at < scores.length; at++) {
-      if (!this.visible(Math.floor(at / this.keys), at % this.keys)) scores[at] = -Infinity;
-    }
-    return scores;
+    return this.scores(head, this.hides ? this.seen : null);
   }
 
   softmax(head) {
-    if (head === MEAN) {
-      const mean = new Float32Array(this.queries * this.keys);
-      for (const own of this.heads) this.softmax(own).forEach((weight, at) => (mean[at] += weight / this.heads.length));
-      return mean;
-    }
-    if (this.scale === null) return this.rows("weights", head);
+    if (head === MEAN) return (this.mean ??= meanOf(this.heads, (own) => this.softmax(own)));
+    if (this.scale === null) return unpack(this.weights[this.heads.indexOf(head)]);
     const weights = this.masked(head);
     for (let start = 0; start < weights.length; start += this.keys) {
       const end = start + this.keys;
@@ -84,15 +92,13 @@ class Attention {
   }
 }
 
-// By kind, a list of layers.
-const ATTENTIONS = {};
-for (const stored of DATA.attentions) (ATTENTIONS[stored.kind] ??= []).push(new Attention(stored));
+// The layers that alignments come from, as one.
+class LaterLayers extends Attention {
+  constructor(layers) {
+    super({ ...layers[0], layer: LATER, scale: null, off: [], layers });
+  }
 
-// The layer and head on show for each kind. At first, the one that is most particular about its keys.
-const CHOICES = {};
-for (const [kind, layers] of Object.entries(ATTENTIONS)) {
-  const all = layers.flatMap((layer) => layer.heads.map((head, at) => ({ layer, head, focus: layer.focus[at] })));
-  CHOICES[kind] = all.reduce((best, one) => (one.focus > best.focus ? one : best));
+  softmax(head) {
+    return meanOf(this.layers, (layer) => layer.softmax(head));
+  }
 }
-
-const written = (x, digits) => (x === -Infinity ? "−∞" : x.toFixed(digits).replace("-", "−"));

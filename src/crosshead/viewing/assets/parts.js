@@ -2,22 +2,21 @@
 
 const TITLES = {
   encoder: "Encoder self-attention",
-  decoder: ATTENTIONS.decoder?.[0].mask === null && ATTENTIONS.decoder[0].keys > 1 ? "Decoder self-attention" : "Masked self-attention",
+  decoder: ATTENTIONS.decoder?.[0].mask === "none" && ATTENTIONS.decoder[0].keys > 1 ? "Decoder self-attention" : "Masked self-attention",
   cross: "Cross-attention",
 };
 
-const tokensOf = (side) => (DATA.tokens[side] ?? DATA.tokens.cross).queries;
 const shape = (...sizes) => sizes.map((size) => size.toLocaleString("en")).join(" × ");
 
 function attentionPart(kind) {
-  const { layer } = CHOICES[kind];
+  const layer = ATTENTIONS[kind][0];
   const side = kind === "encoder" ? "encoder" : "decoder";
-  const { width, heads } = DATA.stacks[side];
+  const { width, heads, windows } = DATA.stacks[side];
   const own = DATA.stacks.encoder && DATA.stacks.decoder ? `the ${side}'s tokens` : "the tokens";
   const source = kind === "cross" ? "the encoder's memory" : own;
-  const hides = layer.mask === null ? "" : " The mask sets the scores of later tokens to −∞, so their weights are exactly 0 and no token can see what it has to predict.";
+  const hides = layer.mask !== "causal" ? "" : " The mask sets the scores of later tokens to −∞, so their weights are exactly 0 and no token can see what it has to predict.";
   const says = {
-    encoder: "Every token looks at every other. Its query is compared with each key, softmax turns those scores into weights, and it takes that weighted average of the values.",
+    encoder: `Every token looks at every other${windows.some(Boolean) ? ", or in a local layer at those near it" : ""}. Its query is compared with each key, softmax turns those scores into weights, and it takes that weighted average of the values.`,
     decoder: `Each token compares its query with the keys, and takes a weighted average of the values.${hides}`,
     cross: "The decoder looks at the input. Its queries ask what is needed for the next token, and the keys and values come from the encoder's memory. The whole input may be seen.",
   };
@@ -26,7 +25,7 @@ function attentionPart(kind) {
     says: says[kind] + (layer.bias ? " This model adds a learned bias for each distance to the scores." : ""),
     facts: {
       [`Queries, from ${own}`]: shape(heads, layer.queries, layer.width),
-      [`Keys and values, from ${source}`]: shape(heads, layer.keys, layer.width),
+      [`Keys and values, from ${source}`]: shape(heads / layer.group, layer.keys, layer.width),
       "Weights: heads, queries, keys": shape(heads, layer.queries, layer.keys),
       "Output, heads joined": shape(layer.queries, width),
     },
@@ -49,12 +48,12 @@ function embeddingsPart(side, stack, stream) {
     title: "Embeddings",
     says: `Each token's id picks one row of a table. ${order[positions]}${more}`,
     facts: { "In: ids": shape(tokensOf(side).length), Table: shape(vocabulary, stack.width), Out: stream },
-    tokens: side,
+    panel: () => tokensPanel(side),
   };
 }
 
 function headPart() {
-  const { kind, outputs } = DATA.prediction;
+  const { kind, outputs } = RUN.prediction;
   const side = DATA.stacks.decoder ? "decoder" : "encoder";
   const [count, width] = [tokensOf(side).length, DATA.stacks[side].width];
   const [title, says, logits] = {
@@ -64,12 +63,13 @@ function headPart() {
     span: ["Answer span", "One linear layer gives each token two scores: as the answer's start, and as its end.", [count, 2]],
     classes: ["Classifier", "One vector stands for the whole text, and a linear layer turns it into a score for each label.", [outputs]],
   }[kind];
-  return { title, says, facts: { In: shape(count, width), "Out: logits": shape(...logits) }, prediction: true };
+  return { title, says, facts: { In: shape(count, width), "Out: logits": shape(...logits) }, panel: predictionPanel };
 }
 
-// A part's id is "head", "memory", or its side, its sublayer and its role, joined by dots.
+// A part's id is "head", "why", "memory", or its side, its sublayer and its role, joined by dots.
 function describe(id) {
   if (id === "head") return headPart();
+  if (id === "why") return { title: "Why this answer?", says: "Attention shows where the model looked. This shows how it came to its result.", panel: whyPanel };
   const [side, sublayer, role] = id === "memory" ? ["encoder"] : id.split(".");
   const stack = DATA.stacks[side];
   const stream = shape(tokensOf(side).length, stack.width);
@@ -79,6 +79,8 @@ function describe(id) {
     const says = "What the encoder made of the input: one vector for each token. It is computed once, and every decoder layer makes its own keys and values from it.";
     return { title: "Memory", says, facts: { Memory: stream }, attention };
   }
+  const mechanism = role && mechanismPart(side, role, stack);
+  if (mechanism) return { attention, ...mechanism };
   if (role === "norm") {
     const how = stack.norm === "rms" ? "Each token's vector is scaled to a root mean square of 1, and then by learned gains." : "Each token's vector is shifted to mean 0 and scaled to variance 1, and then given learned gains" + (stack.norm === "layer" ? " and biases." : ".");
     const where = sublayer === "final" ? "This last one follows the whole stack." : stack.outputNorm ? "This model has one before the sublayer, and another on its output, before the sum." : stack.residual === "pre" ? "It comes before the sublayer, so the residual path passes it by." : "It comes after the sum, as in the original paper.";

@@ -1,18 +1,19 @@
 // The panels for the two ends of the model: the tokens that go in, and what the head makes of them.
 
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
-const chip = (attributes, token, below) => html("span", attributes, token, below !== undefined && html("small", {}, below));
-const heading = (title, remark) => html("h3", {}, title, remark ? html("span", { class: "faint" }, ` ${remark}`) : null);
+const writtenAt = (step) => (RUN.written?.tokens[step.row - RUN.firstStep] ? labelOf(RUN.written.tokens[step.row - RUN.firstStep]) : choiceOf(step));
+const choiceOf = (step) => step.candidates.find((one) => one.chosen).name;
+const isTagged = (token) => !token.special && !token.piece; // a word's first token speaks for it
+const tokenNotes = (tokens) => labelNotes(tokens.map((token) => ({ ...token, label: labelOf(token) })));
 
 function tokensPanel(side) {
-  const chips = tokensOf(side).map((token, at) => chip({}, token, DATA.ids[side][at]));
-  return [heading("The tokens", "and their ids"), html("div", { class: "chips" }, chips)];
+  const chips = tokensOf(side).map((token) => chip({ "data-role": token.role }, labelOf(token), token.id));
+  return [heading("The tokens", "and their ids"), scrolling({ class: "chips" }, "Tokens", chips), tokenNotes(tokensOf(side))];
 }
 
 function bars(candidates, id) {
   const logits = "logit" in candidates[0];
-  const squashed = DATA.prediction.squash !== null;
-  const header = html("tr", {}, ["", logits && "logit", squashed && "probability", ""].map((name) => name !== false && html("th", {}, name)));
+  const squashed = RUN.prediction.squash !== null;
+  const header = html("tr", {}, [logits ? "label" : "candidate", logits && "logit", squashed && "probability"].map((name) => name && html("th", {}, name)), html("td"));
   const rows = candidates.map(({ name, logit, probability, chosen }) =>
     html("tr", { class: chosen ? "chosen" : null },
       html("td", {}, html("bdi", {}, name)),
@@ -32,13 +33,13 @@ function classesPanel({ pooling, pooled, hidden, activation, labels, outputs, sq
       const at = clamp(Math.floor((event.offsetX / canvas.clientWidth) * vector.length), 0, vector.length - 1);
       canvas.title = `${at}: ${written(vector[at], 3)}`;
     };
-    return [paint(canvas, 1, vector.length, (_, at) => scale.of(vector[at])), legend(scale, false)];
+    return [paint(canvas, 1, vector.length, (_, at) => scale.of(vector[at])), legend("each number", scale)];
   }
   const which = { first: "The first token has attended to all the others.", last: "Only the last token has seen all the others.", mean: "All tokens are averaged." };
   const shown = outputs > labels.length ? `The best ${labels.length} of ${outputs}.` : "";
   return [
     heading("1. Pool.", which[pooling]),
-    html("div", { class: "chips" }, tokens.map((token, at) => chip({ class: isPooled(at) ? "pooled" : null }, token))),
+    scrolling({ class: "chips" }, "Tokens", tokens.map((token, at) => chip({ class: isPooled(at) ? "pooled" : null }, labelOf(token)))), tokenNotes(tokens),
     heading("2. The pooled vector", `has ${pooled.length} numbers.`), strip(pooled),
     hidden && [heading("3. A linear layer", `and ${activation} make ${hidden.length} more.`), strip(hidden)],
     heading(`${hidden ? 4 : 3}. A linear layer gives the logits${squash ? `, and ${squash} the probabilities` : ""}.`, shown),
@@ -46,58 +47,73 @@ function classesPanel({ pooling, pooled, hidden, activation, labels, outputs, sq
   ];
 }
 
-function stepsPanel({ kind, steps, first }) {
+function stepsPanel({ kind, steps, entities }) {
   const writing = kind === "writing";
   const attention = ["cross", "decoder", "encoder"].find((one) => ATTENTIONS[one]);
-  const { queries, keys } = DATA.tokens[attention];
-  const choiceOf = (step) => step.candidates.find((one) => one.chosen).name;
-  // Early layers look at what was just read. Late ones look for what comes next.
-  const choice = { layer: ATTENTIONS[attention].at(-2) ?? ATTENTIONS[attention][0], head: MEAN };
-  let current = first;
+  const [queries, keys] = [RUN.axes[attention].queries.tokens, RUN.axes[attention].keys.tokens];
+  const choice = (STATE.choices.steps ??= { layer: RUN.later ? LATER : (ATTENTIONS[attention].at(-2) ?? ATTENTIONS[attention][0]).layer, head: MEAN });
+  const isEntity = (step) => entities && isTagged(queries[step.row]) && choiceOf(step) !== "O";
+  const firstWord = Math.max(steps.findIndex(isEntity), steps.findIndex((step) => !queries[step.row].special), 0);
+  RUN.step ??= writing ? 0 : rowOfInterest() ?? firstWord;
   let weights;
 
-  const buttons = steps.map((step, at) =>
-    html("button", { type: "button", onclick: () => show(at) },
-      writing ? choiceOf(step) : queries[step.row], kind === "tags" && html("small", {}, choiceOf(step))));
-  const back = html("button", { id: "back", type: "button", onclick: () => show(current - 1) }, "← Back");
-  const next = html("button", { id: "next", type: "button", onclick: () => show(current + 1) }, "Next →");
+  const buttons = steps.map((step, at) => button({ class: isEntity(step) ? "entity" : null, onclick: () => show(at) },
+    html("bdi", {}, writing ? writtenAt(step) : labelOf(queries[step.row])),
+    kind === "tags" && html("small", {}, isTagged(queries[step.row]) ? choiceOf(step) : "–")));
+  const back = button({ id: "back", onclick: () => show(RUN.step - 1) }, "← Back");
+  const next = button({ id: "next", onclick: () => show(RUN.step + 1) }, "Next →");
   const status = html("span", { id: "status", "aria-live": "polite" });
-  const [candidates, attended] = [html("div"), html("div", { id: "attended", class: "chips" })];
+  const [candidates, attended] = [html("div"), scrolling({ id: "attended", class: "chips" }, "Attended tokens")];
 
   function show(wanted) {
-    const step = steps[(current = clamp(wanted, 0, steps.length - 1))];
-    const { layer } = choice;
+    const step = steps[(RUN.step = clamp(wanted, 0, steps.length - 1))];
+    const layer = layerOf(attention, choice);
     const scale = weightScale();
-    rove(buttons, current);
-    buttons.forEach((button, at) => button.classList.toggle("later", writing && at > current));
-    const verbs = writing ? [": it has just read ", DATA.given ? ", and is made to write " : ", and writes "] : [": ", " is most like "];
-    status.replaceChildren(`${writing ? "Step" : "Token"} ${current + 1} of ${steps.length}`, verbs[0], quoted(queries[step.row]), verbs[1], quoted(choiceOf(step)));
-    candidates.replaceChildren(bars(step.candidates, "candidates"));
-    attended.replaceChildren(...range(layer.keys).filter((key) => layer.visible(step.row, key)).map((key) => {
+    rove(buttons, RUN.step);
+    buttons.forEach((one, at) => one.classList.toggle("later", writing && at > RUN.step));
+    const verbs = writing ? [": it has just read ", DATA.given ? ", and is made to write " : ", and writes "] : [": ", kind === "tags" ? " is tagged " : " is most like "];
+    replace(status, `${writing ? "Step" : "Token"} ${RUN.step + 1} of ${steps.length}`, verbs[0], quoted(labelOf(queries[step.row])), verbs[1], quoted(writing ? writtenAt(step) : choiceOf(step)),
+      kind === "tags" && !isTagged(queries[step.row]) && ", which goes unused: only a word's first token counts");
+    replace(candidates, bars(step.candidates, "candidates"));
+    replace(attended, keys.map((token, key) => {
       const weight = weights[step.row * layer.keys + key];
-      const colour = scale.of(weight);
-      return chip({ style: `background:rgb(${colour});color:${inkOn(colour)}` }, keys[key], weight.toFixed(2));
+      const isShown = layer.visible(step.row, key) && !(key === 0 && hidesSink(attention));
+      return isShown && chip({ style: shaded(scale.of(weight)), "data-role": token.role }, labelOf(token), Math.abs(weight).toFixed(2));
     }));
   }
   function weigh() {
-    weights = choice.layer.softmax(choice.head);
-    show(current);
+    weights = layerOf(attention, choice).softmax(choice.head);
+    if (hidesSink(attention)) weights = withoutSink(weights, keys.length);
+    show(RUN.step);
   }
-  const menus = headMenus(choice, weigh);
+  const menus = headMenus(attention, choice, weigh);
   weigh();
-  const keyed = arrows((down, across) => show(current + down + across));
+  const list = html("div", { id: "steps", class: "chips", role: "group", "aria-label": "Tokens", onkeydown: arrows((down, across) => show(RUN.step + down + across)) }, buttons);
+  queueMicrotask(() => (list.scrollTop = buttons[RUN.step].offsetTop - list.clientHeight / 2));
   return [
-    html("div", { class: "controls" }, html("div", { class: "group" }, back, next), status),
-    html("div", { id: "steps", class: "chips", role: "group", "aria-label": "Tokens", onkeydown: keyed }, buttons),
+    html("div", { class: "controls" }, html("div", { class: "group" }, back, next), status), list,
+    entities && remark("O means outside any entity. B- begins one, and I- goes on with it."),
     heading("Top candidates", writing ? "as the model rates them, before any rule of the search" : ""), candidates,
-    heading(attention === "cross" ? "The source words that it attends to" : "The tokens that it attends to", `in ${TITLES[attention].toLowerCase()}`),
-    html("div", { class: "controls" }, menus.nodes), attended,
+    heading(attention === "cross" ? "The source tokens that it attends to" : "The tokens that it attends to", `in ${TITLES[attention].toLowerCase()}`),
+    html("div", { class: "controls" }, menus.nodes, hasSink(attention) && checkbox("sink", "Hide the first token", "hidesSink", weigh)), attended,
+    tokenNotes([...keys, ...queries]),
+  ];
+}
+
+function spanPanel({ start, end }) {
+  const marked = DATA.result?.marks[0]?.rows ?? [];
+  const tokens = tokensOf(DATA.stacks.decoder ? "decoder" : "encoder");
+  const chips = tokens.map((token, row) => chip({ class: marked.includes(row) ? "entity" : null }, labelOf(token)));
+  const list = scrolling({ id: "answer", class: "chips" }, "Tokens", chips);
+  queueMicrotask(() => (list.scrollTop = (chips[marked[0]]?.offsetTop ?? 0) - list.clientHeight / 2));
+  return [
+    heading("The tokens", marked.length ? "with the answer's marked" : ""), list, tokenNotes(tokens),
+    heading("The answer starts at"), bars(start, "starts"), heading("And ends at"), bars(end, "ends"),
+    remark("The answer is the likeliest pair of a start and an end within the context, widened to whole words. Pointing at the very first token means that there is none."),
   ];
 }
 
 function predictionPanel() {
-  const { prediction } = DATA;
-  if (prediction.kind === "classes") return classesPanel(prediction);
-  if (prediction.kind !== "span") return stepsPanel(prediction);
-  return [heading("The answer starts at"), bars(prediction.start, "starts"), heading("And ends at"), bars(prediction.end, "ends")];
+  const { prediction } = RUN;
+  return ({ classes: classesPanel, span: spanPanel }[prediction.kind] ?? stepsPanel)(prediction);
 }
