@@ -25,6 +25,12 @@ from tests import tiny
 torch.manual_seed(0)
 tiny.write(pathlib.Path(sys.argv[1]), "bert", crosshead.nn.SequenceClassifier)
 """
+DATASET = """
+import sys, ray.data, crosshead.ray
+with crosshead.ray.connect("local"):
+    scored = crosshead.ray.predict(ray.data.read_csv(sys.argv[1]), "classify")
+    scored.write_parquet(sys.argv[2], min_rows_per_file=100_000, ray_remote_args={"num_cpus": 0})
+"""
 
 
 def write_rows(path: Path, texts: list[str], count: int) -> Path:
@@ -62,9 +68,8 @@ def memory(texts: list[str], folder: Path) -> None:
             began, output = time.perf_counter(), folder / f"out.{suffix}"
             given = "--model", folder / "tiny", "--input", source, "--output", output
             peak = peak_of(start("classify", *given, *more))
-            print(
-                f"{count:,} rows to {suffix} {more}: {peak} MiB, {time.perf_counter() - began:.0f} s"
-            )
+            seconds = time.perf_counter() - began
+            print(f"{count:,} rows to {suffix} {more}: {peak} MiB, {seconds:.0f} s")
 
 
 def resume(texts: list[str], folder: Path) -> None:
@@ -86,7 +91,7 @@ def resume(texts: list[str], folder: Path) -> None:
         print(f"{task[0]}: at most {longest:.1f} s are lost; {rows:,} rows were kept in 70 s")
 
 
-def ray(texts: list[str], folder: Path, count: int = 200_000) -> None:
+def ray(texts: list[str], folder: Path, count: int = 150_000) -> None:
     """Whole commands, from start to exit."""
     whole, half = (write_rows(folder / f"{n}.csv", texts, n) for n in (count, count // 2))
     runs = {
@@ -102,6 +107,11 @@ def ray(texts: list[str], folder: Path, count: int = 200_000) -> None:
             finish(process)
         seconds = time.perf_counter() - began
         print(f"{name}: {count:,} rows in {seconds:.1f} s, {count / seconds:.0f} a second")
+    began = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-c", DATASET, whole, folder / "parts"], check=True, capture_output=True
+    )
+    print(f"crosshead.ray.predict: {count / (time.perf_counter() - began):.0f} rows a second")
     if not (folder / "ray.csv").read_bytes().startswith((folder / "0.csv").read_bytes()):
         raise SystemExit("the results differ")
 

@@ -138,10 +138,10 @@ def test_roles_follow_the_template_even_where_a_turn_names_one(tiny_chat):
     assert said == {"user": "assistant#", "assistant": "usero", "system": ""}
 
 
-@given(st.integers(0, 99), st.sampled_from([2, 3, 4]))
+@given(st.integers(0, 99), st.sampled_from(packing.DIGIT_COUNTS))
 def test_packed_numbers_are_plain_text_and_close(seed, digits):
     draw = numpy.random.default_rng(seed)
-    rows = (draw.normal(size=(5, 7)) * 10.0 ** draw.uniform(-1, 1, (5, 1))).astype("f4")
+    rows = (draw.normal(size=(5, 7 + seed % 2)) * 10.0 ** draw.uniform(-1, 1, (5, 1))).astype("f4")
     found, rounded = packing.packed(rows, digits)
     assert json.dumps(found["text"]) == f'"{found["text"]}"'
     assert (

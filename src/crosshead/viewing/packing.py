@@ -1,10 +1,11 @@
 """Puts an attention into few characters of JSON, from which the page works its weights out.
 
-A number is two or three printable characters, which is as dense as text gets and needs no
-decoding before it is used. assets/numbers.js reads them.
+Numbers are written in base 92, in as few digits as keep each head's weights. That is denser than
+base64, and the page decodes only the head that it shows. assets/numbers.js reads them.
 """
 
 from itertools import groupby
+from math import ceil
 from typing import Any
 
 import numpy
@@ -15,6 +16,8 @@ DIGITS = numpy.array([code for code in range(32, 127) if chr(code) not in '"\\<'
 BASE = len(DIGITS)
 SCALES_PER_OCTAVE = 8
 TOLERANCE = 0.0009  # of a weight, which leaves room for the page's own rounding
+SINKLESS_TOLERANCE = 0.004  # of a share of what the first token leaves, which may be very little
+DIGIT_COUNTS = (1.5, 1.75, 2, 2.5, 3, 4)  # for a number. Two or four numbers may share some.
 Packed = dict[str, Any]
 
 
@@ -23,7 +26,7 @@ def least_size(attention: Attention) -> int:
     if attention.scale is None:
         return 3 * attention.weights.size
     groups = {head // attention.group for head in attention.heads}
-    return 2 * (attention.query.size + attention.key[: len(groups)].size)
+    return int(DIGIT_COUNTS[0] * (attention.query.size + attention.key[: len(groups)].size))
 
 
 def encode(attention: Attention) -> dict[str, Any]:
@@ -78,7 +81,7 @@ def queries_and_keys(attention: Attention) -> dict[str, Any]:
         spreads = query.std(axis=1).mean(axis=0), key.std(axis=0)
         balance = numpy.sqrt((spreads[1] + 1e-3) / (spreads[0] + 1e-3))
         query, key = query * balance, key / balance
-        for digits in (2, 3, 4):
+        for digits in (2, 2.5, 3, 4):
             keys[group], rounded = centred(key, digits)
             found = [
                 fitting(attention, at, one, rounded) for at, one in zip(own, query, strict=True)
@@ -91,36 +94,50 @@ def queries_and_keys(attention: Attention) -> dict[str, Any]:
 
 def fitting(attention: Attention, at: int, query: Numbers, key: Numbers) -> tuple[Packed, bool]:
     """One head's queries in as few digits as keep its weights, and whether any number does."""
-    for digits in (2, 3):
-        found, rounded = centred(query, digits)
-        scores = rounded @ key.T * (attention.scale or 1)
+
+    def weights(queries: Numbers, keys: Numbers, first: int) -> Numbers:
+        scores = queries @ keys.T * (attention.scale or 1)
         scores += 0 if attention.bias is None else attention.bias[at]
-        scores = numpy.where(attention.visible, scores, numpy.float32(-1e30))
-        weights = numpy.exp(scores - scores.max(axis=1, keepdims=True)) * attention.visible
-        weights /= numpy.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
-        if abs(weights - attention.weights[at]).max() < TOLERANCE:
+        visible = attention.visible[:, first:]
+        scores = numpy.where(visible, scores[:, first:], numpy.float32(-1e30))
+        powers = numpy.exp(scores - scores.max(axis=1, keepdims=True)) * visible
+        return powers / numpy.maximum(powers.sum(axis=1, keepdims=True), 1e-30)
+
+    goals = [(0, attention.weights[at], TOLERANCE)]
+    if attention.kind == "decoder" and len(key) > 1:
+        goals += [(1, weights(attention.query[at], attention.key[at], 1), SINKLESS_TOLERANCE)]
+    for digits in DIGIT_COUNTS:
+        found, rounded = centred(query, digits)
+        if all(
+            abs(weights(rounded, key, first) - goal).max() < most for first, goal, most in goals
+        ):
             return found, True
     return found, False
 
 
-def centred(rows: Numbers, digits: int) -> tuple[Packed, Numbers]:
+def centred(rows: Numbers, digits: float) -> tuple[Packed, Numbers]:
     """What all rows have in common is often large, so it is kept apart."""
     centre, rounded_centre = packed(rows.mean(axis=0, keepdims=True), 2)
     found, rounded = packed(rows - rounded_centre, digits)
     return found | {"centre": centre}, rounded + rounded_centre
 
 
-def packed(rows: Numbers, digits: int) -> tuple[Packed, Numbers]:
+def packed(rows: Numbers, digits: float) -> tuple[Packed, Numbers]:
     """The rows as text, and the numbers that the text gives back.
 
-    A row is one digit for how far its scale lies below `top`, and then its numbers.
+    A row is one digit for how far its scale lies below `top`, and then its numbers: each `count`
+    of them as one integer of `digits` digits.
     """
+    size, count = float(digits).as_integer_ratio()
+    size, count = (size, count) if rows.shape[1] % count == 0 else (ceil(digits), 1)
+    levels = int(BASE ** (size / count))
     reach = numpy.maximum(abs(rows).max(axis=1, keepdims=True).astype(float), 1e-30)
-    top, middle = float(reach.max()), (BASE**digits - 1) // 2
+    top, middle = float(reach.max()), (levels - 1) // 2
     lower = numpy.minimum(numpy.log2(top / reach) * SCALES_PER_OCTAVE, BASE - 1).astype(int)
     steps = top * 2.0 ** (-lower / SCALES_PER_OCTAVE) / middle
-    values = (rows / steps).round().astype(int)
-    places = (values + middle)[..., None] // BASE ** numpy.arange(digits)[::-1] % BASE
+    values = (rows / steps).round().astype(numpy.int64)
+    joined = (values + middle).reshape(len(rows), -1, count) @ levels ** numpy.arange(count)
+    places = joined[..., None] // BASE ** numpy.arange(size)[::-1] % BASE
     text = DIGITS[numpy.hstack([lower, places.reshape(len(rows), -1)])].tobytes().decode()
-    found = {"text": text, "top": top, "digits": digits, "width": rows.shape[1]}
-    return found, (values * steps).astype(numpy.float32)
+    layout = {"digits": size, "count": count, "levels": levels, "width": rows.shape[1]}
+    return {"text": text, "top": top, **layout}, (values * steps).astype(numpy.float32)

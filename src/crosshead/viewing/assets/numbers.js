@@ -7,17 +7,20 @@ const LATER = "later"; // in place of a layer
 const DIGIT_CODES = range(95).map((at) => at + 32).filter((code) => !'"\\<'.includes(String.fromCharCode(code)));
 const DIGITS = Uint8Array.from(range(128), (code) => Math.max(DIGIT_CODES.indexOf(code), 0));
 
-function unpack({ text, top, digits, width, centre }) {
-  const base = DIGIT_CODES.length;
-  const middle = Math.floor((base ** digits - 1) / 2);
-  const numbers = new Float32Array((text.length / (1 + digits * width)) * width);
+function unpack({ text, top, digits, count, levels, width, centre }) {
+  const middle = Math.floor((levels - 1) / 2);
+  const numbers = new Float32Array((text.length / (1 + (digits * width) / count)) * width);
   const shift = centre ? unpack(centre) : new Float32Array(width);
   for (let at = 0, place = 0; at < numbers.length; ) {
     const step = (top * 2 ** (-DIGITS[text.charCodeAt(place++)] / 8)) / middle;
-    for (let column = 0; column < width; column++) {
-      let value = 0;
-      for (let digit = 0; digit < digits; digit++) value = value * base + DIGITS[text.charCodeAt(place++)];
-      numbers[at++] = (value - middle) * step + shift[column];
+    for (let column = 0; column < width; ) {
+      let joined = 0;
+      for (let digit = 0; digit < digits; digit++) joined = joined * DIGIT_CODES.length + DIGITS[text.charCodeAt(place++)];
+      for (let own = 0; own < count; own++) {
+        const rest = Math.floor(joined / levels);
+        numbers[at++] = (joined - rest * levels - middle) * step + shift[column++];
+        joined = rest;
+      }
     }
   }
   return numbers;
