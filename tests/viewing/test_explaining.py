@@ -36,6 +36,7 @@ def test_sentences_stand_side_by_side(t5):
     assert seen.weights().shape[2:] == (len(seen.queries()), len(seen.keys()))
     assert numpy.array_equal(seen.weights()[..., :rows, :columns], first)
     assert not seen.weights()[..., :rows, columns:].any()
+    assert seen.figure(layers=4).axes[0].get_yticklabels()[2].get_text() == "Haus → ist"
     sources = re.findall(r"\w+|\S", THREE)
     assert all(sources[one.source_index] == one.source for one in seen.alignments())
     assert numpy.array_equal(

@@ -38,7 +38,9 @@ def panels(attentions: Sequence[Attention], heads: Sequence[int] | None) -> list
     ]
 
 
-def figure(shown: Sequence[Panel], queries: Sequence[str], keys: Sequence[str]) -> Figure:
+def figure(
+    shown: Sequence[Panel], queries: Sequence[str], keys: Sequence[str], predicts: bool
+) -> Figure:
     if len(shown) > MAX_PANELS:
         raise CrossheadError(
             f"That is {len(shown)} panels, and a figure holds {MAX_PANELS}. "
@@ -48,7 +50,10 @@ def figure(shown: Sequence[Panel], queries: Sequence[str], keys: Sequence[str]) 
     rows = math.ceil(len(shown) / columns)
     longest = max(len(queries), len(keys))
     cell = max(CELL, 2.6 / longest) if longest <= LABELLED else LARGEST / longest / columns
-    size = columns * max(cell * len(keys), 1.9) + 2.4, rows * (cell * len(queries) + 0.45) + 1.5
+    size = (
+        columns * max(cell * len(keys), 1.9) + 2.4 + predicts,
+        rows * (cell * len(queries) + 0.45) + 1.5,
+    )
     drawing = Figure(figsize=size, layout="compressed")
     grid = drawing.subplots(rows, columns, squeeze=False).flatten()
     for place, (axes, panel) in enumerate(zip(grid, shown, strict=False)):
@@ -71,5 +76,5 @@ def figure(shown: Sequence[Panel], queries: Sequence[str], keys: Sequence[str]) 
     drawing.colorbar(image, ax=used, label="weight", ticks=ticks, shrink=0.8)
     drawing.suptitle(TITLES[shown[0].attention.kind])
     drawing.supxlabel("key", fontsize=10)
-    drawing.supylabel("query", fontsize=10)
+    drawing.supylabel("query: reads → predicts" if predicts else "query", fontsize=10)
     return drawing

@@ -75,6 +75,14 @@ class Observation:
         )
         return queries, keys
 
+    def row_labels(self, kind: str) -> list[str]:
+        """Each query's token, and for a step of the output, the token that it predicts."""
+        labels = [token.name for token in self.axes(kind)[0]]
+        if kind != "encoder" and self.run.prompt:
+            for row, token in zip(range(self.first_step, len(labels)), self.written, strict=False):
+                labels[row] += f" → {token.name}"
+        return labels
+
     def alignments(
         self, layers: Chosen = None, heads: Chosen = None, before: tuple[int, int] = (0, 0)
     ) -> list[Alignment]:

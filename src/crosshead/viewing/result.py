@@ -110,7 +110,9 @@ class View:
 
         chosen = listed("heads", heads)
         shown = panels(self._of(attention, layers, chosen), chosen)
-        return figure(shown, self.queries(attention), self.keys(attention))
+        kind = self._kind(attention)
+        rows = [label for one in self._observations for label in one.row_labels(kind)]
+        return figure(shown, rows, self.keys(attention), rows != self.queries(kind))
 
     def html(self) -> str:
         """The page, as a string. It needs no network."""
@@ -150,10 +152,12 @@ class View:
         return f"<view of {self._facts['title']}: {', '.join(self.attentions)} attention>"
 
     def _repr_html_(self) -> str:
+        # As ASCII, since the script's hash would not hold in a host page of another encoding.
+        markup = html.escape(self.html()).encode("ascii", "xmlcharrefreplace").decode()
         # In a frame of its own, it can neither restyle the notebook nor reach it.
         return (
             '<iframe sandbox="allow-scripts" title="Attention" width="100%" style="border: 0" '
-            f'height="{NOTEBOOK_HEIGHT}" srcdoc="{html.escape(self.html())}"></iframe>'
+            f'height="{NOTEBOOK_HEIGHT}" srcdoc="{markup}"></iframe>'
         )
 
     def _arrays(self) -> dict[str, Any]:
