@@ -330,6 +330,18 @@ def test_many_faults_cost_no_more_than_one(body):
     assert refused.value.error_count() < 9
 
 
+def test_the_view_of_a_translation_is_of_its_first_sentences(server):
+    body = {
+        "inputs": "THE HOUSE IS SMALL.\n" + "Good morning.\n" * 30,
+        "parameters": {"tgt_lang": "de"},
+    }
+    page = server.http.post("/models/t5/translate/view", json=body | {"output": "DAS HAUS"}).text
+    assert (page.count('"firstStep"'), "first 6 sentences" in page) == (6, True)
+    assert '"source": "The house is small."' in page  # as the model was given it
+    other = body | {"inputs": "Good morning.", "output": "Hallo."}
+    assert '"written": "Hallo."' in server.http.post("/models/t5/translate/view", json=other).text
+
+
 def test_a_stream_says_what_was_cut_and_a_view_is_kept_short(server):
     body = {"inputs": "word " * 99, "stream": True, "parameters": {"max_new_tokens": 2}}
     last = server.http.post("/models/writes", json=body).text.strip().rpartition("data:")[2]

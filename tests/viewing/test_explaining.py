@@ -106,7 +106,7 @@ def test_the_lens_is_the_model_without_its_later_layers(tmp_path, kind, head):
         assert lens[layer][:2] == [best["name"], pytest.approx(best["probability"], abs=1e-4)]
 
 
-def test_an_attribution_is_what_the_label_loses_without_the_word():
+def test_an_attribution_is_what_the_label_loses_without_the_word(monkeypatch):
     classify = crosshead.load(published.SENTIMENT, precision="float32")
     text = ["The", "Performances", "are", "unpretentious", "and", "wonderful"]
     found = crosshead.view(classify, " ".join(text)).attributions()
@@ -116,14 +116,36 @@ def test_an_attribution_is_what_the_label_loses_without_the_word():
         assert one.score == pytest.approx(classify(" ".join(rest)).scores["POSITIVE"], abs=1e-4)
     assert max(found, key=lambda one: one.effect).text == "wonderful"
 
+    monkeypatch.setattr("crosshead.viewing.view.BUDGET", 600)
     long = (
-        "It is on at the town hall on Monday. " * 7 + "It is dreadful. " + "It is in French. " * 7
+        "It is on at the town hall on Monday. " * 2 + "It is dreadful. " + "It is in French. " * 2
     )
     found = crosshead.view(classify, long, layers=0).attributions()
     assert "".join(one.text for one in found).replace(" ", "") == long.replace(" ", "")
     assert max(found, key=lambda one: one.effect).text == "dreadful"
     with pytest.raises(crosshead.CrossheadError, match="no classifier"):
         crosshead.view(nn.Encoder(nn.Config(9, 8, 2, 1)), [1]).attributions()
+
+
+class OfFixedLength(nn.SequenceClassifier):
+    def forward(self, ids):
+        return super().forward(ids.view(1, 3))
+
+
+def test_what_cannot_or_need_not_be_explained_is_still_shown(tiny_classifier):
+    model = OfFixedLength(nn.Encoder(nn.Config(9, 8, 2, 1)), 2)
+    assert "no word is marked" in crosshead.view(model, [1, 2, 3]).warnings[0]
+    assert facts(crosshead.view(tiny_classifier, "a b", explain=False))["attributions"] == []
+    found = crosshead.view(published.SENTIMENT, "I don't love 😀 it").attributions()
+    assert [one.text for one in found] == ["I", "don't", "love", "😀", "it"]
+
+
+def test_the_page_says_what_the_model_was_really_given(t5):
+    assert "glossary" in crosshead.view(t5, "The house.", glossary={"house": "Bude"}).warnings[0]
+    few = facts(crosshead.view(t5, "The <b>house</b> is small.", layers=[0, 1], heads=0))
+    assert few["alignment"]["method"].endswith("head 0 in layer 1")
+    names = [one["name"] for one in few["runs"][0]["axes"]["cross"]["keys"]["tokens"]]
+    assert bool(few["runs"][0]["kept"]) == ("<b>" in names)
 
 
 def test_roles_follow_the_template_even_where_a_turn_names_one(tiny_chat):

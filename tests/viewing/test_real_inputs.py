@@ -108,7 +108,7 @@ def test_150_words_keep_their_labels_and_can_be_zoomed(window, show):
     assert "Lovelace" not in window.texts("#heatmap .columns div")
     window.press("#words")
     assert "Lovelace" in window.texts("#heatmap .columns div")
-    assert len(window.texts("#heatmap .rows div")) <= rows
+    assert len(window.texts("#heatmap .rows div")) < rows
 
 
 def test_an_address_is_shown_as_it_was_written(window, show):

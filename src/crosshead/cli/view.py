@@ -48,19 +48,23 @@ def view(
     chosen = {"layers": numbers("--layers", layers), "heads": numbers("--heads", heads)}
     Draft(output).discard()  # what cannot be written is found before the model is loaded
 
-    from ..viewing.alignment import METHOD
+    from ..viewing.alignment import method_of
     from ..viewing.result import FIGURES, format_of
     from ..viewing.view import view as watch
 
     is_figure = format_of(output) in FIGURES
     options |= chosen | {"written": written, "max_tokens": max_tokens, "task": task}
+    options["explain"] = format_of(output).startswith(".htm")
     seen = watch(model, text if pair is None else (text, pair), **options)
     for warning in seen.warnings:
         logger.warning("%s", warning)
     pairs = seen.alignments() if alignments else []
     seen.save(output, attention, heads=chosen["heads"] if is_figure else None)
     if alignments:
-        logger.info("Each line has %s; the written word; and the share.", METHOD)
+        logger.info(
+            "Each line has %s; the written word; and the share.",
+            method_of(*(x and sorted(set(x)) for x in chosen.values())),
+        )
     for one in pairs:
         print(f"{one.source}\t{one.target}\t{one.weight:.2f}")
     logger.info("Wrote %s.", output)

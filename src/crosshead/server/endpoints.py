@@ -11,7 +11,10 @@ from ..declarations.classify import TEMPLATE
 from ..errors import CrossheadError, OptionError
 from ..tasks.generation_task import GenerationTask
 from ..tasks.task import Task
+from ..tasks.translate import Translator
+from ..text.sentences import sentence_spans
 from ..viewing.from_task import of_task
+from ..viewing.subject import Subject
 from ..viewing.view import observe
 from .cutting import shortened
 from .events import JobEvents, warning_headers
@@ -23,6 +26,7 @@ from .limits import (
     VIEW_NEW_TOKENS,
     VIEW_OUTPUT_TOKENS,
     VIEW_REREAD_TOKENS,
+    VIEW_SENTENCES,
     VIEW_TOKENS,
     Limits,
     RequestError,
@@ -81,17 +85,34 @@ class Endpoint:
         longest = min(VIEW_NEW_TOKENS, self.limits.new_tokens)
         try:
             with task.predicting():
-                subject = of_task(task, text, shown, VIEW_TOKENS, options, longest)
+                subject = None
+                if isinstance(task, Translator) and isinstance(text, str):
+                    subject = translated_again(task, text, output, options, longest)
+                if subject is None:
+                    subject = of_task(task, text, shown, VIEW_TOKENS, options, longest)
+                    if shown != output:
+                        subject.warnings.append(
+                            f"Only its first {VIEW_OUTPUT_TOKENS} tokens are shown."
+                        )
                 subject.given = False  # the model wrote it, in an earlier request
                 if turns > len(text):
                     subject.warnings.append("Earlier turns are left out of this view.")
-                if shown != output:
-                    subject.warnings.append(
-                        f"Only its first {VIEW_OUTPUT_TOKENS} tokens are shown."
-                    )
-                return observe(subject, budget=VIEW_REREAD_TOKENS).html()
+                return observe(subject, reread_tokens=VIEW_REREAD_TOKENS).html()
         except CrossheadError as error:
             raise OptionError("{} The command crosshead view has more options.", error) from error
+
+
+def translated_again(
+    task: Translator, text: str, output: str | None, options: dict[str, Any], longest: int
+) -> Subject | None:
+    """The passes behind a text's first sentences. None if they are not what made `output`."""
+    spans = sentence_spans(str(shortened(task, text, VIEW_TOKENS + 1)), "en", [])
+    ends = [end for start, end in spans if text[start:end].strip()]
+    first = text[: ends[VIEW_SENTENCES - 1]] if len(ends) > VIEW_SENTENCES else text
+    subject = of_task(task, first, None, VIEW_TOKENS, options, longest)
+    if first != text:
+        subject.warnings.append(f"Only the first {VIEW_SENTENCES} sentences are shown.")
+    return subject if subject.texts != [text] or output in (None, subject.written) else None
 
 
 def last_turns(messages: list[dict[str, str]]) -> list[dict[str, str]]:

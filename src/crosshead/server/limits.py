@@ -16,6 +16,7 @@ VIEWS = 2  # in the queue. A view runs in one piece, so it is kept short.
 VIEW_TOKENS = 128
 VIEW_NEW_TOKENS = 64
 VIEW_OUTPUT_TOKENS = 256  # of an output that is given, and so takes only one pass
+VIEW_SENTENCES = 6  # of a translation, where each takes a pass of its own
 VIEW_REREAD_TOKENS = 3000  # that a classifier reads to find the words that moved its label
 VIEW_EARLIER_CHARACTERS = 400  # of a conversation's turns before its last
 MAX_LISTED_TOKENS = 100_000  # in a reply from /tokenize

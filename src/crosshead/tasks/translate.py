@@ -95,9 +95,9 @@ class Translator(GenerationTask[Generation]):
         return defaults if "target" in defaults else {"prefix": "", **defaults}
 
     def _planner(self, **options: Unpack[TranslateOptions]) -> Callable[[str], Plan[Generation]]:
-        return partial(self._plan, self._call(**options))
+        return partial(self._plan, self._prepare_call(**options))
 
-    def _call(self, **options: Unpack[TranslateOptions]) -> Call:
+    def _prepare_call(self, **options: Unpack[TranslateOptions]) -> Call:
         source, target = options.get("source"), options.get("target")
         direction = self._directions.default
         # A prefix takes the place of a direction, but not of a language's token.
@@ -139,8 +139,10 @@ class Translator(GenerationTask[Generation]):
 
         A `given` translation goes sentence by sentence if it has as many as the text.
         """
-        call, notes = self._call(**self.resolve(options)), Notes()
+        call, notes = self._prepare_call(**self.resolve(options)), Notes()
         sentences = self._protected(call, text, notes)
+        if call.glossary.applied(text, [])[0] != text:
+            notes.warn("The model reads the glossary's translation of a term, in the term's place.")
         if given is None:
             attempts = yield from together(call.sentences.translate(x, notes) for x in sentences)
             passes = [one for attempt in attempts for one in attempt.passes]

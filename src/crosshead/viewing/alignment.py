@@ -3,13 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..errors import some_of
 from .tokens import Word
 from .watching import Numbers
-
-METHOD = (
-    "the source word with the most cross-attention at the steps that write the word, as the mean "
-    "of all heads in the later half of the layers"
-)
 
 
 @dataclass(frozen=True)
@@ -27,6 +23,15 @@ class Alignment:
     target_index: int
     weight: float
     grounding: float = 1.0
+
+
+def method_of(layers: Sequence[int] | None, heads: Sequence[int] | None) -> str:
+    """In words, how a view of these layers and heads aligns. The page and the command say it."""
+    which = f"layer {some_of(later_half(layers), 32)}" if layers else "the later half of the layers"
+    return (
+        "the source word with the most cross-attention at the steps that write the word, as the "
+        f"mean of {f'head {some_of(heads, 32)}' if heads else 'all heads'} in {which}"
+    )
 
 
 def later_half(layers: Sequence[int]) -> Sequence[int]:

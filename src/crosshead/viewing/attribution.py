@@ -3,6 +3,7 @@
 Attention would not tell. A word can get much of it and change nothing.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
@@ -18,6 +19,7 @@ from .tokens import Word
 
 BUDGET = 8000  # tokens to run in all, or as many as `FEWEST_PASSES` take
 FEWEST_PASSES = 16
+CONTRACTION = re.compile(r"\w+(?:['’]\w*)+")
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,22 @@ class Attribution:
 
 class Removal(NamedTuple):
     words: range
+    rows: list[int]
     effect: float
     score: float
+
+
+def whole_words(words: Sequence[Word], run: Run) -> list[Word]:
+    """The same, with a contraction such as "wasn't" as one word."""
+    found: list[Word] = []
+    for word in words:
+        before, own = found and run.places.get(found[-1].rows[-1]), run.places.get(word.rows[0])
+        touches = before and own and (before[0], before[2]) == own[:2]
+        if touches and CONTRACTION.fullmatch(found[-1].text + word.text):
+            found[-1] = Word(found[-1].text + word.text, found[-1].rows + word.rows)
+        else:
+            found.append(word)
+    return found
 
 
 def removals(
@@ -57,7 +73,7 @@ def removals(
         shorter = replace(run, ids=[run.ids[row] for row in rest], segments=segments)
         own = shorter.through(model)[0].float()
         effect = log_odds(model, logits, label) - log_odds(model, own, label)
-        return Removal(some, effect, label_scores(model, own)[label].item())
+        return Removal(some, sorted(gone), effect, label_scores(model, own)[label].item())
 
     passes = max(budget // len(run.ids), FEWEST_PASSES)
     size = 1 if len(words) <= passes else ceil(2 * len(words) / passes)

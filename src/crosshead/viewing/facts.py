@@ -6,19 +6,20 @@ from typing import Any
 
 from ..declarations.answer import Answer
 from ..declarations.tag import Tagging
-from ..nn import SequenceClassifier
 from ..runtime.int8_primitives import Quantised
-from .alignment import METHOD, later_half
+from .alignment import later_half
 from .attribution import Attribution
 from .observation import Observation
 from .structure import stacks
 from .subject import Run, Subject
-from .tokens import Token, spelled, words
+from .tokens import Token, Word, source_words, spelled, words
 
 Facts = dict[str, Any]
 
 
-def facts_of(subject: Subject, observations: Sequence[Observation], written: str) -> Facts:
+def facts_of(
+    subject: Subject, observations: Sequence[Observation], written: str, method: str
+) -> Facts:
     first = observations[0]
     cross = [one.layer for one in first.attentions if one.kind == "cross"]
     return {
@@ -32,7 +33,7 @@ def facts_of(subject: Subject, observations: Sequence[Observation], written: str
         "stacks": stacks(subject.model, first.attentions),
         "result": result_of(subject.result, first.run),
         "attributions": [asdict(one) for one in attributions(subject, first) or ()],
-        "alignment": {"method": METHOD, "layers": later_half(cross)},
+        "alignment": {"method": method, "layers": later_half(cross)},
         "runs": [run_facts(subject, one) for one in observations],
     }
 
@@ -41,8 +42,7 @@ def run_facts(subject: Subject, seen: Observation) -> Facts:
     run, axes = seen.run, {}
     for kind in dict.fromkeys(one.kind for one in seen.attentions):
         queries, keys = seen.axes(kind)
-        axes[kind] = {"queries": axis(run, queries), "keys": axis(run, keys)}
-    has_sources = "cross" in axes and seen.sources
+        axes[kind] = {"queries": axis(run, queries), "keys": axis(run, keys, kind == "cross")}
     return {
         "source": subject.spelled(run, seen.read, run.own) if run.own else "",
         "axes": axes,
@@ -50,20 +50,27 @@ def run_facts(subject: Subject, seen: Observation) -> Facts:
         "firstStep": seen.first_step,
         "prediction": seen.prediction,
         "isFramed": seen.is_framed,
-        "kept": [text for name, text in run.kept.items() if name != text],
-        "sourceRows": [row for word in seen.sources for row in word.rows],
+        "kept": [
+            text
+            for name, text in run.kept.items()
+            if name != text and any(text in one.text for one in seen.read)
+        ],
         "alignments": [
-            {**asdict(one), "rows": word.rows, "sourceRows": seen.sources[one.source_index].rows}
-            for one, word in zip(
-                seen.alignments() if has_sources else (), seen.targets, strict=False
-            )
+            {**asdict(one), "context": context_of(seen.sources, one.source_index)}
+            for one in seen.alignments()
         ],
     }
 
 
-def axis(run: Run, tokens: Sequence[Token]) -> Facts:
+def context_of(sources: Sequence[Word], at: int) -> str:
+    """The next word, where that is needed to tell which of several alike is meant."""
+    is_repeated = sum(word.text == sources[at].text for word in sources) > 1
+    return sources[at + 1].text if is_repeated and at + 1 < len(sources) else ""
+
+
+def axis(run: Run, tokens: Sequence[Token], is_source: bool = False) -> Facts:
     """Tokens, and the words that they make up. Here a special token or a space is a word too."""
-    whole = {word.rows[0]: word for word in words(tokens)}
+    whole = {word.rows[0]: word for word in (source_words if is_source else words)(tokens)}
     grouped = {row for word in whole.values() for row in word.rows}
     # A token that is only a space belongs to the next word, which has not begun yet.
     pieces = {
@@ -103,7 +110,7 @@ def result_of(result: Any, run: Run) -> Facts | None:
         ]
         return {"part": part, "start": start, "end": end, "rows": rows, **more}
 
-    if isinstance(result, Answer):
+    if isinstance(result, Answer) and result.candidates:
         found = [] if result.start is None else [passage(1, result.start, result.end or 0)]
         return {"kind": "answer", "answer": result.answer, "score": result.score, "marks": found}
     if isinstance(result, Tagging):
@@ -113,11 +120,10 @@ def result_of(result: Any, run: Run) -> Facts | None:
 
 
 def attributions(subject: Subject, seen: Observation) -> list[Attribution] | None:
-    if not isinstance(subject.model, SequenceClassifier):
+    if seen.removals is None:
         return None
     found = []
-    for some, effect, score in seen.removals:
-        rows = [row for at in some for row in seen.sources[at].rows]
+    for some, rows, effect, score in seen.removals:
         found.append(
             Attribution(subject.spelled(seen.run, seen.read, rows), effect, score, some[0])
         )

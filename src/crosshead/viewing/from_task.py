@@ -108,9 +108,11 @@ def beginnings(task: Task[Any], parts: list[str], most: int | None, notes: Notes
     instruction = INSTRUCTION_TOKENS if isinstance(task, GenerationTask) else 0
     room = min(task.max_tokens, MAX_TOKENS) - task.tokenizer.frame_size(len(parts)) - instruction
     most, spans = max(min(most, room), 1), [task.tokenize(part).spans for part in parts]
-    if (length := sum(map(len, spans))) <= most:
+    if sum(map(len, spans)) <= most:
         return parts
-    notes.cut(length, most, "the pair" if parts[1:] else "the text")
+    notes.warn(
+        f"This view shows only the first {most} tokens of the {'pair' if parts[1:] else 'text'}."
+    )
     counts = shares([len(own) for own in spans], most)
     # Up to where the next token begins, since several may be bytes of one character.
     ends = (

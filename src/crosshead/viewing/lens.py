@@ -46,6 +46,10 @@ class Lens:
 
 
 def reading(scores: Tensor, final: int, name: Callable[[int], str]) -> list[Any]:
-    """A layer's best guess, that guess's score, and the score of the model's final answer."""
+    """A layer's best guess, that guess's score, and the final answer's if that is another."""
     best = int(scores.argmax())
-    return [name(best), round(scores[best].item(), 4), round(scores[final].item(), 4)]
+    return [
+        name(best),
+        round(scores[best].item(), 4),
+        None if best == final else round(scores[final].item(), 4),
+    ]

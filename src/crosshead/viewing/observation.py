@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from ..errors import CrossheadError, some_of
 from ..nn import Decoder, SequenceClassifier
 from .alignment import Alignment, align, later_half
-from .attribution import Removal, removals
+from .attribution import Removal, removals, whole_words
 from .lens import Lens, last_stack
 from .predictions import Prediction, prediction
 from .structure import first
 from .subject import Run, Subject
 from .switching import attentions_of
-from .tokens import Token, Word, revealed, words
+from .tokens import Token, Word, revealed, source_words, words
 from .watching import Attention, Numbers, hooking, to_numbers, watching
 
 Chosen = Sequence[int] | None  # layers or heads. None means all.
@@ -32,7 +32,7 @@ class Observation:
     written: list[Token]
     attentions: list[Attention]
     prediction: Prediction | None
-    removals: list[Removal]
+    removals: list[Removal] | None
     grounded: Numbers | None  # (queries, keys): the heads' mean, in the layer that `grounding` uses
 
     @property
@@ -42,7 +42,7 @@ class Observation:
 
     @cached_property
     def sources(self) -> list[Word]:
-        return words(self.read, self.run.own)
+        return source_words(self.read, self.run.own)
 
     @cached_property
     def targets(self) -> list[Word]:
@@ -100,15 +100,18 @@ class Observation:
 
 
 def observe_run(
-    subject: Subject, run: Run, layers: Chosen, heads: Chosen, budget: int
+    subject: Subject, run: Run, layers: Chosen, heads: Chosen, reread_tokens: int
 ) -> Observation:
     model, decoder_ids = subject.model, run.decoder_ids or run.ids
     read, written = ([*map(subject.names.token, ids)] for ids in (run.ids, run.written))
     read, written = revealed(read, run.kept), revealed(written, run.kept)
     # First, so that the last pass which someone's own hooks see is that of the whole text.
-    found = (
-        removals(model, run, words(read), budget) if isinstance(model, SequenceClassifier) else []
-    )
+    found = None
+    if reread_tokens and isinstance(model, SequenceClassifier):
+        try:
+            found = removals(model, run, whole_words(words(read), run), reread_tokens)
+        except (RuntimeError, ValueError, IndexError):
+            subject.warnings.append("This model cannot read a shorter text, so no word is marked.")
     given: dict[nn.Module, Tensor] = {}
     states: list[Tensor] = []
     grounded: list[Tensor] = []
@@ -116,7 +119,7 @@ def observe_run(
     def keep_input(module: nn.Module, arguments: Any, named: Any, result: Any) -> None:
         given[module] = arguments[0]
 
-    decoder, stack = first(model, Decoder), last_stack(model)
+    decoder, stack = first(model, Decoder), last_stack(model) if reread_tokens else None
     with watching(model, layers, heads) as attentions, hooking() as add:
         for part in (model.pooler, model.output) if isinstance(model, SequenceClassifier) else ():
             add(part, keep_input)

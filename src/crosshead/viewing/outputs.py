@@ -45,6 +45,13 @@ def add_output(
         subject.turns, run.roles = conversation_of(task, given, chosen, run.prompt)
     if written is None:
         run.written = search(task.model, task.runtime, request, subject, longest)
+        is_cut = (
+            len(run.written) == CONTINUATION and run.written[-1] not in request.options.end_tokens
+        )
+        if isinstance(task, Chat) and is_cut and "max_new_tokens" not in task.resolve(options):
+            subject.warnings.append(
+                f"The reply stops at {CONTINUATION} tokens. Raise max_new_tokens for more."
+            )
     else:
         run.written = list(request.options.around(task.tokenizer.target_ids(written), seq2seq))
         check_length(len(run.decoder_ids), task.max_tokens)

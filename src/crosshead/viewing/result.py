@@ -53,7 +53,7 @@ class View:
     A translation's sentences follow one another, and give each other no weight.
     """
 
-    def __init__(self, subject: Subject, observations: Sequence[Observation]) -> None:
+    def __init__(self, subject: Subject, observations: Sequence[Observation], method: str) -> None:
         self._observations, self._attentions = observations, observations[0].attentions
         tokenizer, written = subject.names.tokenizer, observations[0].written
         self.attentions = [one for one in KINDS if any(x.kind == one for x in self._attentions)]
@@ -62,7 +62,7 @@ class View:
             tokenizer.decode(subject.runs[0].written) if tokenizer else spelled(written)
         )
         self._attributions = attributions(subject, observations[0])
-        self._facts = facts_of(subject, observations, self.written)
+        self._facts = facts_of(subject, observations, self.written, method)
 
     def weights(self, attention: str | None = None) -> Numbers:
         """(layers, heads, queries, keys), of the layers and heads that the view was made with."""
@@ -99,7 +99,9 @@ class View:
     def attributions(self) -> list[Attribution]:
         """For each word of a classifier's text, how the label's score changes without it."""
         if self._attributions is None:
-            raise CrossheadError("Attributions explain a label, and this model is no classifier.")
+            raise CrossheadError(
+                "This is no classifier, or its view was made without its words' effects."
+            )
         return list(self._attributions)
 
     def figure(

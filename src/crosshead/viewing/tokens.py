@@ -55,6 +55,8 @@ class Names:
         if tokenizer is None:
             return Token(number, f" {spelling}")
         decoded = tokenizer.decode([number])
+        if number == tokenizer.special_id("unk"):  # which stands for a word of the user's
+            return Token(number, f" {spelling}")
         if not decoded and spelling.strip("▁"):
             return Token(number, spelling, special=True)
         if tokenizer.keeps_spaces:  # its spelling is of bytes
@@ -98,6 +100,12 @@ def words(tokens: Sequence[Token], rows: Iterable[int] | None = None) -> list[Wo
         else:
             found.append(Word(piece, [row]))
     return [Word(word.text.strip(), word.rows) for word in found if word.text.strip()]
+
+
+def source_words(tokens: Sequence[Token], rows: Iterable[int] | None = None) -> list[Word]:
+    """The same without tokens that are only a space, on which a decoder parks its attention."""
+    rows = range(len(tokens)) if rows is None else rows
+    return words(tokens, (row for row in rows if tokens[row].text != " "))
 
 
 def revealed(tokens: Sequence[Token], kept: Mapping[str, str]) -> list[Token]:

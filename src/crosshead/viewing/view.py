@@ -14,6 +14,7 @@ from ..options import File, documented, take_options, whole_number
 from ..runtime.settings import evaluating
 from ..tasks.loading import load
 from ..tasks.task import Task
+from .alignment import method_of
 from .attribution import BUDGET
 from .from_module import of_module
 from .from_task import load_to_view, of_task
@@ -37,6 +38,7 @@ def view(
     heads: Some = None,
     max_tokens: int | None = None,
     task: str | None = None,
+    explain: bool | None = None,
     **options: Unpack[ViewOptions],
 ) -> View:
     """Run a model on a text, and return a `View` of what it attended to.
@@ -48,8 +50,9 @@ def view(
     layers, heads: Keep only these, counted from 0.
     max_tokens: Read only this much of the text.
     task: If the checkpoint can do several, such as "summarize".
+    explain: False leaves out each layer's guess and a classifier's marked words, which take time.
     """
-    chosen = listed("layers", layers), listed("heads", heads)
+    chosen = listed("layers", layers), listed("heads", heads), 0 if explain is False else BUDGET
     most = None if max_tokens is None else whole_number("max_tokens", max_tokens, 1, MAX_TOKENS)
     own: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     where = take_options(DeviceOptions, own)
@@ -88,7 +91,8 @@ def observe(
     subject: Subject,
     layers: list[int] | None = None,
     heads: list[int] | None = None,
-    budget: int = BUDGET,
+    reread_tokens: int = BUDGET,
 ) -> View:
-    """`budget` is how many tokens a classifier may read to find the words that moved its label."""
-    return View(subject, [observe_run(subject, run, layers, heads, budget) for run in subject.runs])
+    """A classifier reads `reread_tokens` to mark its words. With 0, nothing is explained."""
+    each = [observe_run(subject, run, layers, heads, reread_tokens) for run in subject.runs]
+    return View(subject, each, method_of(layers, heads))

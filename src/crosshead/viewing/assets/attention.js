@@ -1,10 +1,12 @@
 // The panel for one kind of attention: one head as a picture and as shaded text, above all the heads.
 
+const OPENING_ROW = 6; // at most, so that it is in sight at first
+
 // In tokens, so that it outlasts a change to whole words. Until it is `held`, it follows the mouse.
 function selectionOf(kind) {
   const { tokens } = RUN.axes[kind].queries;
-  const output = kind !== "encoder" && RUN.written ? RUN.firstStep + Math.floor((RUN.written.tokens.length - 1) / 2) : null;
-  const query = Math.min(rowOfInterest() ?? output ?? Math.floor(tokens.length / 2), tokens.length - 1);
+  const output = kind !== "encoder" && RUN.written ? RUN.firstStep + Math.min(Math.floor((RUN.written.tokens.length - 1) / 2), OPENING_ROW) : null;
+  const query = Math.min(rowOfInterest() ?? output ?? Math.min(Math.floor(tokens.length / 2), OPENING_ROW), tokens.length - 1);
   return (RUN.selections[kind] ??= { query, key: null, held: false });
 }
 

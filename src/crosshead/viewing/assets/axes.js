@@ -1,6 +1,7 @@
 // The rows and columns of a picture, as tokens or as whole words, and its numbers on them.
 
 const PIECE = "·";
+const SIGNS = { "␣": "a space that is a token of its own", "↵": "a line break", "<pad>": "the token from which the decoder starts" };
 const labelOf = (token) => (token.piece && token.name !== "…" ? PIECE + token.name : token.name);
 const tokensOf = (side) => (RUN.axes[side] ?? RUN.axes.cross).queries.tokens;
 const wordAt = (axis, row) => axis.words.find((word) => word.rows.includes(row));
@@ -76,7 +77,9 @@ function gridOf(layer, head, method) {
 function labelNotes(entries) {
   const piece = entries.find((one) => one.label.startsWith(PIECE) && one.piece);
   const roles = [...new Set(entries.map((one) => one.role).filter(Boolean))];
+  const signs = Object.entries(SIGNS).filter(([sign]) => entries.some((one) => one.label === sign));
   return [
+    signs.length > 0 && remark(signs.map(([sign, meaning]) => `${sign} is ${meaning}. `)),
     piece && remark(`${PIECE} marks a piece of the word before it, as in `, quoted(piece.label), ": the model's vocabulary lacks the whole word."),
     roles.length > 0 && html("p", { id: "roles", class: "faint" }, "Who speaks: ", roles.map((role) => html("span", { "data-role": role }, role)), "Unmarked tokens are the chat template's own."),
   ];

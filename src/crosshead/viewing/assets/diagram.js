@@ -38,7 +38,7 @@ function drawDiagram(choose) {
       const steps = [
         stack.keyValueHeads < stack.heads && ["groups", `${stack.heads} Q, ${stack.keyValueHeads} KV heads`],
         stack.rotary && ["rotary", "Rotate Q and K"],
-        local && ["window", `Window of ${local}`],
+        local && ["window", side === "encoder" ? `Window of ±${local - 1}` : `Window of ${local}`],
       ].filter(Boolean);
       steps.forEach(([name, label], at) => box(`${id}.${name}`, label, "attention", 22, BOX - 12, at ? GAP : gap));
       return steps.length ? GAP : gap;

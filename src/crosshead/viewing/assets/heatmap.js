@@ -5,7 +5,7 @@ const NUMBERED = 30; // and a number
 const MOST_NUMBERS = 3000;
 const LARGEST_CELL = 44;
 
-const rowText = ({ label, predicts }) => (predicts === undefined ? shortened(label, 24) : `${shortened(label)} → ${shortened(predicts)}`);
+const rowText = ({ label, predicts }, most = 16) => (predicts === undefined ? shortened(label, most + 8) : `${shortened(label, most)} → ${shortened(predicts, most)}`);
 
 function rowHeading(rows) {
   return rows.some((one) => one.predicts !== undefined) ? "reads → predicts" : "queries";
@@ -15,7 +15,7 @@ function rowHeading(rows) {
 function drawHeatmap({ kind, grid, scale, greyed, pointer, step }) {
   const { rows, columns, values } = grid;
   const room = byId("shown").clientWidth - 18; // less a scroll bar
-  const left = Math.min(Math.max(labelWidth(rows.map(rowText)), labelWidth([rowHeading(rows)])), Math.round(room * 0.46));
+  const left = Math.min(Math.max(labelWidth(rows.map((one) => rowText(one))), labelWidth([rowHeading(rows)])), Math.round(room * 0.46));
   const top = Math.min(labelWidth(columns.map((one) => shortened(one.label, 24))), 120);
   const tallest = Math.max(innerHeight * 0.7, 320);
   const fitted = clamp(Math.floor(Math.min((room - left) / columns.length, (tallest - top - 18) / rows.length) * 4) / 4, 0.25, LARGEST_CELL);
@@ -64,6 +64,9 @@ function drawHeatmap({ kind, grid, scale, greyed, pointer, step }) {
     fill(band, { y: row * cell }, []);
     fill(cursor, { x: column * cell, y: row * cell }, []);
     for (const one of node.querySelectorAll(".current")) one.classList.remove("current");
+    for (const [labels, at] of every > 1 ? [[rowLabels, row], [columnLabels, column]] : []) { // or they would overlap it
+      labels.forEach((one, own) => one.classList.toggle("skipped", own % every > 0 || Math.abs(own - at) < every));
+    }
     for (const one of [rowLabels[row], columnLabels[column]]) one.classList.add("current");
   }
   function scrollTo(row, column) {

@@ -8,7 +8,8 @@ function drawLines({ grid, pointer, step }) {
   const count = Math.max(rows.length, columns.length);
   const pitch = clamp(Math.floor(480 / count), 20, 32);
   const room = byId("shown").clientWidth - 18;
-  const [rowTexts, columnTexts] = [rows.map(rowText), columns.map((one) => shortened(one.label))];
+  const most = room < 500 ? 8 : 16; // letters
+  const [rowTexts, columnTexts] = [rows.map((one) => rowText(one, most)), columns.map((one) => shortened(one.label, most + 2))];
   const left = labelWidth([...rowTexts, rowHeading(rows)]);
   const beyond = labelWidth(columnTexts) + 36;
   const right = left + clamp(room - left - beyond, 60, 220);

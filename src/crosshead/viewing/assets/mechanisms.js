@@ -19,7 +19,7 @@ function mechanismPart(side, name, stack) {
     window: () => ({
       title: "Local windows",
       says: `In ${local.length} of the ${counted(windows.length, "layer")}, a token sees only those fewer than ${local[0]} places away, so the work grows with the length and not with its square. Information still travels further, a window for each layer.${queries <= local[0] ? " This text is shorter than the window, so here it hides nothing." : ""}`,
-      facts: { "Window, in tokens": shape(local[0]), "Layers that see everything": shape(windows.length - local.length) },
+      facts: { "Farthest token seen": `${local[0] - 1} away`, "Layers that see everything": shape(windows.length - local.length) },
       panel: () => windowsPanel(side, stack),
     }),
     gate: () => ({
@@ -51,6 +51,6 @@ function groupsPanel(side, { heads, keyValueHeads }) {
 }
 
 function windowsPanel(side, { windows }) {
-  const layers = windows.map((size, layer) => headButton(side, [`layer ${layer}`, html("small", {}, size ? `window ${size}` : "sees all")], { layer }));
+  const layers = windows.map((size, layer) => headButton(side, [`layer ${layer}`, html("small", {}, size ? `window ${side === "encoder" ? `±${size - 1}` : size}` : "sees all")], { layer }));
   return [heading("Each layer's reach.", "Choose one to see its attention."), html("div", { id: "windows", class: "chips" }, layers)];
 }

@@ -69,7 +69,7 @@ function headPart() {
 // A part's id is "head", "why", "memory", or its side, its sublayer and its role, joined by dots.
 function describe(id) {
   if (id === "head") return headPart();
-  if (id === "why") return { title: "Why this answer?", says: "Attention shows where the model looked. This shows how it came to its result.", panel: whyPanel };
+  if (id === "why") return { title: "Why this answer?", says: "Which parts of the input the result rests on, and in which layer it was settled.", panel: whyPanel };
   const [side, sublayer, role] = id === "memory" ? ["encoder"] : id.split(".");
   const stack = DATA.stacks[side];
   const stream = shape(tokensOf(side).length, stack.width);

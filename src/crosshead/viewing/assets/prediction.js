@@ -71,10 +71,11 @@ function stepsPanel({ kind, steps, entities }) {
     const scale = weightScale();
     rove(buttons, RUN.step);
     buttons.forEach((one, at) => one.classList.toggle("later", writing && at > RUN.step));
-    const verbs = writing ? [": it has just read ", DATA.given ? ", and is made to write " : ", and writes "] : [": ", kind === "tags" ? " is tagged " : " is most like "];
-    replace(status, `${writing ? "Step" : "Token"} ${RUN.step + 1} of ${steps.length}`, verbs[0], quoted(labelOf(queries[step.row])), verbs[1], quoted(writing ? writtenAt(step) : choiceOf(step)),
+    const verbs = writing ? [": it has just read ", DATA.given ? ", and is made to write " : ", and writes "] : [": ", kind === "tags" ? " is tagged " : " is most likely "];
+    replace(status, writing ? `Step ${RUN.step + 1} of ${steps.length}` : `Token ${RUN.step}`, verbs[0], quoted(labelOf(queries[step.row])), verbs[1], quoted(writing ? writtenAt(step) : choiceOf(step)),
       kind === "tags" && !isTagged(queries[step.row]) && ", which goes unused: only a word's first token counts");
-    replace(candidates, bars(step.candidates, "candidates"));
+    replace(candidates, bars(step.candidates, "candidates"), !step.candidates[0].chosen && !DATA.given &&
+      remark("It did not write the likeliest. Beam search looks further ahead, sampling draws by chance, a rule may ban a repeat, and rounding can tip a near tie."));
     replace(attended, keys.map((token, key) => {
       const weight = weights[step.row * layer.keys + key];
       const isShown = layer.visible(step.row, key) && !(key === 0 && hidesSink(attention));
@@ -107,9 +108,9 @@ function spanPanel({ start, end }) {
   const list = scrolling({ id: "answer", class: "chips" }, "Tokens", chips);
   queueMicrotask(() => (list.scrollTop = (chips[marked[0]]?.offsetTop ?? 0) - list.clientHeight / 2));
   return [
-    heading("The tokens", marked.length ? "with the answer's marked" : ""), list, tokenNotes(tokens),
+    heading("The tokens", marked.length ? "with the answer marked" : ""), list, tokenNotes(tokens),
     heading("The answer starts at"), bars(start, "starts"), heading("And ends at"), bars(end, "ends"),
-    remark("The answer is the likeliest pair of a start and an end within the context, widened to whole words. Pointing at the very first token means that there is none."),
+    remark("The answer is the likeliest pair of a start and an end within the context, widened to whole words. Its score leaves the question's tokens out, so it can be higher than the product of the two. Pointing at the very first token means that there is none."),
   ];
 }
 

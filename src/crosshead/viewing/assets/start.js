@@ -69,5 +69,6 @@ drawSummary();
 byId("sentences").hidden = !sentences.length;
 fill(byId("sentences"), {}, sentences);
 fill(byId("sections"), {}, SECTIONS.map((id) => button({ "data-part": id, onclick: (event) => choose(id, event) }, describe(id).title)));
+byId("sections").append(button({ id: "to-diagram", onclick: () => byId("diagram").scrollIntoView() }, "Diagram ↓"));
 byId("diagram").append(drawDiagram(choose));
 chooseSentence(0);

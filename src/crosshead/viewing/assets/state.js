@@ -37,7 +37,8 @@ const layerOf = (kind, { layer }) => (layer === LATER && RUN.later) || (ATTENTIO
 
 function nameOf(kind, choice) {
   const { layer, layers } = layerOf(kind, choice);
-  const which = layer === LATER ? `layers ${layers[0].layer} to ${layers.at(-1).layer}` : `layer ${layer}`;
+  const numbers = (layers ?? [{ layer }]).map((one) => one.layer);
+  const which = `layer${numbers.length > 1 ? "s" : ""} ${numbers.join(", ")}`;
   return `${which}, ${choice.head === MEAN ? "mean of heads" : `head ${choice.head}`}`;
 }
 

@@ -22,7 +22,9 @@ function summary() {
     const answer = [strong(result.answer ?? "The context does not say."), ` ${percent(result.score)}`];
     return [line("question", markedText(0)), line("answer", answer), line("context", markedText(1))];
   }
-  const verdict = made || (labels && (squash ? [strong(labels[0].name), ` ${percent(labels[0].probability)}`] : strong(written(labels[0].logit, 3))));
+  const guesses = RUN.prediction?.masks?.map((row) => RUN.prediction.steps[row].candidates[0]) ?? [];
+  const filled = guesses.length > 0 && guesses.map((one, at) => [at > 0 && ", ", strong(one.name), ` ${percent(one.probability)}`]);
+  const verdict = made || filled || (labels && (squash ? [strong(labels[0].name), ` ${percent(labels[0].probability)}`] : strong(written(labels[0].logit, 3))));
   const input = texts.map((_, part) => [part > 0 && " ‖ ", markedText(part)]);
   if (verdict && texts.join("").length > 200) return [line("result", verdict), line("text", input)]; // or it would be out of sight
   return [input, verdict ? [" → ", verdict] : null];
@@ -31,9 +33,9 @@ function summary() {
 function remarks() {
   const { kept, isFramed } = RUN;
   return [
-    [...DATA.warnings, DATA.int8 && "This model is quantised, so its weights differ from float32's."].map((one) => one && html("p", { class: "warning" }, one)),
+    [...DATA.warnings, DATA.int8 && "This model runs on rounded numbers for speed, so its attention differs a little from the exact model's."].map((one) => one && html("p", { class: "warning" }, one)),
     DATA.result?.kind === "entities" && !DATA.result.marks.length && remark("The model found no entity."),
-    kept.length > 0 && remark("The model reads and writes a short placeholder for ", kept.map((one, at) => [at > 0 && ", ", quoted(one)]), ". Its tokens are labelled with your text."),
+    kept.length > 0 && remark("The model reads and writes a short placeholder for ", kept.map((one, at) => [at > 0 && ", ", quoted(one)]), ". Its first token is labelled with your text, and its others with “…”."),
     isFramed && remark("The first translation of this sentence was doubtful, so it was translated again within a few other words. Those are shown here, and are left out of the result."),
   ];
 }

@@ -10,14 +10,14 @@ function attributionPanel() {
   const figure = (score) => (squash ? percent(score) : written(score, 3));
   const status = html("p", { id: "without", "aria-live": "polite" });
   const buttons = found.map((one, at) => button({ style: shaded(scale.of(one.effect)), onclick: () => show(at) }, html("bdi", {}, one.text)));
-  const ranked = [...found].sort((a, b) => b.effect - a.effect);
+  const ranked = [...found].sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect));
   function show(wanted) {
     const { text, effect, score } = found[(RUN.word = clamp(wanted, 0, found.length - 1))];
     rove(buttons, RUN.word);
     replace(status, "Without ", quoted(text), `, ${name} goes from ${figure(probability)} to `, html("strong", {}, figure(score)), ` (effect ${written(effect, 2)}).`);
   }
-  show(RUN.word ?? found.indexOf(ranked[0]));
-  const rows = ranked.slice(0, MOST_LISTED).filter((one) => one.effect > 0).map((one) =>
+  show(RUN.word ?? found.indexOf(ranked.find((one) => one.effect > 0) ?? ranked[0]));
+  const rows = ranked.slice(0, MOST_LISTED).map((one) =>
     html("tr", {}, html("td", {}, html("bdi", {}, one.text)), html("td", {}, written(one.effect, 2)), html("td", {}, figure(one.score))));
   return [
     heading(`The words that moved ${name}`),
@@ -32,13 +32,13 @@ function attributionPanel() {
 
 function alignmentPanel() {
   const scale = shareScale();
-  const rows = RUN.alignments.map(({ target, source, weight, grounding }) => html("tr", {},
-    html("td", {}, html("bdi", {}, target)), html("td", {}, html("bdi", {}, source)), html("td", {}, weight.toFixed(2)),
+  const rows = RUN.alignments.map(({ target, source, context, weight, grounding }) => html("tr", {},
+    html("td", {}, html("bdi", {}, target)), html("td", {}, html("bdi", {}, source), context && html("bdi", { class: "faint" }, ` ${context}`)), html("td", {}, weight.toFixed(2)),
     html("td", { style: shaded(scale.of(grounding)) }, grounding.toFixed(2))));
   return [
     heading("Where each word came from"),
-    html("p", { id: "method", class: "faint" }, `A written word's source is ${DATA.alignment.method}. That is what --alignments prints.`),
-    remark("Its grounding is the share of cross-attention, in the last layer but one, that went to the source's words at all, and not to an instruction or an end token. Small words often have little. A long stretch with little may be invented."),
+    html("p", { id: "method", class: "faint" }, `A written word's source is ${DATA.alignment.method}. That is what --alignments prints. It is where the model looked, which is often but not always what it translated. The share counts only what went to the source's words, so it is higher than the map's weight.`),
+    remark("Its grounding is the share of cross-attention, in the last layer but one, that went to the source's words at all, and not to an instruction or an end token. Small words often have little. Near 0, the source beside it means little, and a long stretch like that may be invented."),
     scrolling({ class: "scroller" }, "Alignments", html("table", { id: "alignments", class: "words" },
       html("tr", {}, ["written", "source", "share", "grounding"].map((one) => html("th", {}, one))), rows)),
   ];
@@ -54,14 +54,15 @@ function lensPanel() {
   const scale = shareScale();
   const isShare = kind !== "classes" || squash !== null;
   const titleOf = (step) => (steps ? (kind === "writing" ? writtenAt(step) : labelOf(tokens[step.row])) : labels?.[0].name ?? "answer");
-  const cell = ([name, best, final]) => html("td", { style: isShare ? shaded(scale.of(final)) : null, title: isShare ? `The final answer has ${percent(final)} here` : null },
-    html("bdi", {}, shortened(name, steps ? 16 : 80)), html("small", {}, isShare ? percent(best) : written(best, 3)));
+  const cell = ([name, best, final]) => html("td", { style: isShare ? shaded(scale.of(final ?? best)) : null },
+    html("bdi", {}, shortened(name, steps ? 16 : 80)), html("small", {}, isShare ? percent(best) : written(best, 3)),
+    isShare && final !== null && html("small", { class: "final" }, `final answer ${percent(final)}`));
   const rows = range(columns[0].lens.length).reverse().map((layer) =>
     html("tr", {}, html("th", { scope: "row" }, `layer ${layer}`), columns.map((step) => cell(step.lens[layer]))));
   const isCut = steps && steps.some((step) => !step.lens) && !RUN.prediction.masks?.length;
   return [
     heading("If the model stopped at each layer"),
-    remark("Each layer's output is given straight to the head, and a cell shows its best guess with that guess's probability. Only the last layer was trained for this, so early guesses can be noise. This is known as the logit lens.",
+    remark("Each layer's output is given straight to the head, and a cell shows its best guess with that guess's probability. Tokens that differ only in a space before them look alike. Only the last layer was trained for this, so early guesses can be noise. This is known as the logit lens.",
       isCut && ` Only the first ${columns.length} tokens are shown.`),
     isShare && legend("probability of the final answer", scale),
     scrolling({ class: "scroller" }, "Each layer's guess", html("table", { id: "lens", class: "words" },
