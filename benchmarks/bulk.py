@@ -1,6 +1,6 @@
 """Large jobs through the command: memory, work that a kill loses, and Ray against plain processes.
 
-python -m benchmarks.bulk DATA [memory] [resume] [ray]
+python -m benchmarks.bulk DATA [memory] [resume] [replay] [ray]
 """
 
 import argparse
@@ -91,6 +91,20 @@ def resume(texts: list[str], folder: Path) -> None:
         print(f"{task[0]}: at most {longest:.1f} s are lost; {rows:,} rows were kept in 70 s")
 
 
+def replay(texts: list[str], folder: Path, count: int = 200_000) -> None:
+    """Reading and writing alone: a run that stopped at its last row is resumed."""
+    subprocess.run([sys.executable, "-c", TINY, folder / "tiny"], check=True)
+    with (source := write_rows(folder / "in.csv", texts, count)).open("a") as file:
+        file.write("a,bad,row\n")
+    given = "classify", "--model", folder / "tiny", "--input", source, "--output", folder / "a.csv"
+    start(*given).wait()
+    size = (folder / "a.csv.unfinished" / "results.jsonl").stat().st_size
+    began = time.perf_counter()
+    finish(start(*given, "--resume", "--on-error", "skip"))
+    speed = count / (time.perf_counter() - began)
+    print(f"{speed:.0f} rows a second, from a journal of {size / count:.0f} bytes a row")
+
+
 def ray(texts: list[str], folder: Path, count: int = 150_000) -> None:
     """Whole commands, from start to exit."""
     whole, half = (write_rows(folder / f"{n}.csv", texts, n) for n in (count, count // 2))
@@ -117,7 +131,7 @@ def ray(texts: list[str], folder: Path, count: int = 150_000) -> None:
 
 
 def main() -> None:
-    measures = {one.__name__: one for one in (memory, resume, ray)}
+    measures = {one.__name__: one for one in (memory, resume, replay, ray)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("measures", nargs="*", default=list(measures))
