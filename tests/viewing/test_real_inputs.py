@@ -15,7 +15,7 @@ PARAGRAPH = (
     " ".join(published.SENTENCES[:7] * 3) + " Nobody but Ada Lovelace read the very last page."
 )
 LETTER = "The house is small. Write to ada@example.org or visit https://example.com/help. Thanks!"
-WINDOWS = [(390, "touch"), (1280, "mouse"), (1280, "touch")]
+WINDOWS = [(390, "touch"), (1280, "mouse"), pytest.param((1280, "touch"), marks=pytest.mark.large)]
 CURRENT_ROW, CURRENT_COLUMN = "#heatmap .rows .current", "#heatmap .columns .current"
 
 
