@@ -59,7 +59,7 @@ def whole_words(words: Sequence[Word], run: Run) -> list[Word]:
 
 
 def removals(
-    model: SequenceClassifier, run: Run, words: Sequence[Word], budget: int = BUDGET
+    model: SequenceClassifier, run: Run, words: Sequence[Word], budget: int
 ) -> list[Removal]:
     """In the text's order. Where the budget is short, whole phrases are taken out, and those
     that mattered most are halved again and again."""

@@ -18,7 +18,11 @@ Facts = dict[str, Any]
 
 
 def facts_of(
-    subject: Subject, observations: Sequence[Observation], written: str, method: str
+    subject: Subject,
+    observations: Sequence[Observation],
+    written: str,
+    method: str,
+    marked: Sequence[Attribution],
 ) -> Facts:
     first = observations[0]
     cross = [one.layer for one in first.attentions if one.kind == "cross"]
@@ -32,7 +36,7 @@ def facts_of(
         "int8": any(isinstance(one, Quantised) for one in subject.model.modules()),
         "stacks": stacks(subject.model, first.attentions),
         "result": result_of(subject.result, first.run),
-        "attributions": [asdict(one) for one in attributions(subject, first) or ()],
+        "attributions": [asdict(one) for one in marked],
         "alignment": {"method": method, "layers": later_half(cross)},
         "runs": [run_facts(subject, one) for one in observations],
     }
@@ -42,11 +46,14 @@ def run_facts(subject: Subject, seen: Observation) -> Facts:
     run, axes = seen.run, {}
     for kind in dict.fromkeys(one.kind for one in seen.attentions):
         queries, keys = seen.axes(kind)
-        axes[kind] = {"queries": axis(run, queries), "keys": axis(run, keys, kind == "cross")}
+        axes[kind] = {
+            "queries": axis(queries, run.roles),
+            "keys": axis(keys, run.roles, kind == "cross"),
+        }
     return {
         "source": subject.spelled(run, seen.read, run.own) if run.own else "",
         "axes": axes,
-        "written": axis(Run([]), seen.written) if run.prompt else None,
+        "written": axis(seen.written) if run.prompt else None,
         "firstStep": seen.first_step,
         "prediction": seen.prediction,
         "isFramed": seen.is_framed,
@@ -68,7 +75,9 @@ def context_of(sources: Sequence[Word], at: int) -> str:
     return sources[at + 1].text if is_repeated and at + 1 < len(sources) else ""
 
 
-def axis(run: Run, tokens: Sequence[Token], is_source: bool = False) -> Facts:
+def axis(
+    tokens: Sequence[Token], roles: Sequence[str | None] = (), is_source: bool = False
+) -> Facts:
     """Tokens, and the words that they make up. Here a special token or a space is a word too."""
     whole = {word.rows[0]: word for word in (source_words if is_source else words)(tokens)}
     grouped = {row for word in whole.values() for row in word.rows}
@@ -79,7 +88,7 @@ def axis(run: Run, tokens: Sequence[Token], is_source: bool = False) -> Facts:
         for row in word.rows[1:]
         if any(tokens[at].text.strip() for at in word.rows if at < row)
     }
-    roles = [*run.roles, *["assistant"] * len(tokens)] if run.roles else []
+    roles = [*roles, *["assistant"] * len(tokens)] if roles else []
     return {
         "tokens": [
             {

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..declarations.answer import AnswerOptions
 from ..nn import LanguageModel, SequenceClassifier, SpanExtractor, TokenClassifier
+from ..options import options_of
 from ..text.entities import marks_entities
 from .lens import Lens, reading
 from .subject import Run, Subject
@@ -15,7 +17,7 @@ from .tokens import Token
 
 CANDIDATES = 6
 MOST_LABELS = 20
-LONGEST_SPAN = 30  # tokens, as in `answer`
+LONGEST_SPAN = options_of(AnswerOptions)["max_answer_tokens"].default
 UNMASKED_ROWS = 32  # that get a lens, in a text with no mask
 
 Prediction = dict[str, Any]

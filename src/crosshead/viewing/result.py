@@ -62,7 +62,9 @@ class View:
             tokenizer.decode(subject.runs[0].written) if tokenizer else spelled(written)
         )
         self._attributions = attributions(subject, observations[0])
-        self._facts = facts_of(subject, observations, self.written, method)
+        self._facts = facts_of(
+            subject, observations, self.written, method, self._attributions or ()
+        )
 
     def weights(self, attention: str | None = None) -> Numbers:
         """(layers, heads, queries, keys), of the layers and heads that the view was made with."""
