@@ -102,10 +102,11 @@ def test_requests_share_a_batch_and_one_that_fails_spares_the_others(tiny_classi
 def test_preparing_a_long_text_holds_nobody_up_and_ends_if_its_client_leaves(folders, monkeypatch):
     served = load_served("tiny", str(folders["rewrites"]), Runtime())
     task, scheduler, told = served.tasks["translate"], Scheduler([served], Metrics()), SimpleQueue()
-    go_on, prepared, split = threading.Event(), [], task.tokenize
+    begun, go_on, prepared, split = threading.Event(), threading.Event(), [], task.tokenize
 
     def held_up(text, notes):
         if "Long" in text:
+            begun.set()
             prepared.append(go_on.wait(60))
         return split(text, notes)
 
@@ -116,7 +117,7 @@ def test_preparing_a_long_text_holds_nobody_up_and_ends_if_its_client_leaves(fol
     )
     scheduler.start()
     scheduler.submit(long)
-    wait_until(lambda: hasattr(long, "_plan"))
+    assert begun.wait(60)
     scheduler.submit(short)
     assert told.get(timeout=60) == Finished([task("Hi.", **options)])
     long.done = True
