@@ -1,10 +1,13 @@
+import gc
 import io
 import logging
 import os
 import shutil
+from functools import cache
 
 import pytest
 import torch
+import typer
 from hypothesis import HealthCheck, settings
 
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
@@ -12,10 +15,12 @@ os.environ["CROSSHEAD_CACHE"] = "none"  # the tests leave the user's alone
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
 
 import crosshead
-from crosshead.cli import main
+from crosshead.cli import application, main
+from crosshead.declarations import TASKS
 from crosshead.runtime import kernels
 
 from . import published, tiny
+from .cases import large
 
 settings.register_profile(
     "quick",
@@ -27,15 +32,28 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+AVAILABLE = kernels.available() or []
+INSTRUCTION_SETS = [large(one) if one in AVAILABLE[1:-1] else one for one in AVAILABLE]
+BROWSER_MILLISECONDS = 60_000  # that a page has to get to what a test waits for
+# These start first, so that neither process is left alone with one of them at the end.
+SLOWEST = (
+    "tests/server/",
+    "tests/ray/",
+    "tests/viewing/",
+    "tests/cli/test_resume.py",
+    "tests/test_docs.py",
+    "tests/training/",
+)
+
 
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
 
 
-@pytest.fixture(params=kernels.available() or [])
+@pytest.fixture(params=INSTRUCTION_SETS)
 def instruction_set(request, monkeypatch):
-    """Each instruction set that this processor has, in turn."""
+    """Each instruction set that this processor has. All but the best and worst are large."""
     monkeypatch.setenv(kernels.SETTING, request.param)
     return request.param
 
@@ -50,12 +68,19 @@ def translate():
     return crosshead.load(published.T5, task="translate")
 
 
+@cache
+def built_application(task_names):
+    """Building the command takes longer than most runs of it, so each set of tasks gets one."""
+    return typer.main.get_command(application())
+
+
 @pytest.fixture
 def command(monkeypatch, capsys, tmp_path):
     """Runs the command in this process, in a scratch folder. Gives status, output and errors."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(logging.getLogger("crosshead"), "propagate", True)
     monkeypatch.setattr("signal.signal", lambda *arguments: None)
+    monkeypatch.setattr("crosshead.cli.application", lambda: built_application(tuple(TASKS)))
 
     def run(*arguments, stdin=b""):
         monkeypatch.setattr("sys.argv", ["crosshead", *map(str, arguments)])
@@ -72,12 +97,13 @@ def command(monkeypatch, capsys, tmp_path):
 
 @pytest.fixture(scope="module")
 def browser():
-    """Debian's Chromium, which `make browser` installs."""
-    path = shutil.which("chromium")
+    """Debian's Chromium, which `make browser` installs. Its headless shell costs half as much."""
+    path = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     if not path and not os.environ.get("CI"):
         pytest.skip("there is no chromium on PATH")
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=BROWSER_MILLISECONDS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
@@ -87,7 +113,7 @@ def context(browser):
     """A window whose every tab fails the test on an error in its console."""
     errors = []
     with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
-        context.set_default_timeout(20_000)
+        context.set_default_timeout(BROWSER_MILLISECONDS)
         context.on("weberror", lambda error: errors.append(error.error))
         context.on("console", lambda line: line.type == "error" and errors.append(line.text))
         context.expected_errors = []
@@ -118,9 +144,31 @@ def tiny_chat(tmp_path_factory):
     return folder
 
 
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # or xdist would start the files with the most tests
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The imports make millions of objects that last, which no search for cycles need look at."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_sessionfinish():
+    """pytest ends with five searches for cycles, and a worker that takes 5 s is sent SIGINT."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A file's tests go to one process. So do all the server's, which share a slow fixture."""
+    items.sort(key=lambda item: [not item.nodeid.startswith(one) for one in SLOWEST])
     for item in items:
         group = "server" if item.path.parent.name == "server" else item.nodeid.partition("::")[0]
         item.add_marker(pytest.mark.xdist_group(group))
