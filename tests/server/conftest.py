@@ -9,7 +9,7 @@ from crosshead.server.openai.token_arrays import CACHED_NAME
 
 from .. import published, tiny
 from . import tools
-from .running import Server, patched
+from .running import HOLDABLE, Server, patched
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +41,7 @@ def server(folders, tmp_path_factory):
     ranks = b"".join(b"%s %d\n" % (base64.b64encode(bytes([one])), one) for one in range(256))
     (cache / CACHED_NAME).write_bytes(ranks)
     program = patched(
+        HOLDABLE,
         f"import os; os.environ['TIKTOKEN_CACHE_DIR'] = {str(cache)!r}",
         "from crosshead.server.openai import token_arrays",
         f"token_arrays.CACHED_DIGEST = {hashlib.sha256(ranks).hexdigest()!r}",

@@ -1,11 +1,13 @@
 """The real command, on a free port of loopback."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
@@ -14,6 +16,7 @@ from openai import OpenAI
 from prometheus_client.parser import text_string_to_metric_families
 
 ROOT = Path(__file__).parents[2]
+HOLDABLE = "import tests.server.holding"  # a line for `patched`, which `Server.held` needs
 
 
 def wait_until(condition):
@@ -33,7 +36,11 @@ class Server:
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         named = [word for model in models for word in ("--model", str(model))]
         command = [sys.executable, *program, "serve", "--port", "0", *named, *options]
-        self.process = subprocess.Popen(command, stdout=self._log, stderr=self._log, cwd=ROOT)
+        self._steps_left = Path(f"{self._log.name}.steps")
+        environment = os.environ | {"STEPS_LEFT_FILE": str(self._steps_left)}
+        self.process = subprocess.Popen(
+            command, stdout=self._log, stderr=self._log, cwd=ROOT, env=environment
+        )
 
     def __enter__(self):
         wait_until(lambda: "Serving at" in self.log or self.process.poll() is not None)
@@ -50,6 +57,20 @@ class Server:
     @property
     def log(self):
         return Path(self._log.name).read_text()
+
+    @contextmanager
+    def held(self, after_steps=0):
+        """The models stand still within this, so that no request can end before a test is ready."""
+        (draft := self._steps_left.with_suffix(".draft")).write_bytes(bytes(after_steps))
+        draft.rename(self._steps_left)
+        try:
+            yield
+        finally:
+            self._steps_left.unlink()
+
+    def is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def client(self, path, token="unused"):
         return InferenceClient(model=self.url + (path and f"/models/{path}"), token=token)

@@ -23,24 +23,24 @@ from crosshead.server.scheduler import Scheduler
 from crosshead.server.streaming import StreamingJob
 
 from .. import published
-from .running import Server, wait_until
+from .running import HOLDABLE, Server, patched, wait_until
 
-DOCUMENT = " ".join(published.SENTENCES * 1000)
+PARAGRAPH = " ".join(published.SENTENCES) + " "
 LONG = {
-    "sentiment": ({}, "classify"),
-    "t5": ({"tgt_lang": "de"}, "translate"),
+    "sentiment": (PARAGRAPH * 1000, {}, "classify"),
+    "t5": (PARAGRAPH * 200, {"tgt_lang": "de"}, "translate"),
 }
 
 
 @pytest.mark.parametrize("alias", LONG)
 def test_a_long_document_holds_nobody_up_and_stops_when_its_client_leaves(server, alias):
-    parameters, task = LONG[alias]
+    document, parameters, task = LONG[alias]
     labels = {"model": alias, "task": task}
     before, left = (
         server.metric("tokens_total", **labels),
         server.metric("requests_total", status="499"),
     )
-    with server.begin(alias, {"inputs": DOCUMENT, "parameters": parameters}) as connection:
+    with server.begin(alias, {"inputs": document, "parameters": parameters}) as connection:
         wait_until(lambda: server.metric("tokens_total", **labels) > before)
         assert server.post(alias, "Good morning.", **parameters).status_code == 200
         assert not select.select([connection], [], [], 0)[0]
@@ -60,9 +60,10 @@ def test_a_stream_stops_when_its_client_leaves(server):
         "stream": True,
         "parameters": {"min_new_tokens": 1000, "max_new_tokens": 1000},
     }
-    with server.begin("gpt2", body) as connection:
-        assert b"200 OK" in connection.recv(100)
-    wait_until(lambda: server.metric("queue") == 0)
+    with server.held(after_steps=5):
+        with server.begin("gpt2", body) as connection:
+            assert b"200 OK" in connection.recv(100)
+        wait_until(lambda: server.metric("queue") == 0)
     server.post("gpt2", "Hi", max_new_tokens=20, min_new_tokens=20)
     middle = server.metric("tokens_total", model="gpt2")
     server.post("gpt2", "Hi", max_new_tokens=20, min_new_tokens=20)
@@ -228,7 +229,7 @@ def test_logs_hold_no_text_and_no_token(server):
 
 def test_a_key_a_full_queue_and_a_shutdown_that_finishes_its_work():
     options = ("--api-key", "open sesame", "--max-queue", "2", "--max-body-bytes", "50000")
-    with Server([f"m={published.SENTIMENT}"], *options) as server:
+    with Server([f"m={published.SENTIMENT}"], *options, program=patched(HOLDABLE)) as server:
         assert server.http.get("/health").json() == {"status": "ok"}
         assert server.http.head("/health").status_code == 200
         assert [server.http.get(path).status_code for path in ("/models", "/metrics")] == [401, 401]
@@ -248,11 +249,13 @@ def test_a_key_a_full_queue_and_a_shutdown_that_finishes_its_work():
         assert server.http.post("/", content=iter([b" " * 30_000] * 2)).status_code == 413
 
         with ThreadPoolExecutor(2) as pool:
-            accepted = [pool.submit(server.post, "m", DOCUMENT[:25_000]) for _ in range(2)]
-            wait_until(lambda: server.metric("queue") == 2)
-            refused = server.post("m", "Fine.")
-            assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
-            server.process.send_signal(signal.SIGTERM)
+            with server.held():
+                accepted = [pool.submit(server.post, "m", PARAGRAPH * 5) for _ in range(2)]
+                wait_until(lambda: server.metric("queue") == 2)
+                refused = server.post("m", "Fine.")
+                assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+                server.process.send_signal(signal.SIGTERM)
+                wait_until(lambda: not server.is_listening())
             assert [one.result().status_code for one in accepted] == [200, 200]
         assert server.process.wait(60) == 0
         with pytest.raises(httpx2.TransportError):

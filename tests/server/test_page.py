@@ -5,11 +5,19 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from ..cases import large, pairings
 from .proxy import PREFIX, proxy
 from .running import Server, wait_until
 
-expect.set_options(timeout=20_000)
-LONG = "What a dull, dreadful film. " * 3000
+LONG = "What a dull, dreadful film. " * 300
+MOUSE, KEYBOARD = "1280, mouse", "390, keyboard"
+USERS = {MOUSE: (1280, False), KEYBOARD: (390, True)}
+
+
+def usually_by(user):
+    """The test is large for the other user."""
+    users = [one if one == user else large(one) for one in USERS]
+    return pytest.mark.parametrize("user", users, indirect=True)
 
 
 class User:
@@ -67,20 +75,24 @@ class User:
 
     def run(self):
         self.press("#run")
+        return self.result()
+
+    def result(self):
         expect(self.page.locator("#raw")).to_be_visible()
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         return self.page.inner_text("#result")
 
 
-@pytest.fixture(params=[(1280, False), (390, True)], ids=["1280, mouse", "390, keyboard"])
+@pytest.fixture(params=USERS)
 def user(request, context):
     asked = []
     context.on("request", lambda request: asked.append(request.url))
-    yield User(context, *request.param)
+    yield User(context, *USERS[request.param])
     assert asked
     assert all(url.startswith("http://127.0.0.1:") for url in asked)
 
 
+@usually_by(KEYBOARD)
 def test_every_task_that_a_model_was_trained_for_can_be_tried(user, server):
     page, shown = user.visit(server.url, "t5: translate"), {}
     routes = page.locator("#route option").all_inner_texts()
@@ -97,6 +109,7 @@ def test_every_task_that_a_model_was_trained_for_can_be_tried(user, server):
     assert not re.search("undefined|object Object", "".join(shown.values()))
 
 
+@usually_by(MOUSE)
 def test_options_reach_the_model_and_a_wrong_one_is_named(user, server):
     page = user.visit(server.url, "chats: extract")
     user.set(schema='{"properties": {"mood": {"const": "<b>fine</b>"}}, "required": ["mood"]}')
@@ -107,6 +120,7 @@ def test_options_reach_the_model_and_a_wrong_one_is_named(user, server):
     expect(page.locator("[name=max_new_tokens]")).to_be_focused()
 
 
+@usually_by(KEYBOARD)
 def test_a_conversation_keeps_its_turns(user, server):
     page = user.visit(server.url, "chats: chat")
     user.set(max_new_tokens=9)
@@ -123,13 +137,14 @@ def test_a_conversation_keeps_its_turns(user, server):
 def test_text_streams_and_stop_ends_the_work(user, server):
     page, before = user.visit(server.url, "gpt2: generate"), server.metric("tokens_total")
     user.set(min_new_tokens=1000, max_new_tokens=1000)
-    user.press("#run")
-    expect(page.locator("#result")).to_contain_text(re.compile(r"\w"))
-    user.press("#stop")
-    expect(page.locator("#status")).to_have_text("Stopped.")
-    expect(page.locator("#result")).not_to_be_empty()
-    expect(page.locator("#run")).to_be_focused()
-    wait_until(lambda: server.metric("queue") == 0)
+    with server.held(after_steps=20):
+        user.press("#run")
+        expect(page.locator("#result")).to_contain_text(re.compile(r"\w"))
+        user.press("#stop")
+        expect(page.locator("#status")).to_have_text("Stopped.")
+        expect(page.locator("#result")).not_to_be_empty()
+        expect(page.locator("#run")).to_be_focused()
+        wait_until(lambda: server.metric("queue") == 0)
     server.post("gpt2", "Hi", max_new_tokens=1)
     middle = server.metric("tokens_total")
     server.post("gpt2", "Hi", max_new_tokens=20, min_new_tokens=20)
@@ -137,24 +152,28 @@ def test_text_streams_and_stop_ends_the_work(user, server):
     assert middle - before < 1000
 
 
+@usually_by(MOUSE)
 def test_the_newest_run_wins(user, server):
     page, left = (
         user.visit(server.url, "sentiment: classify"),
         server.metric("requests_total", status="499"),
     )
     for count, change in enumerate([lambda: None, lambda: user.choose("t5: translate")], start=1):
-        user.type("#text", LONG)
-        user.press("#run")
-        expect(page.locator("#status")).to_have_text("Working…")
-        wait_until(lambda: server.metric("queue") == 1)
-        change()
-        user.type("#text", "It is good.")
-        assert user.run().startswith(("POSITIVE", "Das ist gut.")[count - 1])
-        wait_until(lambda: server.metric("requests_total", status="499") == left + count)  # noqa: B023
+        with server.held():
+            user.type("#text", LONG)
+            user.press("#run")
+            expect(page.locator("#status")).to_have_text("Working…")
+            wait_until(lambda: server.metric("queue") == 1)
+            change()
+            user.type("#text", "It is good.")
+            user.press("#run")
+            wait_until(lambda: server.metric("requests_total", status="499") == left + count)  # noqa: B023
+        assert user.result().startswith(("POSITIVE", "Das ist gut.")[count - 1])
     user.type("#text", "Another.")
     expect(page.locator("#status")).to_contain_text("before your change")
 
 
+@usually_by(MOUSE)
 def test_nothing_typed_gets_a_prompt_to_type(user, server):
     page = user.visit(server.url, "answers: answer")
     for box, message in (("#second", "Type the text that holds"), ("#text", "Type a question")):
@@ -164,7 +183,9 @@ def test_nothing_typed_gets_a_prompt_to_type(user, server):
         expect(page.locator(box)).to_be_focused()
 
 
-@pytest.mark.parametrize("route", ["writes: generate", "chats: chat"])
+@pytest.mark.parametrize(
+    ("user", "route"), pairings(USERS, ["writes: generate", "chats: chat"]), indirect=["user"]
+)
 def test_the_view_is_of_that_very_result(user, server, route):
     page = user.visit(server.url, route)
     user.type("#text", "</script>")
@@ -178,6 +199,7 @@ def test_the_view_is_of_that_very_result(user, server, route):
     assert texts.locator("strong").text_content() == written
 
 
+@usually_by(KEYBOARD)
 def test_a_filled_word_is_marked_and_its_score_is_on_one_line(user, server):
     page = user.visit(server.url, "fills: fill")
     user.type("#text", "An extraordinarily long sentence about [MASK] and more.")
@@ -191,6 +213,7 @@ def test_a_filled_word_is_marked_and_its_score_is_on_one_line(user, server):
     assert [one.evaluate(lines) for one in page.locator(".score").all()] == [1] * 5
 
 
+@usually_by(KEYBOARD)
 def test_a_key_the_api_page_and_a_server_that_stops(user, tiny_classifier, context):
     options = "--api-key", "sesame", "--path-prefix", "own/"
     with Server([f"a={tiny_classifier}", f"b={tiny_classifier}"], *options) as server:
@@ -238,6 +261,7 @@ def execute(user, path):
     return block.locator(".live-responses-table").inner_text()
 
 
+@usually_by(MOUSE)
 def test_behind_a_proxy_that_takes_its_prefix_off(user, server):
     with proxy(server) as url:
         page = user.visit(url, "sentiment: classify")

@@ -18,6 +18,7 @@ from crosshead.server.limits import Limits
 from crosshead.server.protocol import exchange_for
 
 from .. import published
+from ..cases import large
 
 TEXTS = published.SENTENCES
 
@@ -118,9 +119,10 @@ def comparisons(server, library, number):
     )
 
 
-def test_16_clients_at_once_get_the_librarys_results(server, library):
+@pytest.mark.parametrize("texts", [6, large(16)])  # six meet every combination of the options
+def test_16_clients_at_once_get_the_librarys_results(server, library, texts):
     served, expected = zip(
-        *(pair for number in range(16) for pair in comparisons(server, library, number)),
+        *(pair for number in range(texts) for pair in comparisons(server, library, number)),
         strict=True,
     )
     serial = [call() for call in expected]
@@ -131,16 +133,21 @@ def test_16_clients_at_once_get_the_librarys_results(server, library):
         assert list(pool.map(lambda call: call(), expected)) == serial
 
 
-def test_summaries(server):
-    summarize, text = crosshead.load(published.T5, "summarize"), " ".join(TEXTS)
+@pytest.fixture(scope="module")
+def summarize():
+    return crosshead.load(published.T5, "summarize")
+
+
+def test_summaries(server, summarize):
+    text = " ".join(TEXTS)
     served = server.client("t5/summarization").summarization(
         text, generate_parameters={"max_new_tokens": 35}
     )
     assert served.summary_text == summarize(text, max_new_tokens=35).text
 
 
-def test_the_settings_that_the_hubs_client_takes_from_transformers(server):
-    summarize, text = crosshead.load(published.T5, "summarize"), " ".join(TEXTS)
+def test_the_settings_that_the_hubs_client_takes_from_transformers(server, summarize):
+    text = " ".join(TEXTS)
 
     def served(text=text, more=None, **beside):
         inner = {"max_length": 13, "min_length": 3, "do_sample": False, **(more or {})}
@@ -350,6 +357,11 @@ def test_a_stream_says_what_was_cut_and_a_view_is_kept_short(server):
     assert "limit of 64 tokens" in page
 
 
+@pytest.fixture(scope="module")
+def described(server):
+    return schemathesis.openapi.from_dict(server.http.get("/openapi.json").json())
+
+
 @pytest.mark.parametrize(
     "path",
     [
@@ -368,10 +380,8 @@ def test_a_stream_says_what_was_cut_and_a_view_is_kept_short(server):
     ]
     + ["v1/chat/completions", "v1/embeddings", "rerank", "tokenize"],
 )
-def test_schemathesis_finds_no_server_error(server, path):
-    operation = schemathesis.openapi.from_dict(server.http.get("/openapi.json").json())[f"/{path}"][
-        "POST"
-    ]
+def test_schemathesis_finds_no_server_error(server, described, path):
+    operation = described[f"/{path}"]["POST"]
     statuses = set()
 
     @settings(max_examples=15)
@@ -381,7 +391,7 @@ def test_schemathesis_finds_no_server_error(server, path):
         )
     )
     def send(case):
-        reply = case.call(base_url=server.url)
+        reply = case.call(base_url=server.url, timeout=120)
         statuses.add(reply.status_code)
         case.validate_response(reply, checks=[schemathesis.checks.not_a_server_error])
 
