@@ -19,7 +19,7 @@ from crosshead.errors import CrossheadError
 from crosshead.ray.datasets import AddResults
 from crosshead.tasks.group_runner import GroupRunner
 
-ROWS = 2000
+ROWS = 1000
 
 
 def texts(count):

@@ -4,7 +4,9 @@ Writes what it saw to report.json in the current folder, beside the jobs' output
 """
 
 import json
+import os
 import sys
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,6 +20,9 @@ from crosshead.ray import cluster, datasets
 
 NODE = {"num_cpus": 1, "object_store_memory": 10**8}
 SOON_MISSED = {"health_check_period_ms": 500, "health_check_initial_delay_ms": 0}
+# Ray's workers usually yield to every other process, and so hardly move on a busy machine.
+AS_ANY_PROCESS = {"worker_niceness": 0}
+ACTORS = Path("actors").absolute()  # has a file for each that has been given work
 report = {}
 
 
@@ -38,6 +43,16 @@ def refusal(dataset, **options):
     return None
 
 
+def predict_once_both_work(runner, block):
+    """Runs in the actors. Or one could finish the job while the other was still starting."""
+    from crosshead.cli.ray_bulk import predict_groups
+
+    (ACTORS / str(os.getpid())).touch()
+    while len(os.listdir(ACTORS)) < 2:
+        time.sleep(0.05)
+    return predict_groups(runner, block)
+
+
 def kill_half_way(self, group, add=journal.Journal.add):
     add(self, group)
     report["rows"] = report.get("rows", 0) + len(group)
@@ -54,14 +69,16 @@ def already_connected(address):
 
 
 model = sys.argv[1]
+ACTORS.mkdir()
 with cluster.private_nodes():
-    head = NODE | {"include_dashboard": False, "_system_config": SOON_MISSED}
+    head = NODE | {"include_dashboard": False, "_system_config": SOON_MISSED | AS_ANY_PROCESS}
     nodes = Cluster(initialize_head=True, head_node_args=head)
     second = nodes.add_node(**NODE)
     try:
         with crosshead.ray.connect(nodes.address):
             bulk.READING_CHARACTERS, datasets.READING_ROWS = 200, 100
             ray_bulk.connect, journal.Journal.add = already_connected, kill_half_way
+            ray_bulk.predict_groups = predict_once_both_work
             rows = ray.data.from_items(
                 json.loads(Path("rows.json").read_text()), override_num_blocks=1
             )
