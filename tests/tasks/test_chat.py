@@ -116,11 +116,13 @@ def test_bad_conversations(chat, messages, words):
     ],
 )
 def test_templates_that_refuse_or_run_away(before, words, chat, tmp_path, monkeypatch):
-    monkeypatch.setattr(template_sandbox, "SECONDS", 2)
     tiny.write_chat_model(tmp_path, template=before + tiny.CHAT_TEMPLATE)
     expected = chat(TURNS)
-    with pytest.raises(CrossheadError, match=words):
-        crosshead.load(tmp_path, "chat")(TURNS)
+    with monkeypatch.context() as patch:
+        # Only the endless one may meet the limit on time, however slow the machine.
+        patch.setattr(template_sandbox, "SECONDS", 0.2 if words == "limit" else 120)
+        with pytest.raises(CrossheadError, match=words):
+            crosshead.load(tmp_path, "chat")(TURNS)
     assert chat(TURNS) == expected
 
 
