@@ -20,9 +20,10 @@ from .. import tiny
 # Forks the command, to pay for its imports once. Each child sends itself SIGKILL at a random call
 # of a function, counted from its first result, and the next resumes.
 KILLER = """
-import json, os, random, signal, sys, typer
-import crosshead.data.workbook_writer, crosshead.data.workbook
+import gc, json, os, random, signal, sys, pandas, pydantic.main, typer
+import crosshead.data.workbook_writer, crosshead.data.workbook, crosshead.data.parquet_writer
 crosshead.load("t5", "generate", threads=1)("a", max_new_tokens=1)
+crosshead.load(sys.argv[2], threads=1)("a")
 import crosshead.cli
 from crosshead.cli import bulk, groups, journal, main
 crosshead.cli.application = lambda built=typer.main.get_command(crosshead.cli.application()): built
@@ -39,6 +40,7 @@ def doomed(calls, once_one_is_kept):
         sys.setprofile(count)
     journal.Journal.add = add_and_count
 
+gc.freeze()
 for arguments in json.loads(sys.argv[1]):
     for turn, calls in enumerate([draw.randrange(300), draw.randrange(6000), None]):
         if not (child := os.fork()):
@@ -93,7 +95,8 @@ def test_every_format_after_kills(command, source, tmp_path, tiny_classifier, mo
     for name, arguments in runs.items():
         assert command(*arguments, "--threads", 1, "--output", f"whole/{name}")[0] == 0
     given = [[*own, "--threads", "1", "--output", f"killed/{name}"] for name, own in runs.items()]
-    run = subprocess.run([sys.executable, "-c", KILLER, json.dumps(given)], capture_output=True)
+    program = sys.executable, "-c", KILLER, json.dumps(given), tiny_classifier
+    run = subprocess.run(program, capture_output=True)
     assert run.returncode == 0, run.stderr.decode()[-2000:]
     for name in runs.keys() - {"a.md"}:  # a document's last line does not count them
         assert f"from an earlier run. The output is in killed/{name}" in run.stderr.decode()
