@@ -11,6 +11,7 @@ import transformers
 
 from crosshead.nn import LanguageModel, SequenceClassifier, SpanExtractor, TokenClassifier
 
+from .cases import large
 from .published import SENTENCES
 from .training import toys
 
@@ -122,6 +123,15 @@ EVERY_HEAD = [
     for kind, (name, _) in CONFIGS.items()
     for head in HEADS.get(name, [head for head in ENDINGS if head])
 ]
+
+
+def each_kind_with_one_head():
+    """`EVERY_HEAD`, of which all are large but one head for each kind, taken in turn."""
+    cases = []
+    for turn, kind in enumerate(CONFIGS):
+        own = [case for case in EVERY_HEAD if case[0] == kind]
+        cases += [case if at == turn % len(own) else large(*case) for at, case in enumerate(own)]
+    return cases
 
 
 def name_of(value):

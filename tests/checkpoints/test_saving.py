@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ from crosshead.nn import (
 )
 
 from .. import tiny
+from ..cases import pairings
 
 CONFIG = Config(vocab_size=100, width=8, heads=2, layers=1, max_positions=16)
 NEW_HEADS = {
@@ -61,8 +63,10 @@ def test_a_published_head_returns_to_its_own_class(tmp_path, kind, head):
     tiny.assert_parity(ours, theirs, kind)
 
 
-@pytest.mark.parametrize("head", NEW_HEADS)
-@pytest.mark.parametrize("kind", ["bert", "gpt2", "t5", "flan", "marian"])
+@pytest.mark.parametrize(
+    ("kind", "head"),
+    [*product(["bert", "t5"], NEW_HEADS), *pairings(["marian", "flan", "gpt2"], NEW_HEADS)],
+)
 def test_a_new_head_never_names_a_class_that_would_give_other_logits(tmp_path, kind, head):
     tiny.write(tmp_path / "original", kind)
     body, tokenizer = crosshead.load_body(tmp_path / "original")

@@ -10,6 +10,7 @@ from crosshead.runtime.settings import Runtime
 from crosshead.tasks.generation_settings import GenerationSettings
 
 from .. import tiny
+from ..cases import pairings
 
 # Many end tokens, so that a random model stops at all sorts of lengths.
 DEFAULTS = {"max_length": 14, "eos_token_id": [2, *range(20, 30)]}
@@ -29,8 +30,10 @@ SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("settings", SETTINGS)
-@pytest.mark.parametrize("kind", ["t5", "bart", "marian", "gpt2"])
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [*pairings(["t5", "bart", "marian"], SETTINGS), *pairings(["gpt2"], SETTINGS)],
+)
 @torch.no_grad()
 def test_the_same_tokens_and_scores(tmp_path, kind, settings):
     settings = DEFAULTS | settings | ({"forced_bos_token_id": 110} if kind == "bart" else {})

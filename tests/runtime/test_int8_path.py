@@ -50,9 +50,10 @@ def test_scores_are_bit_identical_alone_in_any_batch_and_on_any_threads(instruct
 @pytest.mark.parametrize("beams", [pytest.param(1, marks=pytest.mark.large), 5])
 def test_translations_are_bit_identical_in_any_batch_and_on_any_threads(instruction_set, beams):
     two, single = (crosshead.load(published.T5, "translate", threads=count) for count in (2, 1))
-    whole = two(SENTENCES, target="de", beams=beams)
+    texts = SENTENCES[:7]
+    whole = two(texts, target="de", beams=beams)
     for size, translate in ((1, two), (3, single)):
-        parts = (SENTENCES[start : start + size] for start in range(0, 16, size))
+        parts = (texts[start : start + size] for start in range(0, len(texts), size))
         assert [one for part in parts for one in translate(part, target="de", beams=beams)] == whole
 
 

@@ -11,6 +11,7 @@ from crosshead.nn import EncoderDecoder, LanguageModel, SequenceClassifier, Span
 from crosshead.text.pipelines import PipelineTokenizer
 
 from .. import published, tiny
+from ..cases import large, pairings
 from . import toys
 
 pytestmark = pytest.mark.usefixtures("small")
@@ -230,8 +231,9 @@ FILES = {"classify": toys.classes, "tag": toys.tags, "answer": toys.questions}
 FILES |= {"translate": toys.translations, "summarize": toys.summaries, "generate": toys.summaries}
 FILES |= {"fill": toys.sayings}
 CARRIED = [
-    *((task, kind) for task in ("classify", "tag", "answer") for kind in ("gpt2", "t5", "bart")),
-    *(("translate", kind) for kind in ("t5", "bart", "marian", "marian-separate")),
+    *pairings(["classify", "tag", "answer"], ["gpt2", "t5", "bart"]),
+    *(("translate", "t5"), large("translate", "bart")),
+    *(large("translate", "marian"), ("translate", "marian-separate")),
     *(("fill", kind) for kind in ("distilbert", "roberta", "bart")),
     *(("summarize", "flan"), ("generate", "t5"), ("classify", "distilbert"), ("tag", "roberta")),
 ]

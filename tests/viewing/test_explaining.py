@@ -25,7 +25,7 @@ def facts(seen):
 
 @pytest.fixture(scope="module")
 def t5():
-    return crosshead.load(published.T5, precision="float32", target="de")
+    return crosshead.load(published.T5, precision="float32", target="de", beams=1)
 
 
 def test_sentences_stand_side_by_side(t5):

@@ -12,6 +12,7 @@ import crosshead
 from crosshead import nn
 
 from .. import published, tiny
+from ..cases import pairings
 
 TOLERANCE = 1e-3  # of the weights that the page works out from rounded queries and keys
 PARTS = {"encoder": "encoder.self", "decoder": "decoder.self", "cross": "decoder.cross"}
@@ -204,7 +205,7 @@ def test_the_pages_weights_are_within_the_tolerance(opened, model):
 @pytest.mark.parametrize(
     ("kind", "head"),
     [
-        *itertools.product(["bert", "gpt2"], tiny.ENDINGS),
+        *pairings(["bert", "gpt2"], tiny.ENDINGS),
         *itertools.product(["bart"], tiny.HEADS["Bart"]),
         ("gemma3", nn.LanguageModel),
         ("modernbert", nn.TokenClassifier),

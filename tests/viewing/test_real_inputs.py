@@ -9,13 +9,21 @@ from selenium.webdriver import Keys
 import crosshead
 
 from .. import published, tiny
+from ..cases import large
 from .browsers import HEIGHT, Window, started
 
 PARAGRAPH = (
     " ".join(published.SENTENCES[:7] * 3) + " Nobody but Ada Lovelace read the very last page."
 )
 LETTER = "The house is small. Write to ada@example.org or visit https://example.com/help. Thanks!"
-WINDOWS = [(390, "touch"), (1280, "mouse"), pytest.param((1280, "touch"), marks=pytest.mark.large)]
+SCREENS = [
+    ("chromium", 390, "touch"),
+    large(("chromium", 1280, "mouse")),
+    large(("chromium", 1280, "touch")),
+    large(("firefox", 390, "touch")),
+    ("firefox", 1280, "mouse"),
+    large(("firefox", 1280, "touch")),
+]
 CURRENT_ROW, CURRENT_COLUMN = "#heatmap .rows .current", "#heatmap .columns .current"
 
 
@@ -49,15 +57,17 @@ def views(tmp_path_factory, translate):
     return made
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
-def driver(request):
-    with started(request.param) as running:
-        yield running
+@pytest.fixture(scope="module", params=SCREENS, ids=lambda one: "-".join(map(str, one)))
+def screen(request):
+    """A driver, a width and a pointer."""
+    browser, width, pointer = request.param
+    with started(browser) as driver:
+        yield driver, width, pointer
 
 
-@pytest.fixture(params=WINDOWS, ids=lambda one: f"{one[0]}-{one[1]}")
-def window(request, driver):
-    yield (opened := Window(driver, *request.param))
+@pytest.fixture
+def window(screen):
+    yield (opened := Window(*screen))
     opened.check()
 
 
@@ -261,7 +271,6 @@ def test_why_a_label(window, show):
     assert len(window.texts("#lens td")) == 6
 
 
-@pytest.mark.parametrize("window", WINDOWS[:2], indirect=True, ids=["390", "1280"])
 @pytest.mark.parametrize(
     ("name", "parts"),
     [

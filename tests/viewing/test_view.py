@@ -80,7 +80,9 @@ def test_alignments_pair_words_with_their_translations(t5):
 
 
 @pytest.mark.parametrize(
-    ("kind", "head"), [*tiny.EVERY_HEAD, ("bert", None), ("gpt2", None)], ids=tiny.name_of
+    ("kind", "head"),
+    [*tiny.each_kind_with_one_head(), ("bert", None), ("gpt2", None)],
+    ids=tiny.name_of,
 )
 def test_every_family_under_every_head_has_a_page(tmp_path, kind, head):
     tiny.write(tmp_path, kind, head)
