@@ -5,7 +5,7 @@ BIN := .venv/bin
 PIP := SKBUILD_BUILD_DIR=build/kernels $(BIN)/python -m pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 TORCH := torch==2.13.0
-KERNELS := $(wildcard kernels/*.* kernels/vector/*)
+KERNELS := $(wildcard kernels/*.* kernels/sets/* kernels/vector/*)
 
 .PHONY: demo browser test test-large lint sanitize emulate benchmark clean
 

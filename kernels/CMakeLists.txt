@@ -1,39 +1,77 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.18...3.31)
 project(crosshead_kernels LANGUAGES CXX)
+include(CheckCXXCompilerFlag)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
-# Elsewhere this error makes the install go on without the kernels.
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  message(FATAL_ERROR "The kernels are for Linux on x86-64.")
+add_library(kernels STATIC
+  allocation.cpp division.cpp engine.cpp matrix.cpp platform.cpp program.cpp speeds.cpp team.cpp)
+find_package(Threads REQUIRED)
+target_link_libraries(kernels PUBLIC Threads::Threads)
+
+# Left to itself a compiler fuses multiplies and adds differently from one loop to the next, and
+# a row's result would depend on where in the batch it lies.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+  target_compile_options(kernels PUBLIC /fp:precise /permissive- /utf-8 /wd4068)
+elseif(MSVC) # clang-cl
+  target_compile_options(kernels PUBLIC /clang:-ffp-contract=off /clang:-fno-math-errno)
+else()
+  target_compile_options(kernels PUBLIC -ffp-contract=off -fno-math-errno)
+  target_compile_options(kernels PRIVATE -Wall -Wextra
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
+endif()
+if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU") # which does not align wide vectors on the stack
+  target_compile_options(kernels PRIVATE -Wa,-muse-unaligned-vector-move)
 endif()
 
-find_package(OpenMP REQUIRED)
+# Builds sets/NAME.cpp with these flags, if the compiler knows the last of them.
+function(instruction_set name)
+  set(flags ${ARGN})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+    set(flags /arch:AVX2)
+    if(name MATCHES "512")
+      set(flags /arch:AVX512)
+    endif()
+  endif()
+  list(GET flags -1 newest)
+  check_cxx_compiler_flag(${newest} can_build_${name})
+  if(can_build_${name})
+    target_sources(kernels PRIVATE sets/${name}.cpp)
+    set_source_files_properties(sets/${name}.cpp PROPERTIES COMPILE_OPTIONS "${flags}")
+    set(sets "${sets}SET(${name})\n" PARENT_SCOPE)
+  endif()
+endfunction()
 
-add_library(kernels STATIC
-  allocation.cpp division.cpp engine.cpp matrix.cpp program.cpp team.cpp
-  vector/avx2.cpp vector/avx512_vnni.cpp)
-# Left to itself the compiler fuses multiplies and adds differently from one loop to the next, and
-# a row's result would depend on where in the batch it lies.
-target_compile_options(kernels PUBLIC -ffp-contract=off -fno-math-errno ${OpenMP_CXX_FLAGS})
-target_compile_options(kernels PRIVATE -Wall -Wextra -Wno-uninitialized -Wno-maybe-uninitialized)
-# The flag alone links the runtime by name, so the process shares the copy that PyTorch loaded.
-target_link_options(kernels PUBLIC ${OpenMP_CXX_FLAGS})
-set_source_files_properties(vector/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
-set_source_files_properties(vector/avx512_vnni.cpp PROPERTIES COMPILE_OPTIONS
-  "-mfma;-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mavx512vnni")
+# The best first.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  set(avx2 -mfma -mf16c -mavx2)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  instruction_set(avx512_vnni ${avx512} -mavx512vnni)
+  instruction_set(avx512 ${avx512})
+  instruction_set(avx_vnni ${avx2} -mavxvnni)
+  instruction_set(avx2 ${avx2})
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$" AND CMAKE_SYSTEM_NAME MATCHES "Linux|Darwin")
+  instruction_set(neon_i8mm -march=armv8.2-a+dotprod+i8mm)
+  instruction_set(neon_dotprod -march=armv8.2-a+dotprod)
+endif()
+if(NOT sets) # the install then goes on without the kernels
+  message(FATAL_ERROR "The kernels are for x86-64, and for 64-bit Arm on Linux or macOS.")
+endif()
+file(CONFIGURE OUTPUT instruction_sets.inc CONTENT "${sets}")
+target_include_directories(kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 if(SKBUILD)
-  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
   find_package(nanobind CONFIG REQUIRED)
-  nanobind_add_module(_kernels module.cpp)
+  # With nanobind's own library apart, one wheel serves every Python from 3.11 on.
+  nanobind_add_module(_kernels BACKEND_MODULE nanobind_backend module.cpp)
   target_link_libraries(_kernels PRIVATE kernels)
   install(TARGETS _kernels LIBRARY DESTINATION crosshead)
 else()
   # A test program with no Python in it, for sanitizers and emulators.
-  add_executable(check tests/check.cpp tests/threads.cpp)
+  add_executable(check tests/check.cpp tests/speeds.cpp tests/threads.cpp)
   target_link_libraries(check PRIVATE kernels)
 endif()

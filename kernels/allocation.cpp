@@ -1,20 +1,16 @@
 #include "allocation.h"
 
-#include <sys/mman.h>
-
 #include "portable.h"
 
 namespace crosshead {
 namespace {
 
-constexpr Size HUGE_PAGE = 2 << 20, STRETCH = 16 * HUGE_PAGE;
+constexpr Size STRETCH = 16 * HUGE_PAGE;
 
-// In huge pages if it fills one, since rows that lie a page apart would each wait for their address.
 Memory allocate(Size bytes) {
-    void* memory = nullptr;
-    if (posix_memalign(&memory, bytes < HUGE_PAGE ? 2 * LINE : HUGE_PAGE, std::max<Size>(bytes, 1))) throw std::bad_alloc();
-    if (bytes >= HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);  // only a wish
-    return {memory, std::free};
+    void* memory = allocate_aligned(std::max<Size>(bytes, 1));
+    if (!memory) throw std::bad_alloc();
+    return {memory, free_aligned};
 }
 
 }  // namespace

@@ -1,19 +1,18 @@
 // Aligned memory to work in, and to keep weights in.
 #pragma once
 
-#include <cstdlib>
 #include <memory>
 #include <mutex>
 
-#include "routines.h"
+#include "platform.h"
 
 namespace crosshead {
 
-using Memory = std::unique_ptr<void, decltype(&std::free)>;
+using Memory = std::unique_ptr<void, decltype(&free_aligned)>;
 
 // Memory that is used again and again, since fresh pages are slow.
 struct Room {
-    Memory memory{nullptr, std::free};
+    Memory memory{nullptr, free_aligned};
     Size bytes = 0;
 
     void* reserve(Size wanted);

@@ -3,27 +3,43 @@
 #include "portable.h"
 
 namespace crosshead {
+
+// CMakeLists.txt writes the list, best first.
+#define SET(name) extern const Routines name;
+#include "instruction_sets.inc"
+#undef SET
+
 namespace {
 
 constexpr Size LONE_ROWS = 8;  // that one thread norms or turns before others could have started
 
+constexpr std::pair<const char*, const Routines*> SETS[] = {
+#define SET(name) {#name, &name},
+#include "instruction_sets.inc"
+#undef SET
+};
+
+bool runs_here(const Routines* set) { return std::all_of(set->needs, set->needs + set->need_count, has); }
+
+const Routines* routines_of(const std::string& instruction_set) {
+    for (const auto& [name, set] : SETS) {
+        if (name == instruction_set && runs_here(set)) return set;
+    }
+    throw std::invalid_argument("this processor lacks that instruction set");
+}
+
 }  // namespace
 
 std::vector<std::string> instruction_sets() {
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("f16c")) return {};
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-        __builtin_cpu_supports("avx512vnni")) {
-        return {"avx512_vnni", "avx2"};
+    std::vector<std::string> names;
+    for (const auto& [name, set] : SETS) {
+        if (runs_here(set)) names.push_back(name);
     }
-    return {"avx2"};
+    return names;
 }
 
-Engine::Engine(const std::string& instruction_set, int threads) {
-    const auto sets = instruction_sets();
-    require(std::count(sets.begin(), sets.end(), instruction_set), "this processor lacks that instruction set");
+Engine::Engine(const std::string& instruction_set, int threads) : routines_(routines_of(instruction_set)) {
     set_threads(threads);
-    routines_ = instruction_set == "avx512_vnni" ? &avx512_vnni_routines : &avx2_routines;
 }
 
 void Engine::set_threads(int threads) {
@@ -51,7 +67,7 @@ void Engine::submit(double* seconds, bool divisible, std::function<void(const Wo
 
 void Engine::run(const std::vector<Call>& calls, int threads) {
     const Cores cores(threads);
-    run_together(calls, threads, scratch_);
+    run_together(calls, threads, scratch_, speeds_);
 }
 
 Rounded Engine::round(const float* row, Size count, Operand operand) const {
@@ -65,8 +81,9 @@ Matrix Engine::pack(const PackJob& job, Shape shape, Size bits, const std::vecto
     const Matrix matrix = Matrix::blank(routines_, arena_, shape, bits, outliers);
     // Loading waits for nobody and holds nobody up: it takes no turn, and only the cores that are spare.
     Room scratch;
+    Speeds speeds;
     run_together({{[&](const Worker& worker) { routines_->pack(worker, job, matrix.weights); }, nullptr}},
-                 Cores::spare(threads_), scratch);
+                 Cores::spare(threads_), scratch, speeds);
     return matrix;
 }
 

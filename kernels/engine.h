@@ -63,8 +63,9 @@ private:
 
     const Routines* routines_;
     std::atomic<int> threads_;
-    std::recursive_mutex mutex_;  // over the rooms, the queue and the profile
+    std::recursive_mutex mutex_;  // over the rooms, the speeds, the queue and the profile
     Room scratch_, workspace_;
+    Speeds speeds_;
     std::vector<Call>* queue_ = nullptr;
     Arena arena_;
 };

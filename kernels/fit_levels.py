@@ -13,7 +13,7 @@ import torch
 
 TABLES, LEVELS, GROUP = 256, 16, 32
 SPREAD = 16  # steps in a standard deviation
-HIGHEST = 52  # sixteen of them must stay within avx2.cpp's WEIGHTS_LENGTH
+HIGHEST = 52  # sixteen of them must stay within x86_short_sums.h's WEIGHTS_LENGTH
 OFFSET = 128
 GROUPS, ROUNDS = 100_000, 60
 CELLS = torch.arange(-160, 160) / 2 + 0.25  # half a step wide, so that none spans two levels

@@ -63,11 +63,16 @@ Matrix Matrix::within(const Routines* routines, std::shared_ptr<void> memory, Si
 float Matrix::read(Size output, float* steps) const {
     const std::uint8_t* strip = weights.strips + output / STRIP * weights.strip_bytes;
     const Size own = output % STRIP;
-    for (Size at = 0; at < weights.depth; at += GROUP) {
-        const std::uint8_t* bytes = strip + own * GROUP + (weights.nibbles ? (at & ~GROUP) / 2 : at) * STRIP;
-        const std::uint8_t* levels = weights.nibbles ? LEVELS[strip[weights.choices_at + (at & ~GROUP) / 2 + own / GROUP]] : nullptr;
-        for (Size input = 0; input < GROUP; ++input) {
-            steps[at + input] = (levels ? levels[bytes[input] >> (at & GROUP) & 15] : bytes[input]) - OFFSET;
+    if (weights.nibbles) {
+        for (Size at = 0; at < weights.depth; at += GROUP) {
+            const Size pair = (at & ~GROUP) / 2;
+            const std::uint8_t *bytes = strip + pair * STRIP + own * GROUP, *levels = LEVELS[strip[weights.choices_at + pair + own / GROUP]];
+            for (Size input = 0; input < GROUP; ++input) steps[at + input] = levels[bytes[input] >> (at & GROUP) & 15] - OFFSET;
+        }
+    } else {
+        const auto [inputs, sign] = routines->order;
+        for (Size at = 0; at < weights.depth; at += inputs) {
+            for (Size input = 0; input < inputs; ++input) steps[at + input] = std::int8_t(strip[at * STRIP + own * inputs + input] ^ sign);
         }
     }
     return reinterpret_cast<const float*>(strip + weights.scales_at)[own];

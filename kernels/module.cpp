@@ -180,7 +180,7 @@ public:
         auto held = held_.begin();
         for (std::size_t index = 0; index < dicts_.size(); ++index) {
             PyObject *dict = dicts_[index], *value;
-            if (PyDict_GET_SIZE(dict) != sizes_[index]) return false;
+            if (PyDict_Size(dict) != sizes_[index]) return false;
             for (Py_ssize_t place = 0; sizes_[index] && PyDict_Next(dict, &place, nullptr, &value); ++held) {
                 if (value != *held) return false;
             }
@@ -228,6 +228,7 @@ NB_MODULE(_kernels, module) {
     // Models often live until the interpreter ends, which is no leak to warn users of.
     nanobind::set_leak_warnings(false);
     module.def("instruction_sets", instruction_sets);
+    module.def("borrow_threads", [](Address parallel_for) { borrow_threads(reinterpret_cast<ParallelFor>(parallel_for)); });
     module.def("look_up", look_up);
     nanobind::enum_<Activation>(module, "Activation")
         .value("none", Activation::none)

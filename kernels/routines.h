@@ -20,7 +20,7 @@ constexpr Size BLOCK = 128;      // a row is padded to whole blocks, or to half 
 constexpr Size STRIP = 16;       // outputs whose weights lie together
 constexpr Size STREAMS = 4;      // the most strips that are read side by side
 constexpr Size GROUP = 4;        // inputs that one lane multiplies at once
-constexpr int OFFSET = 128;      // on the weights, which the instructions want unsigned
+constexpr int OFFSET = 128;      // on the levels of 4-bit weights
 constexpr Size TILE_ROWS = 6;    // that are multiplied together
 constexpr Size QUERIES = 12;     // whose attention weights are held at once
 constexpr Size FEW_QUERIES = 2;  // up to here, attention reads keys where they lie
@@ -32,7 +32,7 @@ enum class Operand { activations, weights };
 
 // A rotated and rounded weight matrix. Each strip holds all that its outputs need, in this order:
 //
-//     numbers    in 8 bits (depth / GROUP, STRIP, GROUP); in 4, two such groups share their bytes
+//     numbers    in 8 bits, as the set's ByteOrder says; in 4, (depth / 2 GROUP, STRIP, GROUP), two groups to a byte
 //     choices    in 4 bits only: for each 16 bytes of numbers, the row of LEVELS that they index
 //     scales     (STRIP,) floats, and then the bias likewise
 //     outliers   (outliers, STRIP) in float16
@@ -45,6 +45,12 @@ struct Weights {
     const std::int64_t* outlier_inputs;
     std::uint8_t* strips;
     Size choices_at, scales_at, strip_bytes;
+};
+
+// How an instruction set wants 8-bit weights: (depth / inputs, STRIP, inputs), and each XOR `sign`.
+struct ByteOrder {
+    Size inputs;
+    std::uint8_t sign;  // 128 makes them unsigned
 };
 
 struct PackJob {
@@ -184,13 +190,37 @@ struct Worker {
     Size index, count;
     Team* team;
 
-    Span share(Size total) const;             // its even part
+    Span share(Size total) const;             // its part, which is smaller on a slower core
+    bool has_uneven_shares() const;
+    double now() const;
+    void did(Size work, double since) const;  // which is how a slower core is known
     Span claim(Size total, Size most) const;  // items that nobody has had since the last `wait`; at last none
     void wait() const;
     void* reserve(Size bytes) const;  // all ask alike, and get the same memory, until the routine ends
 };
 
+// Where the system says whether the processor has some instructions.
+#if defined(__aarch64__)
+enum FeatureWord { HWCAP, HWCAP2 };
+struct Feature {
+    FeatureWord word;  // on Linux
+    int bit;
+    const char* sysctl;  // on macOS
+};
+#else
+enum FeatureWord { EAX, EBX, ECX, EDX };
+struct Feature {
+    int leaf, subleaf;  // of CPUID
+    FeatureWord word;
+    int bit;
+    int registers;  // the bits of XCR0 that say that they are saved
+};
+#endif
+
 struct Routines {
+    const Feature* needs;
+    Size need_count;
+    ByteOrder order;
     Size widest;  // the most strips that are multiplied together
     float (*quantise)(const float* row, Size count, Size depth, Operand, float* rotated, std::int8_t* steps);
     void (*unrotate)(float* row, Size depth);
@@ -209,7 +239,5 @@ struct Routines {
     void (*learn_attention)(const Worker&, const AttentionJob&, const Learning&, const AttentionTask*,
                             Size tasks);
 };
-
-extern const Routines avx2_routines, avx512_vnni_routines;
 
 }  // namespace crosshead

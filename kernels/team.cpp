@@ -1,8 +1,6 @@
 #include "team.h"
 
-#include <immintrin.h>
-#include <omp.h>
-
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -13,7 +11,11 @@
 namespace crosshead {
 
 struct Team {
+    struct alignas(2 * LINE) OwnEffort : Effort {};
+
     Room& scratch;
+    const std::vector<double> parts;
+    std::vector<OwnEffort> efforts;
     alignas(2 * LINE) std::atomic<Size> arrived = 0;
     alignas(2 * LINE) std::atomic<Size> round = 0;
     alignas(2 * LINE) std::atomic<Size> claimed = 0;
@@ -29,7 +31,7 @@ constexpr auto LATELY = std::chrono::milliseconds(250);
 struct Machine {
     std::mutex mutex;
     std::condition_variable changed;
-    const int cores = omp_get_num_procs();
+    const int cores = count_cores();
     int busy = 0, last_busy = 0;
     Clock::time_point last_time;
     Size tickets = 0, served = 0;
@@ -42,7 +44,16 @@ Machine& machine() {
 
 }  // namespace
 
-Span Worker::share(Size total) const { return even_share(total, index, count); }
+Span Worker::share(Size total) const { return fair_share(total, index, count, team->parts); }
+
+bool Worker::has_uneven_shares() const { return !team->parts.empty(); }
+
+double Worker::now() const { return count > 1 ? std::chrono::duration<double>(Clock::now().time_since_epoch()).count() : 0; }
+
+void Worker::did(Size work, double since) const {
+    Effort& own = team->efforts[index];
+    if (work) own.work += work, own.seconds += now() - since;
+}
 
 Span Worker::claim(Size total, Size most) const {
     Size first = team->claimed.load(std::memory_order_relaxed), end;
@@ -61,7 +72,7 @@ void Worker::wait() const {
         return;
     }
     for (int spins = 0; team->round.load(std::memory_order_acquire) == round;) {
-        spins < SPINS ? (++spins, _mm_pause()) : std::this_thread::yield();
+        spins < SPINS ? (++spins, spin()) : std::this_thread::yield();
     }
 }
 
@@ -79,8 +90,8 @@ void* Worker::reserve(Size bytes) const {
     return scratch.memory.get();
 }
 
-void run_together(const std::vector<Call>& calls, int threads, Room& scratch) {
-    Team team = {scratch};
+void run_together(const std::vector<Call>& calls, int threads, Room& scratch, Speeds& speeds) {
+    Team team = {scratch, speeds.parts(threads), std::vector<Team::OwnEffort>(threads)};
     const auto work = [&](const Worker& worker) {
         Clock::time_point start = Clock::now();
         for (const Call& call : calls) {
@@ -94,13 +105,15 @@ void run_together(const std::vector<Call>& calls, int threads, Room& scratch) {
     };
     if (threads == 1) return work({0, 1, &team});
     std::atomic<bool> failed = false;
-#pragma omp parallel num_threads(threads)
-    try {
-        work({omp_get_thread_num(), omp_get_num_threads(), &team});
-    } catch (const std::bad_alloc&) {
-        failed = true;
-    }
+    run_on_threads(threads, [&](Size index) {
+        try {
+            work({index, threads, &team});
+        } catch (const std::bad_alloc&) {
+            failed = true;
+        }
+    });
     if (failed) throw std::bad_alloc();
+    speeds.learn({team.efforts.begin(), team.efforts.end()});
 }
 
 Cores::Cores(int wanted) : count_(wanted) {

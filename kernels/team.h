@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "allocation.h"
+#include "speeds.h"
 
 namespace crosshead {
 
@@ -14,7 +15,7 @@ struct Call {
     double* seconds;  // to which its time is added, if not null
 };
 
-void run_together(const std::vector<Call>&, int threads, Room& scratch);
+void run_together(const std::vector<Call>&, int threads, Room& scratch, Speeds&);
 
 // Cores for one team. Teams run side by side while the machine has cores for all their threads.
 // Past that they would spin while their members lack a core, so they take turns, in order.

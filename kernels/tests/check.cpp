@@ -1,6 +1,7 @@
 // Checks the kernels against slow, plain arithmetic on ragged shapes and extreme values.
 //
-//     check [INSTRUCTION_SET]     with no argument, every set that the processor has
+//     check [INSTRUCTION_SET...]     with no argument, every set that the processor has
+//     check --list                   names those
 //
 // Buffers have exactly the size needed, so that AddressSanitizer sees any step outside them.
 #include <array>
@@ -70,7 +71,8 @@ void check_product(Engine& engine, const Numbers& input, const Numbers& weight, 
         const Rounded x = engine.round(&input[row * inputs], inputs, Operand::activations);
         for (Size at = 0; at < outputs; ++at) {
             const Size sum = dot<Size>(x.steps, columns[at].steps);
-            expected.push_back(std::fma(float(sum), columns[at].step / growth(x) * x.step, bias[at]));
+            // A fused multiply and add, since a double holds the product whole. MinGW's own rounds wrongly.
+            expected.push_back(float(double(float(sum)) * (columns[at].step / growth(x) * x.step) + bias[at]));
         }
     }
     expect(run_linear(engine, matrix, input.data(), rows) == expected, named("product", {rows, inputs, outputs, bits}));
@@ -104,7 +106,7 @@ void check_linear(Engine& engine) {
     for (const Size count : {1, 128, 130, 384, 512, 576, 700, 960, 1152, 1280}) check_rounding(engine, count);
     const Size shapes[][3] = {{1, 1, 1},    {2, 7, 3},     {3, 127, 15}, {4, 128, 16},  {5, 129, 17},
                               {6, 300, 63}, {7, 256, 64},  {13, 40, 65}, {25, 130, 150}, {70, 3000, 5},
-                              {2, 20, 300}, {61, 20, 100}};
+                              {2, 20, 300}, {61, 20, 100}, {1, 130, 210}, {3, 40, 110}, {4, 40, 270}};
     for (const auto& [rows, inputs, outputs] : shapes) {
         Numbers input = random_numbers(rows * inputs), weight = random_numbers(outputs * inputs);
         if (rows > 2) std::fill_n(input.begin(), inputs, 0.0f), input.back() = 1e5f;
@@ -153,7 +155,7 @@ void check_activations(Engine& engine) {
         {Activation::relu, [](double x) { return std::max(x, 0.0); }},
         {Activation::gelu, [](double x) { return x / 2 * std::erfc(-x / std::sqrt(2)); }},
         {Activation::gelu_tanh,
-         [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))); }},
+         [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / std::acos(-1.0)) * (x + 0.044715 * x * x * x))); }},
         {Activation::silu, [](double x) { return x / (1 + std::exp(-x)); }},
         {Activation::tanh, [](double x) { return std::tanh(x); }},
     };
@@ -355,12 +357,18 @@ void check_rounded_attention(Engine& engine, Size head_width, bool causal, Size 
 
     // A prompt gives the same bits in any two parts, whatever follows.
     const Size first = 71;
-    job.output = rest.data();
-    engine.attend(job, {{first}, {first}, first, first}, nullptr);
-    job.query.data += first * width, job.output += first * width;
-    value[(tokens - 1) * width] = NAN;
-    engine.attend(job, {{tokens - first}, {tokens}, tokens - first, tokens}, nullptr);
-    expect(std::equal(output.begin(), output.end() - width, rest.begin()) && std::isnan(rest.back()), name + " in parts");
+    const Numbers sound = value;
+    for (const bool rounded : {true, false}) {
+        value = sound, job.rounded = rounded, job.query.data = query.data(), job.output = output.data();
+        engine.attend(job, whole, nullptr);
+        job.output = rest.data();
+        engine.attend(job, {{first}, {first}, first, first}, nullptr);
+        job.query.data += first * width, job.output += first * width;
+        value[(tokens - 1) * width] = NAN;
+        engine.attend(job, {{tokens - first}, {tokens}, tokens - first, tokens}, nullptr);
+        expect(std::equal(output.begin(), output.end() - width, rest.begin()) && std::isnan(rest.end()[-head_width]),
+               name + named(" in parts", {rounded}));
+    }
 }
 
 void check_rank(Engine& engine, Size width, Size count) {
@@ -500,8 +508,14 @@ void check_learning(Engine& engine, Size heads, Size head_width, bool causal, fl
 }  // namespace
 
 int main(int count, char** arguments) {
-    const auto sets = count > 1 ? std::vector<std::string>{arguments[1]} : instruction_sets();
+    const auto sets = count > 1 ? std::vector<std::string>(arguments + 1, arguments + count) : instruction_sets();
+    if (sets == std::vector<std::string>{"--list"}) {
+        for (const std::string& set : instruction_sets()) std::printf("%s\n", set.c_str());
+        return 0;
+    }
+    expect(!sets.empty(), "the processor has one of the instruction sets");
     check_division();
+    check_speeds();
     for (const std::string& set : sets) {
         check_threads(set);
         for (const int threads : {1, 3}) {
@@ -534,5 +548,5 @@ int main(int count, char** arguments) {
         }
     }
     std::printf("kernels: %d passed, %d failed\n", passed, failed);
-    return failed > 0 || passed == 0;
+    return failed > 0;
 }

@@ -33,4 +33,5 @@ inline Numbers random_numbers(Size count, float spread = 1) {
 }
 
 void check_division();
+void check_speeds();
 void check_threads(const std::string& instruction_set);

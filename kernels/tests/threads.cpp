@@ -1,4 +1,5 @@
 // Checks that work divides evenly among 32 threads, and that their number changes no result.
+#include <cmath>
 #include <numeric>
 #include <thread>
 
@@ -71,6 +72,34 @@ Numbers run_layer(const std::string& instruction_set, int threads, Size bits, co
     return output;
 }
 
+// A linear layer and a product of floats, by threads of which the last is known to be a quarter as fast.
+Numbers run_unevenly(const std::string& instruction_set, int threads, const Numbers& input, const Numbers& weight) {
+    const Size inputs = 8, width = weight.size() / inputs, rows = input.size() / inputs;
+    Engine engine(instruction_set, 1);
+    const Matrix matrix = engine.pack({weight.data(), false, nullptr}, {width, inputs});
+    Speeds speeds;
+    std::vector<Effort> efforts(threads, {4, 1});
+    efforts.back().work = 1;
+    for (int step = 0; step < 100; ++step) speeds.learn(efforts);
+    Numbers output(2 * rows * width, NAN);
+    const LinearJob linear = {{input.data(), inputs}, rows, Activation::none, output.data()};
+    const ProductJob product = {{input.data(), inputs, 1}, {weight.data(), 1, inputs}, nullptr, rows, width, inputs, &output[rows * width]};
+    const Cut cut = cut_linear(matrix.weights, rows, matrix.routines->widest, threads);
+    Room scratch;
+    run_together({{[&](const Worker& worker) { matrix.routines->linear(worker, matrix.weights, linear, cut); }, nullptr},
+                  {[&](const Worker& worker) { matrix.routines->product(worker, product); }, nullptr}},
+                 threads, scratch, speeds);
+    return output;
+}
+
+// Stands for a PyTorch that has two threads.
+std::int32_t on_two_threads(Size first, Size end, Size, void (*run)(Size, Size, void*), void* given) {
+    std::thread other(run, (first + end + 1) / 2, end, given);
+    run(first, (first + end + 1) / 2, given);
+    other.join();
+    return 0;
+}
+
 }  // namespace
 
 void check_division() {
@@ -93,6 +122,12 @@ void check_threads(const std::string& instruction_set) {
         const Numbers input = random_numbers(rows * 8);
         expect(run_layer(instruction_set, THREADS, bits, input, weight) == run_layer(instruction_set, 1, bits, input, weight),
                named("the same bits on 32 threads", {rows, bits}));
+        expect(run_unevenly(instruction_set, 3, input, weight) == run_unevenly(instruction_set, 1, input, weight),
+               named("the same bits in uneven shares", {rows}));
+        borrow_threads(on_two_threads);
+        expect(run_layer(instruction_set, 5, bits, input, weight) == run_layer(instruction_set, 1, bits, input, weight),
+               named("the same bits on more threads than can be borrowed", {rows, bits}));
+        borrow_threads(nullptr);
     }
 
     // With every core taken, a call waits for its turn, and loading does not.
@@ -100,7 +135,7 @@ void check_threads(const std::string& instruction_set) {
     float sum = 0;
     std::thread caller;
     {
-        const Cores all(std::thread::hardware_concurrency());
+        const Cores all(count_cores());
         caller = std::thread([&] { engine.log_sum_exp(weight.data(), 1, 8, &sum); });
         engine.pack({weight.data(), false, nullptr}, {96, 8});
         std::this_thread::sleep_for(std::chrono::milliseconds(50));  // in which one that did not wait would end

@@ -13,7 +13,7 @@ inline Floats exponential(Floats x) {
     Floats series = splat(1.0f / 720);
     for (const float term : TERMS) series = multiply_add(series, r, splat(term));
     const Floats result = series * Floats((n + 127) << 23);
-    return x < LOWEST ? splat(0) : result;
+    return if_less(x, splat(LOWEST), splat(0), result);
 }
 
 // e^x for the x <= 0 of a softmax, as 2^n 2^r with a fitted polynomial. It stops falling at 2^-64:
@@ -35,7 +35,7 @@ inline Floats gelu(Floats x) {
     Floats series = splat(1.061405429f);
     for (const float term : TERMS) series = multiply_add(series, t, splat(term));
     const Floats tail = 0.5f * t * series * decay(-0.5f * x * x);
-    return x * (x < 0 ? tail : 1.0f - tail);
+    return x * if_less(x, splat(0), tail, 1.0f - tail);
 }
 
 inline Floats sigmoid(Floats x) {

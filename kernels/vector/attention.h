@@ -2,11 +2,19 @@
 // so memory grows with the length and not with its square.
 #pragma once
 
-constexpr Size FEWEST_ROUNDED = 96;  // keys; with fewer, rounding them costs more than it saves
+// One way to attend with many queries.
+template <typename Number>
+struct Way {
+    Size (*room)(const AttentionJob&, const AttentionTask&);
+    void (*attend)(const AttentionJob&, const AttentionTask&, Stored<Number> keys, Stored<Number> values, float* scratch);
+};
 
-// A causal query's result must not depend on how many tokens follow it, so there the length has no say.
-inline bool is_rounded(const AttentionJob& job, const AttentionTask& task) {
-    return job.rounded && (job.causal || task.keys >= FEWEST_ROUNDED);
+template <typename Number>
+Way<Number> way_for([[maybe_unused]] const AttentionJob& job, [[maybe_unused]] const AttentionTask& task) {
+#if HAS_PAIRS
+    if (is_rounded(job, task)) return {RoundedHead::room, attend_rounded<Number>};
+#endif
+    return {tiles_room, attend_in_tiles<Number>};
 }
 
 template <typename Number>
@@ -14,7 +22,7 @@ void attend_from(const Worker& worker, const AttentionJob& job, const Slots* slo
                  Stored<Number> values, const AttentionTask* tasks, Size count) {
     Size room = 0;
     for (const AttentionTask* task = tasks; task < tasks + count; ++task) {
-        room = most(room, (task->in_place ? step_room : is_rounded(job, *task) ? RoundedHead::room : tiles_room)(job, *task));
+        room = most(room, (task->in_place ? step_room : way_for<Number>(job, *task).room)(job, *task));
     }
     float* scratch = own_room(worker, room);
     if (slots && slots->fresh_count) {
@@ -33,7 +41,7 @@ void attend_from(const Worker& worker, const AttentionJob& job, const Slots* slo
         if (task.in_place) {
             attend_in_place(job, task, keys, values, scratch, slots ? slots->weights : nullptr, slots ? slots->longest : 0);
         } else {
-            (is_rounded(job, task) ? attend_rounded<Number> : attend_in_tiles<Number>)(job, task, keys, values, scratch);
+            way_for<Number>(job, task).attend(job, task, keys, values, scratch);
         }
     }
 }

@@ -73,7 +73,7 @@ void learn_attention(const Worker& worker, const AttentionJob& job, const Learni
                      const AttentionTask* tasks, Size count) {
     const Size room = 2 * round_up(learning.longest, PANEL) * (ROW_BLOCK + job.head_width);
     float* scratch = own_room(worker, room);
-    __builtin_memset(scratch, 0, room * sizeof(float));  // the unused ends of panels are multiplied too
+    memset(scratch, 0, room * sizeof(float));  // the unused ends of panels are multiplied too
     for (Span own; own = worker.claim(count, 1), own.first < own.end;) {
         const AttentionTask& task = tasks[own.first];
         for (Size head = 0; head < task.heads; ++head) learn_head(job, learning, task, task.first_head + head, scratch);

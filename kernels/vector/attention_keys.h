@@ -61,7 +61,7 @@ template <typename Number>
 inline const Number* head_of(const AttentionJob& job, const AttentionTask& task, Stored<Number> stored, Size key) {
     const Size column = task.first_head / job.group * job.head_width;
     const Number* ahead = stored.row(task, least(key + KEYS, task.keys - 1)) + column;
-    for (Size at = 0; at < job.head_width; at += LINE / sizeof(Number)) __builtin_prefetch(ahead + at);
+    for (Size at = 0; at < job.head_width; at += LINE / sizeof(Number)) PREFETCH(ahead + at);
     return stored.row(task, key) + column;
 }
 
@@ -69,7 +69,7 @@ inline const Number* head_of(const AttentionJob& job, const AttentionTask& task,
 inline const float* queries_at(const AttentionJob& job, const AttentionTask& task, Size head, Size first) {
     const float* queries = job.query.data + (task.first_query + first) * job.query.stride + head * job.head_width;
     for (Size own = QUERIES; own < least(2 * QUERIES, task.part.end - first); ++own) {
-        for (Size at = 0; at < job.head_width; at += LINE / sizeof(float)) __builtin_prefetch(queries + own * job.query.stride + at);
+        for (Size at = 0; at < job.head_width; at += LINE / sizeof(float)) PREFETCH(queries + own * job.query.stride + at);
     }
     return queries;
 }

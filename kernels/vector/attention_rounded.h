@@ -9,11 +9,11 @@ constexpr float LENGTH_STEPS = 32000;  // in a query or a key, so that by Cauchy
 constexpr Size SUMMED_KEYS = 64;
 constexpr float WEIGHT_STEPS = 32767, VALUE_STEPS = 1023;
 
-using Short = std::int16_t __attribute__((may_alias));
+using Short MAY_ALIAS = std::int16_t;
 
 // A tile of rows times vectors of columns. Both sides hold pairs of neighbours along the depth.
 template <Size VECTORS, typename Finish>
-__attribute__((noinline)) void multiply_pairs(const Group* left, Size left_stride, const Group* right, Size right_stride,
+NEVER_INLINE void multiply_pairs(const Group* left, Size left_stride, const Group* right, Size right_stride,
                                               Size pairs, const Finish& given) {
     Integers sums[TILE_ROWS][VECTORS];
 #pragma GCC unroll 24
@@ -42,7 +42,7 @@ template <typename Number>
 inline float round_by_length(const Number* row, Size width, Group* pairs) {
     Floats squares = {};
     by_vectors(width, [&](Size at, Size left) { squares = multiply_add(load(row + at, left), load(row + at, left), squares); });
-    const float step = __builtin_sqrtf(sum_lanes(squares)) / LENGTH_STEPS, factor = factor_of(step);
+    const float step = sqrtf(sum_lanes(squares)) / LENGTH_STEPS, factor = factor_of(step);
     by_vectors(width, [=](Size at, Size left) { store_shorts(reinterpret_cast<Short*>(pairs) + at, nearest(load(row + at, left) * factor)); });
     return step;
 }
@@ -89,7 +89,7 @@ public:
                     peaks = maximum(magnitude(x), peaks), broken = multiply_add(x, splat(0), broken);
                 });
                 const float peak = largest_lane(peaks) + sum_lanes(broken);
-                logarithms_[key + own] = __builtin_logf(peak), reciprocals_[key + own] = 1 / peak;
+                logarithms_[key + own] = logf(peak), reciprocals_[key + own] = 1 / peak;
             }
             const float first = VALUE_STEPS * reciprocals_[key], second = VALUE_STEPS * reciprocals_[key + 1];
             for (Size at = 0; at < wide_; at += LANES) {
@@ -120,7 +120,7 @@ public:
 
 private:
     // Tiles are always whole. Their spare rows multiply whatever integers lie there, and are never read.
-    __attribute__((noinline)) void score(const float* queries, Size count, Sight sight) {
+    NEVER_INLINE void score(const float* queries, Size count, Sight sight) {
         float steps[QUERIES] = {};
         for (Size own = 0; own < count; ++own) {
             steps[own] = job_.scale * round_by_length(queries + own * job_.query.stride, job_.head_width, rows_ + own * pairs_);
@@ -137,7 +137,7 @@ private:
     }
 
     // Leaves rounded weights, and what each row's sum of values is to be multiplied by.
-    __attribute__((noinline)) void weigh(Size count, Sight sight, float* factors) {
+    NEVER_INLINE void weigh(Size count, Sight sight, float* factors) {
         const auto visible = [&](Size row) { return job_.causal ? sight.position + 1 + row : sight.visible; };
         for (Size row = 0; row < count; ++row) factors[row] = largest(scores_ + row * stride_, visible(row));
         const float* reciprocals = reciprocals_ + sight.skipped;
@@ -145,7 +145,7 @@ private:
             const float *scores = scores_ + row * stride_, top = factors[row];
             Short* weights = reinterpret_cast<Short*>(weights_) + row * stride_;
             Floats total = {};
-            by_vectors(visible(row), [&](Size at, Size left) __attribute__((always_inline)) {
+            by_vectors(visible(row), [&](Size at, Size left) INLINED_LAMBDA {
                 const Floats weight = fill_beyond(decay(load(scores + at) - top), left, 0);
                 total = multiply_add(weight, fill_beyond(load(reciprocals + at), left, 0), total);
                 store_shorts(weights + at, nearest(weight * WEIGHT_STEPS));
@@ -155,8 +155,8 @@ private:
         }
     }
 
-    __attribute__((noinline)) void sum_values(Size count, Sight sight) {
-        __builtin_memset(sums_, 0, QUERIES * wide_ * sizeof(float));
+    NEVER_INLINE void sum_values(Size count, Sight sight) {
+        memset(sums_, 0, QUERIES * wide_ * sizeof(float));
         for (Size key = 0; key < sight.visible; key += SUMMED_KEYS) {
             const Size pairs = divide_up(least(SUMMED_KEYS, sight.visible - key), 2);
             for (Size column = 0; column < wide_; column += PANEL) {
@@ -192,4 +192,11 @@ void attend_rounded(const AttentionJob& job, const AttentionTask& task, Stored<N
     for (Size head = task.first_head; head < task.first_head + task.heads; ++head) {
         for (Size first = task.part.first; first < task.part.end; first += QUERIES) rounded.attend(head, first);
     }
+}
+
+constexpr Size FEWEST_ROUNDED = 96;  // keys; with fewer, rounding them costs more than it saves
+
+// A causal query's result must not depend on how many tokens follow it, so there the length has no say.
+inline bool is_rounded(const AttentionJob& job, const AttentionTask& task) {
+    return job.rounded && (job.causal || task.keys >= FEWEST_ROUNDED);
 }

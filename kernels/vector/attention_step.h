@@ -18,7 +18,7 @@ inline void sweep(const AttentionJob& job, const AttentionTask& task, Stored<Num
         }
         for (Size head = 0, end = first_end, column = first_column; head < task.heads; head = end, end += job.group, column += width) {
             for (Size at = column; at < column + width; at += LINE / sizeof(Number)) {
-                for (const Number* row : next) __builtin_prefetch(row + at);
+                for (const Number* row : next) PREFETCH(row + at);
             }
             visit(rows, key, column, Span{head * task.queries, least(end, task.heads) * task.queries});
         }
@@ -31,7 +31,7 @@ inline void score_keys(const float* queries, const Number* const* rows, Size col
     Floats sums[COUNT][4];
 #pragma GCC unroll 12
     for (Size index = 0; index < COUNT * 4; ++index) sums[index / 4][index % 4] = Floats{};
-    by_vectors(width, [&](Size at, Size left) __attribute__((always_inline)) {
+    by_vectors(width, [&](Size at, Size left) INLINED_LAMBDA {
 #pragma GCC unroll 4
         for (Size row = 0; row < 4; ++row) {
             const Floats key = load(rows[row] + column + at, left);
@@ -40,31 +40,29 @@ inline void score_keys(const float* queries, const Number* const* rows, Size col
         }
     });
 #pragma GCC unroll 3
-    for (Size own = 0; own < COUNT; ++own) {
-        const Floats(&x)[4] = sums[own];
-        const __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(folded(x[0]), folded(x[1])), _mm256_hadd_ps(folded(x[2]), folded(x[3])));
-        _mm_storeu_ps(scores + own * stride, _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1));
-    }
+    for (Size own = 0; own < COUNT; ++own) store_four_sums(scores + own * stride, sums[own]);
 }
 
+inline Size padded_keys(const AttentionTask& task) { return round_up(task.keys, most(LANES, KEYS)); }
+
 inline Size step_room(const AttentionJob& job, const AttentionTask& task) {
-    return task.queries * task.heads * (round_up(task.keys, LANES) + job.head_width + 1);
+    return task.queries * task.heads * (padded_keys(task) + job.head_width + 1);
 }
 
 // `kept` gets the weights, if it is not null: (queries, heads, longest).
 template <typename Number>
 void attend_in_place(const AttentionJob& job, const AttentionTask& task, Stored<Number> keys,
                      Stored<Number> values, float* scratch, float* kept, Size longest) {
-    const Size width = job.head_width, padded = round_up(task.keys, LANES), readers = task.heads * task.queries;
+    const Size width = job.head_width, padded = padded_keys(task), readers = task.heads * task.queries;
     // Each reader's vector is first its query, and then the sum of its values.
     float *scores = scratch, *vectors = scores + readers * padded, *factors = vectors + readers * width;
     for (Size at = task.first_head / job.group * width; at < divide_up(task.first_head + task.heads, job.group) * width; at += LINE / sizeof(Number)) {
-        for (Size key = 0; key < least(KEYS, task.keys); ++key) __builtin_prefetch(keys.row(task, key) + at);
+        for (Size key = 0; key < least(KEYS, task.keys); ++key) PREFETCH(keys.row(task, key) + at);
     }
     for (Size head = 0, reader = 0; head < task.heads; ++head) {
         for (Size query = 0; query < task.queries; ++query, ++reader) {
             const float* own = job.query.data + (task.first_query + query) * job.query.stride + (task.first_head + head) * width;
-            __builtin_memcpy(vectors + reader * width, own, width * sizeof(float));
+            memcpy(vectors + reader * width, own, width * sizeof(float));
         }
     }
     sweep(job, task, keys, values, [=](const Number* const (&rows)[KEYS], Size key, Size column, Span own) {
@@ -89,9 +87,9 @@ void attend_in_place(const AttentionJob& job, const AttentionTask& task, Stored<
         unnormalised_softmax({scores + query * padded, task.queries * padded, task.heads, visible, false, padded},
                              job.bias ? 1 : job.scale, factors + query * task.heads);
     }
-    __builtin_memset(vectors, 0, readers * width * sizeof(float));
+    memset(vectors, 0, readers * width * sizeof(float));
     sweep(job, task, values, values, [=](const Number* const (&rows)[KEYS], Size key, Size column, Span own) {
-        by_vectors(width, [&](Size at, Size left) __attribute__((always_inline)) {
+        by_vectors(width, [&](Size at, Size left) INLINED_LAMBDA {
             Floats parts[KEYS];
 #pragma GCC unroll 8
             for (Size row = 0; row < KEYS; ++row) parts[row] = load(rows[row] + column + at, left);

@@ -11,6 +11,12 @@ inline void gather(const AttentionJob& job, const AttentionTask& task, Stored<Nu
     }
 }
 
+inline bool is_finite(const float* row, Size count) {
+    Floats zeros = {};
+    by_vectors(count, [&](Size at, Size left) { zeros = multiply_add(load(row + at, left), splat(0), zeros); });
+    return sum_lanes(zeros) == 0;
+}
+
 inline Size tiles_room(const AttentionJob& job, const AttentionTask& task) {
     return round_up(task.keys, PANEL) * (QUERIES + 2 * job.head_width);
 }
@@ -40,7 +46,12 @@ void attend_in_tiles(const AttentionJob& job, const AttentionTask& task, Stored<
             }
             unnormalised_softmax({scores, padded, count, job.causal ? position + 1 : visible, job.causal, round_up(visible, LANES)},
                                  job.bias ? 1 : job.scale, factors);
-            near_product({scores, padded, 1}, {gathered + skipped * width, width}, PANEL, count, width, visible, {output, stride, {}});
+            const Rows seen_values = {gathered + skipped * width, width};
+            near_product({scores, padded, 1}, seen_values, PANEL, count, width, visible, {output, stride, {}});
+            // A later token's infinite value spoils even a weight of zero, and other prompts may share these tokens.
+            for (Size own = 0, spoilt = job.causal && !is_finite(output, width); spoilt && own < count; ++own) {
+                near_product({scores + own * padded, padded, 1}, seen_values, PANEL, 1, width, position + own + 1, {output + own * stride, stride, {}});
+            }
             for (Size own = 0; own < count; ++own) scale_row(output + own * stride, width, factors[own]);
         }
     }

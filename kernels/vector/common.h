@@ -1,9 +1,7 @@
 // Small helpers for rows whose length is no multiple of a vector's.
 #pragma once
 
-using Bits = std::uint32_t __attribute__((vector_size(sizeof(Floats))));
-
-constexpr float INFINITE = __builtin_inff();
+constexpr float INFINITE = INFINITY;
 
 inline Size least(Size a, Size b) { return a < b ? a : b; }
 inline Size most(Size a, Size b) { return a > b ? a : b; }
@@ -33,33 +31,27 @@ inline void store(Half* to, Floats x, Size left) {
     for (Size lane = 0; lane < left; ++lane) to[lane] = part[lane];
 }
 
-inline Floats fill_beyond(Floats x, Size left, float filler) {
+inline Integers lane_numbers() {
+    static constexpr std::int32_t NUMBERS[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     Integers lanes;
-    for (Size lane = 0; lane < LANES; ++lane) lanes[lane] = lane;
-    return left >= LANES ? x : lanes < std::int32_t(left) ? x : splat(filler);
+    memcpy(&lanes, NUMBERS, sizeof lanes);
+    return lanes;
 }
 
-inline Floats to_floats(Integers x) { return __builtin_convertvector(x, Floats); }
+inline Floats fill_beyond(Floats x, Size left, float filler) {
+    return left >= LANES ? x : if_less(to_floats(lane_numbers()), splat(float(left)), x, splat(filler));
+}
+
 inline Floats magnitude(Floats x) { return Floats(Integers(x) & 0x7fffffff); }
 
 // Magnitudes compared as integers, so that NaN and infinity outrank every number.
-inline Integers larger_bits(Integers bits, Floats x) {
-    const Integers own = Integers(magnitude(x));
-    return own > bits ? own : bits;
-}
+inline Integers larger_bits(Integers bits, Floats x) { return maximum(bits, Integers(magnitude(x))); }
 
 inline float largest_bits(Integers bits) {
-    std::int32_t top = 0;
-    for (Size lane = 0; lane < LANES; ++lane) top = bits[lane] > top ? bits[lane] : top;
+    std::int32_t lanes[LANES], top = 0;
+    memcpy(lanes, &bits, sizeof bits);
+    for (const std::int32_t lane : lanes) top = lane > top ? lane : top;
     return __builtin_bit_cast(float, top);
-}
-
-inline float largest_lane(Floats x) {
-    __m128 parts[LANES / 4];
-    __builtin_memcpy(parts, &x, sizeof x);
-    for (Size part = 1; part < LANES / 4; ++part) parts[0] = _mm_max_ps(parts[0], parts[part]);
-    parts[0] = _mm_max_ps(parts[0], _mm_movehl_ps(parts[0], parts[0]));
-    return _mm_max_ss(parts[0], _mm_movehdup_ps(parts[0]))[0];
 }
 
 inline float largest(const float* row, Size count) {

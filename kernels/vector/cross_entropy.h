@@ -10,7 +10,7 @@ inline float cross_entropy_row(const LossJob& job, float* row, Size target) {
         if (width - at < LANES) gap = fill_beyond(gap, width - at, 0);
         gaps += gap;
         // Smaller chances change nothing, and their products would be slow subnormal numbers.
-        Floats weight = gap < -40.0f ? splat(0) : exponential(gap);
+        Floats weight = if_less(gap, splat(-40), splat(0), exponential(gap));
         if (width - at < LANES) weight = fill_beyond(weight, width - at, 0);
         store(row + at, weight, width - at);
         total += weight;
@@ -21,7 +21,7 @@ inline float cross_entropy_row(const LossJob& job, float* row, Size target) {
         store(row + at, multiply_add(load(row + at, width - at), factor, even), width - at);
     }
     row[target] -= job.scale * (1 - job.smoothing);
-    return __builtin_logf(sum) - (1 - job.smoothing) * chosen - spread * sum_lanes(gaps);
+    return logf(sum) - (1 - job.smoothing) * chosen - spread * sum_lanes(gaps);
 }
 
 void cross_entropy(const Worker& worker, const LossJob& job) {

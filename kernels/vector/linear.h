@@ -4,7 +4,7 @@
 constexpr Size NIBBLE_ROWS = 3;  // up to here, there are registers to look levels up as they are multiplied
 constexpr Size OWN_ROWS = 2;     // up to here, each thread rounds them all, which is quicker than waiting
 
-constexpr void (*MULTIPLY[])(Tile&, TileSums&) = {
+constexpr void (*MULTIPLY[])(const Tile&, TileSums&) = {
     multiply<1, false>, multiply<2, false>, multiply<3, false>, multiply<4, false>, multiply<5, false>,
     multiply<6, false>, multiply<1, true>,  multiply<2, true>,  multiply<3, true>};
 
@@ -22,7 +22,7 @@ inline Strips turn_of(const Weights& weights, Span part, Size streams, Size turn
 
 // A job's rows as the product takes them. Their number is padded to whole tiles.
 struct RoundedRows {
-    std::int8_t* activations;  // (tiles, depth / RUN, TILE_ROWS, RUN)
+    std::int8_t* activations;  // (tiles, depth * TILE_ROWS)
     std::int32_t* starts;      // (tiles, depth / RUN, TILE_ROWS)
     float* steps;              // (rows,)
     float* outliers;           // (rows, outliers)
@@ -32,14 +32,10 @@ inline void round_rows(const Weights& weights, const LinearJob& job, Span rows, 
     const Size depth = weights.depth, count = weights.outliers;
     for (Size row = rows.first; row < rows.end; ++row) {
         const Size first = row / TILE_ROWS * TILE_ROWS;
-        std::int8_t* activations = to.activations + first * depth + (row - first) * RUN;
-        std::int32_t* starts = to.starts + first * depth / RUN + (row - first);
-        const auto keep = [activations, starts](Size at, __m256i steps) {
-            _mm256_store_si256(reinterpret_cast<__m256i*>(activations + at * TILE_ROWS), steps);
-            note_run(starts, at / RUN, steps);
-        };
+        const auto keep = [activations = to.activations + first * depth, starts = to.starts + first * depth / RUN,
+                           own = row - first](Size at, Bytes steps) { keep_run(activations, starts, own, at, steps); };
         const float* input = job.input.data + row * job.input.stride;
-        if (count) input = static_cast<float*>(__builtin_memcpy(rotated, input, weights.inputs * sizeof(float)));
+        if (count) input = static_cast<float*>(memcpy(rotated, input, weights.inputs * sizeof(float)));
         for (Size index = 0; index < count; ++index) {
             float& outlier = rotated[weights.outlier_inputs[index]];
             to.outliers[row * count + index] = outlier, outlier = 0;
@@ -101,12 +97,10 @@ inline void unpack(const Strips& strips, std::uint8_t* to) {
     for (Size index = 0, strip = strips.first; index < strips.count; ++index, strip += strips.apart) {
         Run<true> run = {strip_at(weights, strip), strip_at(weights, strip) + weights.choices_at};
         for (Size left = weights.depth; left; left -= RUN, run.advance(), to += RUN * STRIP) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
             for (Size index = 0; index < RUN / GROUP * STRIP / 2; index += LANES) {
                 const Size at = index / STRIP * 2 * GROUP, output = index % STRIP;
-                const Integers low = run.weights(0, at, output), high = run.weights(0, at + GROUP, output);
-                __builtin_memcpy(to + at * STRIP + output * GROUP, &low, sizeof low);
-                __builtin_memcpy(to + (at + GROUP) * STRIP + output * GROUP, &high, sizeof high);
+                keep_groups(to + at * STRIP, output, run.weights(0, at, output), run.weights(0, at + GROUP, output));
             }
         }
     }
@@ -122,7 +116,7 @@ inline void multiply_strips(const LinearJob& job, const RoundedRows& rounded, Sp
                  strip_at(later, next.first), next.apart * later.strip_bytes, unsigned(RUN * STRIP >> weights.nibbles) / unsigned(tiles)};
     for (Size index = 0; index < next.count; ++index) {
         const std::uint8_t* strip = strip_at(later, next.first + index * next.apart);
-        for (Size at = later.choices_at; at < later.strip_bytes; at += LINE) fetch(strip + at);
+        for (Size at = later.choices_at; at < later.strip_bytes; at += LINE) PREFETCH_TO_LEVEL_2(strip + at);
     }
     if (weights.nibbles && !nibbles) {
         unpack(strips, unpacked);
@@ -134,10 +128,11 @@ inline void multiply_strips(const LinearJob& job, const RoundedRows& rounded, Sp
         TileSums sums;
         tile.activations = rounded.activations + row * depth, tile.starts = rounded.starts + row * depth / RUN;
         for (Size at = row * weights.outputs + strips.first * STRIP; at < end * weights.outputs; at += weights.outputs) {
-            __builtin_prefetch(job.output + at, 1);
-            if (job.other) __builtin_prefetch(job.other + at);
+            PREFETCH_TO_WRITE(job.output + at);
+            if (job.other) PREFETCH(job.other + at);
         }
         MULTIPLY[nibbles * TILE_ROWS + end - row - 1](tile, sums);
+        tile.ahead += depth / RUN * tile.ahead_bytes;
         finish_tile(sums, {row, end}, strips, job, rounded);
     }
 }
@@ -158,6 +153,7 @@ void linear(const Worker& worker, const Weights& weights, const LinearJob& job, 
     if (!apart) worker.wait();
 
     std::uint8_t* unpacked = own + depth * sizeof(float);
+    const double start = worker.now();
     if (cut.fixed) {
         const Weights& later = job.next ? *job.next : weights;
         const Span part = worker.share(strips);
@@ -166,15 +162,18 @@ void linear(const Worker& worker, const Weights& weights, const LinearJob& job, 
             multiply_strips(job, rounded, {0, job.rows}, turn_of(weights, part, cut.strips, turn),
                             turn + 1 < turns ? turn_of(weights, part, cut.strips, turn + 1) : after, unpacked);
         }
-        return;
+        return worker.did(job.rows * (part.end - part.first) * STRIP * depth, start);
     }
+    Size done = 0;
     const auto adjacent = [&](Size first) { return Strips{&weights, first, 1, least(cut.strips, strips - first)}; };
     const Size across = divide_up(strips, cut.strips), pieces = divide_up(job.rows, cut.rows) * across;
     for (Span claimed; claimed = worker.claim(pieces, pieces), claimed.first < claimed.end;) {
         for (Size piece = claimed.first; piece < claimed.end; ++piece) {
             const Size row = piece / across * cut.rows, first = piece % across * cut.strips;
-            multiply_strips(job, rounded, {row, least(row + cut.rows, job.rows)}, adjacent(first),
-                            adjacent(first + cut.strips < strips ? first + cut.strips : 0), unpacked);
+            const Span rows = {row, least(row + cut.rows, job.rows)};
+            multiply_strips(job, rounded, rows, adjacent(first), adjacent(first + cut.strips < strips ? first + cut.strips : 0), unpacked);
+            done += (rows.end - rows.first) * adjacent(first).count;
         }
     }
+    worker.did(done * STRIP * depth, start);
 }

@@ -19,7 +19,7 @@ inline void norm_head(const NormJob& job, Size row, Size head) {
         if (width - at < LANES) x = fill_beyond(x, width - at, 0);
         squares = multiply_add(x, x, squares);
     }
-    const float factor = 1 / __builtin_sqrtf(sum_lanes(squares) / width + job.epsilon);
+    const float factor = 1 / sqrtf(sum_lanes(squares) / width + job.epsilon);
     for (Size at = 0; at < width; at += LANES) {
         const Size left = width - at;
         const Floats bias = job.bias ? load(job.bias + at, left) : splat(0);

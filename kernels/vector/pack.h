@@ -24,20 +24,23 @@ struct Nearest {
     }
 
     Size best_table(const std::uint8_t (&cells)[2 * GROUP * GROUP]) const {
-        using Shorts = std::uint16_t __attribute__((vector_size(sizeof(Floats)), may_alias));
         constexpr Size VECTORS = 8, AT_ONCE = VECTORS * 2 * LANES;
         Size best = 1 << 24;  // the error, and the table in the low byte
         for (Size first = 0; first < TABLES; first += AT_ONCE) {
-            Shorts sums[VECTORS] = {};
+            Bits sums[VECTORS] = {};  // two to a lane, since none carries
             for (const std::uint8_t cell : cells) {
 #pragma GCC unroll 8
-                for (Size v = 0; v < VECTORS; ++v) sums[v] += reinterpret_cast<const Shorts*>(errors[cell] + first)[v];
+                for (Size v = 0; v < VECTORS; ++v) {
+                    Bits own;
+                    memcpy(&own, errors[cell] + first + v * 2 * LANES, sizeof own);
+                    sums[v] += own;
+                }
             }
-            __m128i eights[AT_ONCE / 8];
-            __builtin_memcpy(eights, sums, sizeof sums);
-            for (Size part = 0; part < AT_ONCE / 8; ++part) {
-                const Size found = _mm_cvtsi128_si32(_mm_minpos_epu16(eights[part]));
-                best = least(best, (found & 0xffff) << 8 | (first + 8 * part + (found >> 16)));
+            std::uint16_t totals[AT_ONCE];
+            memcpy(totals, sums, sizeof sums);
+            for (Size part = 0; part < AT_ONCE; part += 8) {
+                const Size found = lowest_of_eight(totals + part);
+                best = least(best, (found & 0xffff) << 8 | (first + part + (found >> 16)));
             }
         }
         return best & 0xff;
@@ -51,7 +54,7 @@ inline void read_row(const PackJob& job, const Weights& packed, Size output, flo
         const auto* halves = static_cast<const std::uint16_t*>(job.weight) + output * inputs;
         for (Size at = 0; at < inputs; ++at) row[at] = __builtin_bit_cast(float, std::uint32_t(halves[at]) << 16);
     } else {
-        __builtin_memcpy(row, static_cast<const float*>(job.weight) + output * inputs, inputs * sizeof(float));
+        memcpy(row, static_cast<const float*>(job.weight) + output * inputs, inputs * sizeof(float));
     }
     for (Size index = 0; index < packed.outliers; ++index) {
         float& outlier = row[packed.outlier_inputs[index]];
@@ -62,12 +65,11 @@ inline void read_row(const PackJob& job, const Weights& packed, Size output, flo
 }
 
 inline void pack_bytes(const Weights& packed, Size output, float* row) {
-    std::uint8_t* column = strip_at(packed, output / STRIP) + output % STRIP * GROUP;
-    const auto keep = [column](Size at, __m256i steps) {
-        const __m256i bytes = steps ^ _mm256_set1_epi8(char(OFFSET));
-        for (Size own = 0; own < RUN; own += GROUP) {
-            __builtin_memcpy(column + (at + own) * STRIP, reinterpret_cast<const char*>(&bytes) + own, GROUP);
-        }
+    const auto keep = [column = column_of(packed, output)](Size at, Bytes steps) {
+        std::uint8_t bytes[RUN];
+        memcpy(bytes, &steps, RUN);
+        for (std::uint8_t& byte : bytes) byte ^= ORDER.sign;
+        for (Size own = 0; own < RUN; own += ORDER.inputs) memcpy(column + (at + own) * STRIP, bytes + own, ORDER.inputs);
     };
     const float step = round_row(row, packed.inputs, packed.depth, Operand::weights, row, keep);
     *scales_of(packed, output) = step / reach_of(packed.depth);
@@ -82,7 +84,7 @@ inline float to_spread(const Weights& packed, float* row) {
     for (Size at = 0; at < depth; at += LANES) {
         squares = multiply_add(load(row + at), load(row + at), squares), peaks = larger_bits(peaks, load(row + at));
     }
-    const float by_spread = __builtin_sqrtf(sum_lanes(squares) / depth) / LEVELS_SPREAD;
+    const float by_spread = sqrtf(sum_lanes(squares) / depth) / LEVELS_SPREAD;
     const float by_peak = largest_bits(peaks) / (5 * LEVELS_SPREAD);  // for the rare row that is far from normal
     const float step = by_peak > by_spread ? by_peak : by_spread;
     for (Size at = 0; at < depth; at += LANES) store(row + at, load(row + at) * factor_of(step));
@@ -99,12 +101,7 @@ inline void pack_nibbles(const Weights& packed, Size first, float* rows) {
     std::uint8_t* strip = strip_at(packed, first / STRIP);
     for (Size at = 0; at < depth; at += 2 * GROUP) {
         std::uint8_t cells[2 * GROUP * GROUP];
-        for (Size own = 0; own < GROUP; ++own) {
-            const __m256 place = _mm256_loadu_ps(rows + own * depth + at) * 2.0f + float(CELLS / 2);
-            const __m256i whole = _mm256_cvttps_epi32(place);
-            const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
-            _mm_storeu_si64(cells + own * 2 * GROUP, _mm_packus_epi16(shorts, shorts));
-        }
+        for (Size own = 0; own < GROUP; ++own) floor_eight(rows + own * depth + at, 2, CELLS / 2, cells + own * 2 * GROUP);
         const Size table = strip[packed.choices_at + at / 2 + first % STRIP / GROUP] = nearest.best_table(cells);
         for (Size own = 0; own < GROUP; ++own) {
             const float* row = rows + own * depth + at;
@@ -130,11 +127,11 @@ void pack(const Worker& worker, const PackJob& job, const Weights& packed) {
     const Size depth = packed.depth;
     float* rows = own_room(worker, GROUP * depth);
     for (auto [strip, end] = worker.share(divide_up(packed.outputs, STRIP)); strip < end; ++strip) {
-        __builtin_memset(strip_at(packed, strip), 0, packed.strip_bytes);
+        memset(strip_at(packed, strip), 0, packed.strip_bytes);
         for (Size first = strip * STRIP; first < (strip + 1) * STRIP; first += GROUP) {
             for (Size own = 0; own < GROUP; ++own) {
                 float* row = rows + own * depth;
-                first + own < packed.outputs ? read_row(job, packed, first + own, row) : void(__builtin_memset(row, 0, depth * sizeof(float)));
+                first + own < packed.outputs ? read_row(job, packed, first + own, row) : void(memset(row, 0, depth * sizeof(float)));
                 if (!packed.nibbles) pack_bytes(packed, first + own, row);
             }
             if (packed.nibbles) pack_nibbles(packed, first, rows);

@@ -11,8 +11,8 @@ struct Destination {
 };
 
 template <Size ROWS, bool WHOLE>
-__attribute__((noinline)) void product_tile(Grid left, Rows right, Size depth, Size columns,
-                                            const Destination& to) {
+NEVER_INLINE void product_tile(Grid given, Rows right, Size depth, Size columns, const Destination& to) {
+    const Grid left = given;  // an argument of this size lies in memory
     const auto read = [columns](const float* row, Size v) {
         return WHOLE ? load(row + v * LANES) : load(row + least(v * LANES, columns), columns - v * LANES);
     };
@@ -26,9 +26,9 @@ __attribute__((noinline)) void product_tile(Grid left, Rows right, Size depth, S
         for (Size v = 0; v < TILE_VECTORS; ++v) factors[v] = read(right.data + at * right.stride, v);
 #pragma GCC unroll 6
         for (Size row = 0; row < ROWS; ++row) {
-            const Floats x = splat(left.data[row * left.down + at * left.across]);
+            const float x = left.data[row * left.down + at * left.across];
 #pragma GCC unroll 4
-            for (Size v = 0; v < TILE_VECTORS; ++v) sums[row][v] = multiply_add(x, factors[v], sums[row][v]);
+            for (Size v = 0; v < TILE_VECTORS; ++v) add_times(sums[row][v], factors[v], x);
         }
     }
     const Destination own = to;
@@ -90,12 +90,7 @@ inline void to_panels(Grid from, Size depth, Size columns, float* panels) {
         for (Size line = 0; line < 4; ++line) lines[line] = from.data + least(column + line, columns - 1) * from.across;
         float* to = place(0, column);
         Size at = 0;
-        for (; at + 4 <= depth; at += 4) {
-            __m128 square[4];
-            for (Size line = 0; line < 4; ++line) square[line] = _mm_loadu_ps(lines[line] + at);
-            _MM_TRANSPOSE4_PS(square[0], square[1], square[2], square[3]);
-            for (Size line = 0; line < 4; ++line) _mm_storeu_ps(to + (at + line) * PANEL, square[line]);
-        }
+        for (; at + 4 <= depth; at += 4) transpose_four(lines, at, to + at * PANEL, PANEL);
         for (; at < depth; ++at) {
             for (Size line = 0; line < 4; ++line) to[at * PANEL + line] = lines[line][at];
         }
@@ -106,10 +101,10 @@ inline void to_panels(Grid from, Size depth, Size columns, float* panels) {
 inline void to_tiles(Grid from, Size rows, Size depth, float* tiles) {
     for (Size at = 0; at < depth; ++at) {
         const float* line = from.data + at * from.across;
-        for (Size ahead = 0; ahead < rows && at + 8 < depth; ahead += 16) __builtin_prefetch(line + 8 * from.across + ahead);
+        for (Size ahead = 0; ahead < rows && at + 8 < depth; ahead += 16) PREFETCH(line + 8 * from.across + ahead);
         Size row = 0;
         for (; row + TILE_ROWS <= rows; row += TILE_ROWS) {
-            __builtin_memcpy(tiles + row * depth + at * TILE_ROWS, line + row, TILE_ROWS * sizeof(float));
+            memcpy(tiles + row * depth + at * TILE_ROWS, line + row, TILE_ROWS * sizeof(float));
         }
         for (Size rest = row; rest < rows; ++rest) tiles[row * depth + at * TILE_ROWS + rest - row] = line[rest];
     }
@@ -143,11 +138,15 @@ void product(const Worker& worker, const ProductJob& job) {
     // Each band of rows copies the right matrix again, so there are only as many as share out evenly.
     Size bands = 1;
     while (blocks * bands % worker.count && blocks * bands < 8 * worker.count) ++bands;
+    if (worker.has_uneven_shares()) bands = divide_up(4 * worker.count, blocks);
     const Size band_rows = round_up(divide_up(job.rows, bands), TILE_ROWS);
     float* scratch = own_room(worker, DEPTH_BLOCK * (COLUMN_BLOCK + ROW_BLOCK));
     for (auto [piece, end] = worker.share(bands * blocks); piece < end; ++piece) {
         const Size row = piece / blocks * band_rows, column = piece % blocks * width;
         if (row >= job.rows) continue;
-        product_piece(job, row, least(row + band_rows, job.rows), column, least(width, job.columns - column), scratch);
+        const Size end_row = least(row + band_rows, job.rows), columns = least(width, job.columns - column);
+        const double start = worker.now();
+        product_piece(job, row, end_row, column, columns, scratch);
+        worker.did((end_row - row) * columns * job.depth, start);
     }
 }

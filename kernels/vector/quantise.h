@@ -14,7 +14,5 @@ inline float round_row(const float* row, Size count, Size depth, Operand operand
 }
 
 float quantise(const float* row, Size count, Size depth, Operand operand, float* rotated, std::int8_t* steps) {
-    return round_row(row, count, depth, operand, rotated, [steps](Size at, __m256i bytes) {
-        _mm256_storeu_si256(reinterpret_cast<__m256i*>(steps + at), bytes);
-    });
+    return round_row(row, count, depth, operand, rotated, [steps](Size at, Bytes bytes) { memcpy(steps + at, &bytes, RUN); });
 }

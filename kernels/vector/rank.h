@@ -9,7 +9,7 @@ void log_sum_exp(const Worker& worker, const float* logits, Size rows, Size widt
         Size at = 0;
         for (; at + LANES <= width; at += LANES) total += decay(load(own + at) - top);
         total += fill_beyond(decay(load(own + at, width - at) - top), width - at, 0);
-        output[row] = top + __builtin_logf(sum_lanes(total));
+        output[row] = top + logf(sum_lanes(total));
     }
 }
 
@@ -53,22 +53,6 @@ inline float precise_product(const float* input, const std::int16_t* weights, Si
     return total;
 }
 
-// With the weights as the matrix has them, and so a rotated input.
-inline float unrounded_product(const float* rotated, const Weights& weights, Size output) {
-    const std::uint8_t* column = strip_at(weights, output / STRIP) + output % STRIP * GROUP;
-    __m128 sums[4] = {};
-    for (Size start = 0; start < weights.depth; start += 4 * GROUP) {
-#pragma GCC unroll 4
-        for (Size part = 0; part < 4; ++part) {
-            const Size at = start + part * GROUP;
-            const __m128 steps = _mm_cvtepi32_ps(_mm_cvtepu8_epi32(_mm_loadu_si32(column + at * STRIP))) - float(OFFSET);
-            sums[part] = _mm_fmadd_ps(steps, _mm_loadu_ps(rotated + at), sums[part]);
-        }
-    }
-    const __m128 sum = sums[0] + sums[1] + sums[2] + sums[3];
-    return (sum[0] + sum[1] + sum[2] + sum[3]) * *scales_of(weights, output);
-}
-
 void rescore(const Worker& worker, const Weights& weights, const RescoreJob& job) {
     float* rotated = own_room(worker, weights.depth + 3 * job.count);
     auto* ids = reinterpret_cast<std::int64_t*>(rotated + weights.depth);
@@ -80,7 +64,7 @@ void rescore(const Worker& worker, const Weights& weights, const RescoreJob& job
         for (Size place = 0; place < job.count; ++place) {
             const Size id = ids[place];
             const float sum = job.table ? precise_product(input, job.table + id * weights.inputs, weights.inputs) * job.steps[id]
-                                        : unrounded_product(rotated, weights, id);
+                                        : column_product(rotated, column_of(weights, id), weights.depth) * *scales_of(weights, id);
             output[id] = sum + scales_of(weights, id)[STRIP];
         }
     }

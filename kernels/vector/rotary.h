@@ -7,7 +7,7 @@ void rotate_heads(const Worker& worker, const RotaryJob& job) {
     for (auto [row, end] = worker.share(job.rows); row < end; ++row) {
         for (Size at = 0; at < half; ++at) {
             const float angle = float(job.positions[row]) * job.speeds[at];
-            cosines[at] = __builtin_cosf(angle), sines[at] = __builtin_sinf(angle);
+            cosines[at] = cosf(angle), sines[at] = sinf(angle);
         }
         for (Size head = 0; head < job.heads; ++head) {
             const float* input = job.input.data + row * job.input.stride + head * job.head_width;

@@ -15,10 +15,12 @@ constexpr Signs SIGNS;
 
 inline const float* signs_at(Size start, Size block) { return SIGNS.values + start / block * 24 % BLOCK; }
 
+constexpr Size doublings(Size count) { return count > 1 ? 1 + doublings(count / 2) : 0; }
+
 // A Hadamard transform within each block of this size.
 template <Size SIZE>
 inline void rotate_blocks(const float* row, Size count, float* rotated) {
-    constexpr Size VECTORS = SIZE / LANES;
+    constexpr Size VECTORS = SIZE / LANES, STAGES = doublings(VECTORS);
     for (Size start = 0; start < count; start += SIZE) {
         const float* signs = signs_at(start, SIZE);
         if (count - start < SIZE) {
@@ -26,11 +28,11 @@ inline void rotate_blocks(const float* row, Size count, float* rotated) {
             row = rotated;
         }
         Floats block[VECTORS];
-#pragma GCC unroll 16
+#pragma GCC unroll 32
         for (Size v = 0; v < VECTORS; ++v) block[v] = butterflies(load(row + start + v * LANES) * load(signs + v * LANES));
-#pragma GCC unroll 4
-        for (int stage = 0; stage < __builtin_ctz(VECTORS); ++stage) {
-#pragma GCC unroll 16
+#pragma GCC unroll 5
+        for (int stage = 0; stage < STAGES; ++stage) {
+#pragma GCC unroll 32
             for (Size v = 0; v < VECTORS; ++v) {
                 const Size partner = v | Size(1) << stage;
                 if (partner == v) continue;
@@ -39,7 +41,7 @@ inline void rotate_blocks(const float* row, Size count, float* rotated) {
                 block[v] = sum;
             }
         }
-#pragma GCC unroll 16
+#pragma GCC unroll 32
         for (Size v = 0; v < VECTORS; ++v) store(rotated + start + v * LANES, block[v]);
     }
 }
@@ -55,11 +57,11 @@ inline void reflect(float* row, Size parts, Size length) {
     for (Size at = 0; at < length; at += VECTORS * LANES) {
         Floats sums[VECTORS] = {};
         for (Size part = at; part < parts * length; part += length) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
             for (Size v = 0; v < VECTORS; ++v) sums[v] += load(row + part + v * LANES);
         }
         for (Size part = at; part < parts * length; part += length) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
             for (Size v = 0; v < VECTORS; ++v) store(row + part + v * LANES, multiply_add(sums[v], share, load(row + part + v * LANES)));
         }
     }

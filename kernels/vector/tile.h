@@ -1,25 +1,14 @@
 // The layout of an integer product: a few rows of activations against a few strips of weights.
 #pragma once
 
-#include "../levels.h"
-
 constexpr Size PANEL = TILE_VECTORS * LANES;  // the columns of a tile
-constexpr Size TILE_STRIPS = PANEL / STRIP;
-constexpr Size RUN = 32;  // inputs that lie together for one row
+constexpr Size TILE_STRIPS = PANEL / STRIP, STRIP_VECTORS = STRIP / LANES;
+constexpr Size RUN = 32;  // inputs of one row that are rounded together
 constexpr int STEP_LIMIT = 127;
 
-struct Tile {
-    const std::int8_t* activations;  // (depth / RUN, TILE_ROWS, RUN)
-    const std::int32_t* starts;      // (depth / RUN, TILE_ROWS), which `note_run` fills
-    const std::uint8_t* strip;       // the first
-    Size strips, stride, depth;
-    // The next strips are fetched while these are in use: so many bytes of each for each run.
-    const std::uint8_t* ahead;
-    Size ahead_stride, ahead_bytes;
-};
-
-using TileSums = Integers[TILE_ROWS][STREAMS * STRIP / LANES];
-using Group = std::int32_t __attribute__((may_alias));
+constexpr Size SUMS_ROW = STREAMS * STRIP_VECTORS;
+using TileSums = Integers[TILE_ROWS][SUMS_ROW];
+using Group MAY_ALIAS = std::int32_t;
 
 // A place in a strip's weights, from which they are read as 8-bit numbers.
 template <bool NIBBLES>
@@ -33,21 +22,47 @@ struct Run {
     Integers weights(Size apart, Size input, Size output) const {
         const Run own = from(NIBBLES ? input & ~GROUP : input);
         Integers bytes;
-        __builtin_memcpy(&bytes, own.numbers + apart + output * GROUP, sizeof bytes);
-        if (!NIBBLES) return bytes;
-        const std::uint8_t* chosen = own.choices + apart + output / GROUP;
-        const auto table = [chosen](int part) { return reinterpret_cast<const __m128i*>(LEVELS[chosen[part]]); };
-        return look_up(table, (input & GROUP ? bytes >> 4 : bytes) & 0x0f0f0f0f);
+        memcpy(&bytes, own.numbers + apart + output * GROUP, sizeof bytes);
+        return NIBBLES ? look_up(own.choices + apart + output / GROUP, bytes, input & GROUP) : bytes;
     }
 };
 
-inline const Group& group_at(const std::int8_t* run, Size row, Size input) {
-    return *reinterpret_cast<const Group*>(run + row * RUN + input);
+struct Tile {
+    const std::int8_t* activations;  // depth * TILE_ROWS, and (depth / RUN, TILE_ROWS) starts, as `keep_run` left them
+    const std::int32_t* starts;
+    const std::uint8_t* strip;  // the first
+    Size strips, stride, depth;
+    // The next strips are fetched while these are in use: so many bytes of each for each run.
+    const std::uint8_t* ahead;
+    Size ahead_stride, ahead_bytes;
+
+    template <bool NIBBLES>
+    Run<NIBBLES> first_run() const { return {strip, strip + depth * STRIP / 2}; }
+};
+
+// Multiplies a tile with a kernel that takes any number of strips up to AT_ONCE. Its rows of sums lie SUMS_ROW apart.
+template <template <Size, Size, bool> class Kernel, Size ROWS, Size AT_ONCE, bool NIBBLES>
+void multiply_by(Tile tile, TileSums& result, Size first = 0) {
+    for (; first + AT_ONCE <= tile.strips; first += AT_ONCE) {
+        Kernel<ROWS, AT_ONCE, NIBBLES>::multiply(tile, &result[0][first * STRIP_VECTORS]);
+        tile.strip += AT_ONCE * tile.stride, tile.ahead += AT_ONCE * tile.ahead_stride;
+    }
+    if constexpr (AT_ONCE > 1) {
+        if (first < tile.strips) multiply_by<Kernel, ROWS, AT_ONCE - 1, NIBBLES>(tile, result, first);
+    }
 }
 
-inline void fetch(const std::uint8_t* line) { __builtin_prefetch(line, 0, 2); }
+// The step at which a row's largest number just fits a byte.
+inline float step_by_peak(const float* row, Size depth) {
+    Integers peaks = {};
+    for (Size at = 0; at < depth; at += LANES) peaks = larger_bits(peaks, load(row + at));
+    return largest_bits(peaks) / STEP_LIMIT;
+}
 
 inline std::uint8_t* strip_at(const Weights& weights, Size strip) { return weights.strips + strip * weights.strip_bytes; }
+
+// An output's first 8-bit weights. Those from a later input on lie `input * STRIP` further.
+inline std::uint8_t* column_of(const Weights& weights, Size output) { return strip_at(weights, output / STRIP) + output % STRIP * ORDER.inputs; }
 
 // An output's scale, with its bias STRIP floats on.
 inline float* scales_of(const Weights& weights, std::size_t output) {

@@ -2,8 +2,10 @@
 
 import copy
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from hypothesis import given
@@ -33,8 +35,34 @@ def quantise(plain, engine):
 @pytest.mark.skipif(not os.environ.get("CI"), reason="elsewhere the plain path may be all there is")
 def test_the_kernels_were_built_and_share_pytorchs_threads():
     assert kernels.instruction_set() is not None
-    mapped = {line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
-    assert len({path for path in mapped if Path(path).name.startswith("libgomp.so")}) == 1
+    layer = quantise(Linear(64, 64), kernels.engine(kernels.instruction_set(), 3))
+
+    def threads_left_behind():
+        """A new thread has no OpenMP team yet. PyTorch's stays, and one of our own would not."""
+        torch.set_num_threads(3)
+        before = {one.id for one in psutil.Process().threads()}
+        layer(torch.zeros(1, 64))
+        return len({one.id for one in psutil.Process().threads()} - before)
+
+    threads = torch.get_num_threads()
+    with ThreadPoolExecutor(1) as pool:
+        left = pool.submit(threads_left_behind).result()
+    torch.set_num_threads(threads)
+    assert left == 2
+
+
+@pytest.mark.skipif(not Path("/proc/cpuinfo").exists(), reason="Linux is the oracle")
+def test_the_instruction_sets_are_those_that_the_system_lists():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    needs = {
+        "avx512_vnni": {"avx512_vnni", "avx512bw"},
+        "avx512": {"avx512bw"},
+        "avx_vnni": {"avx_vnni"},
+        "avx2": {"avx2"},
+        "neon_i8mm": {"i8mm"},
+        "neon_dotprod": {"asimddp"},
+    }
+    assert kernels.available() in (None, [name for name in needs if needs[name] <= flags])
 
 
 @given(

@@ -1,7 +1,6 @@
 """The float32 kernels as operations that PyTorch can differentiate."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -9,24 +8,14 @@ from torch import Tensor
 from torch.autograd import Function
 
 from ..nn import Packed
-from . import kernels
 from .int8_primitives import address
 
 if TYPE_CHECKING:
     from .._kernels import Engine
 
 
-@cache
-def pytorch_is_wider() -> bool:
-    """With AVX-512 but no VNNI our kernels are AVX2's, and PyTorch multiplies faster."""
-    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return has_avx512 and kernels.available() == ["avx2"]
-
-
 def product(engine: "Engine", left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """left @ right + bias, where either matrix may be a transposed view."""
-    if pytorch_is_wider():
-        return left @ right if bias is None else torch.addmm(bias, left, right)
     left, right = (x if 1 in x.stride() else x.contiguous() for x in (left, right))
     (rows, depth), columns = left.shape, right.shape[1]
     if len(right) != depth:

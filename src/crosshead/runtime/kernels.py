@@ -1,10 +1,13 @@
 """Finds the compiled kernels, and the instruction set to run them with."""
 
+import ctypes
 import importlib
 import os
+import sys
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
-import torch  # noqa: F401  # first, so that the kernels join its OpenMP threads
+import torch
 
 from ..errors import CrossheadError
 
@@ -43,9 +46,24 @@ def why_missing() -> str:
     if os.environ.get(SETTING):
         return f"{SETTING} switches them off"
     if available() is None:
-        return "building them takes Linux on x86-64 and a C++ compiler at install time"
-    return "this processor lacks AVX2"
+        return "this install has none; they come in the wheels, or from source with a C++ compiler"
+    return "this processor has neither AVX2 nor Arm's dot-product instructions"
+
+
+@cache
+def borrow_threads() -> bool:
+    """Have the kernels run on PyTorch's threads. Where they cannot, they start their own."""
+    if not torch.backends.openmp.is_available():  # only OpenMP runs all of a team at the same time
+        return False
+    try:  # Windows alone does not look for a name in a library's dependencies
+        library = ctypes.CDLL("torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__)
+        parallel_for = library.torch_parallel_for
+    except (OSError, AttributeError):
+        return False
+    extension().borrow_threads(ctypes.cast(parallel_for, ctypes.c_void_p).value)
+    return True
 
 
 def engine(name: str, threads: int) -> "Engine":
+    borrow_threads()
     return extension().Engine(name, threads)
