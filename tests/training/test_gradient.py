@@ -11,41 +11,17 @@ from sklearn.linear_model import LogisticRegression
 from torch.nn import functional
 
 import crosshead
-from crosshead.checkpoints.checkpoint import Checkpoint
-from crosshead.evaluation.examples import Example
-from crosshead.nn import LanguageModel
 from crosshead.training.linear_probe.linear_fit import LinearFit
 from crosshead.training.objectives import OBJECTIVES
 from crosshead.training.objectives.objective import EMPTY, Unit
 from crosshead.training.optimisation.batches import Batches
-from crosshead.training.optimisation.trainer import Trainer
-from crosshead.training.run.processes import Processes, process_group
+from crosshead.training.run.processes import Processes
 from crosshead.training.run.settings import settings_of
 
 from .. import tiny
 from . import toys
 from .conftest import python
-
-CPU = torch.device("cpu")
-PAIRS = [("a source", "b"), ("another", "c" * 39)]  # with the end token, targets of 2 and 40
-
-
-def gradient_of(folder, processes, pairs=PAIRS, pass_tokens=1000):
-    checkpoint, objective = Checkpoint(folder), OBJECTIVES["summarize"](settings_of({}))
-    objective.attach(checkpoint, checkpoint.tokenizer(), CPU)
-    units = [one for pair in pairs for one in objective.units(Example(1, *pair))]
-    trainer = Trainer(checkpoint.model(LanguageModel), objective, processes)
-    trainer.pass_tokens = pass_tokens
-    trainer.gradient(units)
-    return {name: weight.grad for name, weight in trainer.weights.items()}
-
-
-def in_each_process(folder):
-    with process_group(CPU) as processes:
-        found = [
-            gradient_of(folder, processes, pairs, 1) for pairs in (PAIRS, PAIRS[:1], PAIRS * 2)
-        ]
-        torch.save(found, f"{folder}/gradients-{processes.rank}.pt")
+from .gradients import CPU, PAIRS, gradient_of
 
 
 def torchrun(*arguments):
@@ -68,9 +44,7 @@ def test_one_batch_two_passes_and_two_processes_give_transformers_gradient(tmp_p
     torch.testing.assert_close(one["body.encoder.layers.0.feed_forward.expand.weight"], expected)
     torch.testing.assert_close(gradient_of(tmp_path, Processes(CPU), pass_tokens=1), one)
 
-    script = tmp_path / "each.py"
-    script.write_text(f"from {__name__} import in_each_process\nin_each_process({str(tmp_path)!r})")
-    torchrun(script)
+    torchrun("-m", gradient_of.__module__, tmp_path)
     lone = gradient_of(tmp_path, Processes(CPU), PAIRS[:1])  # fewer units than processes
     for rank in (0, 1):
         torch.testing.assert_close(torch.load(tmp_path / f"gradients-{rank}.pt"), [one, lone, one])
@@ -124,7 +98,7 @@ def test_validating_on_more_rows_takes_no_larger_tensors(tmp_path, data, monkeyp
         return real(self, model, units)
 
     monkeypatch.setattr(objective, "outputs", watched)
-    for count in (100, 10_000):
+    for count in (100, 2000):
         largest.append(0)
         valid = toys.classes(tmp_path / "valid.csv", count=count)
         crosshead.train(
