@@ -5,16 +5,28 @@ from pathlib import Path
 
 LIBRARIES = ("crosshead", "torch", "transformers", "tokenizers", "ctranslate2", "onnxruntime")
 LIBRARIES += ("openvino", "nncf", "llama-cpp-python")
+FLAGS = {
+    "avx512_vnni": "avx512_vnni",
+    "avx512": "avx512bw",
+    "avx_vnni": "avx_vnni",
+    "avx2": "avx2",
+    "neon_i8mm": "i8mm",
+    "neon_dotprod": "asimddp",
+}
 
 
 def processor_name() -> str:
     return _field("/proc/cpuinfo", "model name") or "Unknown processor"
 
 
+def instruction_sets() -> list[str]:
+    """Return the processor's instruction sets for integer matrix products, best first."""
+    flags = (_field("/proc/cpuinfo", "flags") or _field("/proc/cpuinfo", "Features")).split()
+    return [name for name, flag in FLAGS.items() if flag in flags]
+
+
 def instruction_set() -> str | None:
-    """Return the best of the processor's instruction sets for integer matrix products."""
-    flags = _field("/proc/cpuinfo", "flags").split()
-    return next((name for name in ("avx512_vnni", "avx_vnni", "avx2") if name in flags), None)
+    return next(iter(instruction_sets()), None)
 
 
 def has_vnni() -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchmarks.engines import ENGINES, FLOAT32, FORCED_AVX2, INT8, REFERENCE
+from benchmarks.engines import ENGINES, FLOAT32, INT8, LESSER_SETS, REFERENCE
 from benchmarks.metrics import Metric
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -12,11 +12,11 @@ Results = dict[str, dict[str, Any]]  # by engine, the fields of a measure.Result
 def report(record: dict[str, Any]) -> str:
     versions = ", ".join(f"{name} {number}" for name, number in record["versions"].items())
     heading = (
-        f"{record['processor']}, {record['instruction_set'] or 'no AVX2'}, {record['threads']} "
+        f"{record['processor']}, {record['instruction_set'] or 'no kernels'}, {record['threads']} "
         f"threads, median of {record['rounds']}. {versions}.\n"
     )
     runs = [(WORKLOADS[name], results) for name, results in record["workloads"].items()]
-    parts = (against_peers, memory, in_float32, profile, settings)
+    parts = (against_peers, memory, in_float32, by_instruction_set, profile, settings)
     tables = ([row for run in runs if (row := part(*run))] for part in parts)
     return "\n".join([heading, *(table(rows) for rows in tables if rows)])
 
@@ -50,9 +50,18 @@ def against_peers(workload: Workload, results: Results) -> dict[str, str]:
         "Quality": scores(workload.quality, [one["quality"] for one in all_three]),
         "Peak MiB": " / ".join(f"{one['peak_memory'] / 2**20:,.0f}" for one in all_three),
     }
-    if FORCED_AVX2 in results:
-        row["Ours with AVX2"] = f"{results[FORCED_AVX2]['inputs_per_second']:.3g}"
     return row
+
+
+def by_instruction_set(workload: Workload, results: Results) -> dict[str, str]:
+    lesser = [engine for engine in LESSER_SETS if engine in results]
+    if not lesser or INT8 not in results:
+        return {}
+    speeds = {
+        results[one]["setting"]: f"{results[one]['inputs_per_second']:.3g}"
+        for one in (INT8, *lesser)
+    }
+    return {"Inputs/s": workload.title} | speeds
 
 
 def scores(metric: Metric | None, values: list[float | None]) -> str:

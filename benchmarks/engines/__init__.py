@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from benchmarks.machine import instruction_set
+from benchmarks.machine import instruction_sets
 from benchmarks.workloads import Workload
 
 
@@ -48,7 +48,8 @@ class Engine:
 
 
 REFERENCE = "transformers"
-FLOAT32, INT8, FORCED_AVX2 = "crosshead-float32", "crosshead-int8", "crosshead-avx2"
+FLOAT32, INT8 = "crosshead-float32", "crosshead-int8"
+LESSER_SETS = {f"crosshead-{name}": name for name in instruction_sets()[1:]}
 LLAMA_VARIANTS = tuple(
     attention + draft
     for draft in ("", ", lookup 3", ", lookup 7")
@@ -70,14 +71,16 @@ ENGINES = {
     ),
     FLOAT32: Engine("Crosshead float32", "crosshead", "float32", batches_itself=True),
     INT8: Engine("Crosshead int8", "crosshead", "int8", batches_itself=True, floor="torch"),
-    FORCED_AVX2: Engine("Crosshead AVX2", "crosshead", "int8", batches_itself=True, kernels="avx2"),
+} | {
+    engine: Engine(f"Crosshead {name}", "crosshead", "int8", batches_itself=True, kernels=name)
+    for engine, name in LESSER_SETS.items()
 }
 
 
 def engines_for(workload: Workload) -> list[str]:
     engines = [REFERENCE, *workload.peers, INT8]
     engines += [FLOAT32] if workload.times_float32 else []
-    return engines + ([FORCED_AVX2] if instruction_set() == "avx512_vnni" else [])
+    return engines + list(LESSER_SETS)
 
 
 def in_sorted_batches(
