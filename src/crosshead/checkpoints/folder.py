@@ -2,10 +2,10 @@
 
 import os
 import re
+import secrets
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ..errors import CrossheadError
@@ -38,17 +38,31 @@ def replacing(folder: Path, overwrite: bool) -> Iterator[Path]:
         raise CrossheadError(
             f"{folder} already holds a model. Choose another folder, or pass overwrite=True."
         )
-    draft = Path(tempfile.mkdtemp(prefix=".saving-", dir=folder))
+    # Not by mkdtemp: on Windows its files would stay private to their owner after they had moved.
+    draft = folder / f".saving-{secrets.token_hex(4)}"
+    draft.mkdir()
+    # config.json leaves first and arrives last: stopped in between, the folder is no model at all,
+    # rather than a mixture of two, and the draft still has whatever did not arrive.
     try:
         yield draft
+        leaving = {*old, *(name for name in os.listdir(draft) if (folder / name).is_file())}
+        aside = draft.with_suffix(".old")
+        move_all(sorted(leaving, key=lambda name: (name not in CONFIG_FILES, name)), folder, aside)
     except BaseException:
         shutil.rmtree(draft)
         raise
-    # config.json leaves first and arrives last: stopped in between, the folder is no model at all,
-    # rather than a mixture of two, and the draft still has whatever did not arrive.
-    for name in sorted(old, key=lambda name: name not in CONFIG_FILES):
-        is_folder = (folder / name).is_dir() and not (folder / name).is_symlink()
-        (shutil.rmtree if is_folder else os.unlink)(folder / name)
     for name in sorted(os.listdir(draft), key=lambda name: name in CONFIG_FILES):
         (draft / name).replace(folder / name)
     draft.rmdir()
+    shutil.rmtree(aside, ignore_errors=True)
+
+
+def move_all(names: Sequence[str], folder: Path, aside: Path) -> None:
+    """Move all of them, or none: Windows refuses to move a file that a program has open."""
+    with ExitStack() as undo:
+        aside.mkdir()
+        undo.callback(aside.rmdir)
+        for name in filter(lambda name: os.path.lexists(folder / name), names):
+            (folder / name).rename(aside / name)
+            undo.callback((aside / name).rename, folder / name)
+        undo.pop_all()

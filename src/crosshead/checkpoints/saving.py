@@ -133,7 +133,8 @@ def write(contents: Contents, folder: str | os.PathLike[str], overwrite: bool = 
             contents.write_into(draft)
     except (OSError, SafetensorError) as error:
         raise CrossheadError(
-            f"{folder} cannot be written ({error}). Choose another place."
+            f"{folder} cannot be written ({error}). Choose another place, or close any program "
+            "that has its files open."
         ) from error
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import crosshead
 
-from ..data.draft import Draft
+from ..data.draft import Draft, OutputInUseError
 from ..data.output import CELL_FORMATS, RECORD_FORMATS, output_format, writing
 from ..data.parts import PartsTable
 from ..declarations.declaration import Declaration
@@ -70,6 +70,10 @@ def predict(
         if run.journal:
             run.journal.finish()
     except BrokenPipeError:
+        raise
+    except OutputInUseError:
+        if run.journal:
+            run.journal.finish()
         raise
     except OSError as error:
         problem = f"{error.strerror or error}, while writing {output or 'the output'}."

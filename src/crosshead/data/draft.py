@@ -11,6 +11,10 @@ from filelock import FileLock, Timeout
 from ..errors import CrossheadError
 
 
+class OutputInUseError(CrossheadError):
+    """The output is whole, but had to be kept under another name."""
+
+
 class Draft:
     """A temporary output file. Creating it checks, before any work, that the output is writable.
 
@@ -63,13 +67,21 @@ class Draft:
             for path in filter(Path.is_file, [self.path, *self.path.rglob("*")]):
                 with path.open("rb+") as file:  # or a power cut could leave it empty in its place
                     os.fsync(file.fileno())
-            self.path.replace(self.target)
+            try:
+                if self.is_folder and self.target.is_dir():  # Windows replaces no folder
+                    self.target.rmdir()
+                self.path.replace(self.target)
+            except PermissionError as error:  # on Windows, someone has opened it meanwhile
+                raise OutputInUseError(
+                    f"{self.output} cannot be replaced ({error.strerror}), so the whole output is "
+                    f"in {self.set_aside('new')}. Close any program that has it open, and rename."
+                ) from error
 
-    def set_aside(self) -> Path:
+    def set_aside(self, word: str = "partial") -> Path:
         """Keep what a run that stopped had written, under a name that nothing else has."""
         if self.direct:
             return self.path
-        marks = (f".partial{number if number > 1 else ''}" for number in count(1))
+        marks = (f".{word}{number if number > 1 else ''}" for number in count(1))
         names = (self.target.with_stem(self.target.stem + mark) for mark in marks)
         return self.path.rename(next(name for name in names if not os.path.lexists(name)))
 

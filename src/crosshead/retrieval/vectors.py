@@ -29,14 +29,16 @@ def passage_vectors(
     new = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
     if new:
         logger.info(f"Reading {len(new):,} new of {len(texts):,} passages.")
+    if is_stale := bool(new) or len(vectors) > len(set(keys)):
+        # Copies let go of the file, which Windows cannot replace while it is mapped.
+        vectors = {key: vectors[key].copy() for key in keys if key in vectors}
     try:
         results = embedder.iterate(list(new.values()), prompt=prompt)
         for key, result in zip(new, results, strict=True):
             vectors[key] = numpy.array(result.vector, numpy.float32)
     finally:  # so that a search that was stopped goes on from there
-        kept = {key: vectors[key] for key in keys if key in vectors}
-        if path and kept and (new or len(kept) < len(vectors)):
-            write_vectors(path, kept)
+        if path and vectors and is_stale:
+            write_vectors(path, vectors)
     return numpy.stack([vectors[key] for key in keys])
 
 

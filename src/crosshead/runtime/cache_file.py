@@ -8,6 +8,7 @@ import mmap
 import os
 import secrets
 import struct
+import sys
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -29,7 +30,10 @@ def checksum(block: Block) -> int:
 
 
 def write_blocks(path: Path, blocks: Mapping[str, Block]) -> None:
-    """The file appears whole or not at all, and whoever has mapped an older one keeps that."""
+    """The file appears whole or not at all, and whoever has mapped an older one keeps that.
+
+    On Windows, such a mapping makes this raise.
+    """
     draft = path.with_suffix(f".{secrets.token_hex(4)}{UNFINISHED}")
     index = {}
     try:
@@ -58,8 +62,9 @@ def map_blocks(path: Path) -> dict[str, Block] | None:
     listed = mapped[-FOOTER.size - length : -FOOTER.size] if 0 < length < len(mapped) else b""
     if not listed or zlib.crc32(listed) != expected:
         return None
-    with suppress(OSError, AttributeError):  # only a wish
-        mapped.madvise(mmap.MADV_HUGEPAGE)
+    if sys.platform == "linux":
+        with suppress(OSError, AttributeError):  # only a wish
+            mapped.madvise(mmap.MADV_HUGEPAGE)
     content, blocks = numpy.frombuffer(mapped, numpy.uint8), {}
     for name, (start, size, total) in json.loads(listed).items():
         end = start + size + -size % ALIGNMENT

@@ -42,5 +42,6 @@ def make_room(folder: Path, size: int) -> bool:
         total += status.st_size
         is_abandoned = time.time() - status.st_mtime > ABANDONED_SECONDS
         if is_abandoned if path.suffix == UNFINISHED else total > MAX_BYTES:
-            path.unlink(missing_ok=True)
+            with suppress(PermissionError):  # Windows keeps a file that is in use
+                path.unlink(missing_ok=True)
     return shutil.disk_usage(folder).free >= size + SPARE_BYTES

@@ -59,10 +59,11 @@ class RunFolder:
                 self.out,
             )
         held = set(os.listdir(self.out)) - {RUN_FOLDER} if self.out.exists() else set()
-        if held & PUBLISHED and not held.intersection((*WEIGHT_FILES, *ADAPTER_WEIGHTS)):
+        at_risk = self._published()
+        if at_risk and not held.intersection((*WEIGHT_FILES, *ADAPTER_WEIGHTS)):
             raise OptionError(
                 "{} holds no model, and training would replace its {}. Choose another {out}.",
-                *(self.out, some_of(sorted(held & PUBLISHED))),
+                *(self.out, some_of(at_risk)),
             )
         if held and not overwrite:
             raise OptionError(
@@ -72,9 +73,16 @@ class RunFolder:
 
     def protect(self, inputs: Iterable[str | os.PathLike[str]]) -> None:
         for path in (Path(one).resolve() for one in inputs):
-            replaced = path.parent == self.out.resolve() and path.name in PUBLISHED
+            names = (name for name in self._published() if name.lower() == path.name.lower())
+            replaced = path.exists() and any(
+                os.path.samestat(path.stat(), (self.out / name).lstat()) for name in names
+            )
             if replaced or path.is_relative_to(self.path.resolve()):
                 raise OptionError("Training would replace {}. Choose another {out}.", path)
+
+    def _published(self) -> list[str]:
+        """The names that are taken. On Windows and macOS, readme.md takes README.md."""
+        return sorted(name for name in PUBLISHED if os.path.lexists(self.out / name))
 
     @property
     def is_finished(self) -> bool:
@@ -153,7 +161,9 @@ class RunFolder:
             yield
         except (OSError, SafetensorError) as error:
             cure = Message("Choose another place.")
-            if self.has_state:
+            if isinstance(error, PermissionError) and self._description.exists():
+                cure = Message("Close any program that has its files open, and use {resume:True}.")
+            elif self.has_state:
                 cure = Message("The last checkpoint is kept: make room, and use {resume:True}.")
             reason = getattr(error, "strerror", None) or error
             raise OptionError("{} cannot be written ({}). {}", self.out, reason, cure) from error
