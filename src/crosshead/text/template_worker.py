@@ -1,13 +1,14 @@
 """Renders chat templates in a process of its own: one line of JSON in, and one out.
 
 A template comes from a checkpoint. Jinja's sandbox keeps it from Python, but not from looping for
-ever or filling the memory. This process has a limit on its memory, and is killed if it is slow.
+ever or filling the memory. So this process is killed if it grows too large, or is slow.
 It runs as a script, so it imports nothing from Crosshead.
 """
 
+import faulthandler
 import json
+import os
 import re
-import signal
 import sys
 from contextlib import suppress
 from datetime import datetime
@@ -16,8 +17,6 @@ from typing import Any, NoReturn
 
 from jinja2 import Template
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-
-MAX_BYTES = 2**30
 
 
 class RefusedError(Exception):
@@ -61,13 +60,16 @@ def reply(source: str, variables: dict[str, Any], longest: int) -> dict[str, str
 
 
 if __name__ == "__main__":
-    with suppress(ImportError, OSError, ValueError):  # not every system has such a limit
+    seconds, max_bytes = float(sys.argv[1]), int(sys.argv[2])
+    if sys.platform == "linux":  # elsewhere, only the parent's watch limits the memory
         import resource
 
-        resource.setrlimit(resource.RLIMIT_AS, (MAX_BYTES, MAX_BYTES))
-    alarm = getattr(signal, "alarm", int)  # Windows has none
-    print("ready", flush=True)
-    for line in sys.stdin:
-        alarm(int(sys.argv[1]))  # ends a runaway template even if the parent has been killed
+        with suppress(OSError, ValueError):  # a lower limit is in force
+            resource.setrlimit(resource.RLIMIT_AS, (max_bytes, max_bytes))
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    print(os.getpid(), flush=True)
+    for line in sys.stdin.buffer:
+        # Ends a runaway template even if the parent has been killed, or the GIL is never let go.
+        faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
         print(json.dumps(reply(*json.loads(line))), flush=True)
-        alarm(0)
+        faulthandler.cancel_dump_traceback_later()
