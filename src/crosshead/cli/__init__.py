@@ -1,7 +1,6 @@
 """The `crosshead` command. Only a command that runs imports PyTorch, so `--help` is quick."""
 
 import gc
-import io
 import logging
 import signal
 import sys
@@ -9,7 +8,9 @@ import sys
 from tqdm import tqdm
 
 from ..errors import CrossheadError, Message, logger
+from ..signals import TERMINATE
 from .commands import application
+from .console import prepare_streams
 from .flags import spell
 
 MAX_WARNINGS = 20
@@ -38,17 +39,15 @@ def main() -> None:
     """Run the command that `sys.argv` gives, and exit."""
     # Importing PyTorch makes so many objects that looking for cycles would take a tenth of it.
     gc.set_threshold(100_000)
-    # Whatever the locale or pipe claims, any text can be written as UTF-8.
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    prepare_streams()
     notices = Notices()
     logger.addHandler(notices)
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    signal.signal(TERMINATE, signal.default_int_handler)  # clean up as for Ctrl-C
     try:
-        application()(prog_name="crosshead")
+        # On Windows, Click would turn a text such as "*" or "$PATH" into names and values.
+        application()(prog_name="crosshead", windows_expand_args=False)
     except CrossheadError as error:
         sys.exit(f"crosshead: {error.message.spelled(spell)}")
     finally:

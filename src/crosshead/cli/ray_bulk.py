@@ -21,6 +21,7 @@ from ..errors import CrossheadError, OptionError
 from ..progress import progress_bar
 from ..ray import connect
 from ..ray.actors import ActorModel
+from ..signals import TERMINATE
 from ..tasks.group_runner import GroupRunner, Outcome
 from ..tasks.inputs import GROUP_CHARACTERS
 from .bulk import Bulk, steady_budget
@@ -35,12 +36,12 @@ QUEUED_BYTES, FEWEST_CPUS = 4 * 2**20, 8  # for each CPU, of which a cluster may
 @contextmanager
 def quietly_connected(address: str) -> Iterator[None]:
     """Connect, without Ray's notices, and keep our own way to stop."""
-    stop = signal.getsignal(signal.SIGTERM)
+    stop = signal.getsignal(TERMINATE)
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # or it prints advice to programmers
     with ExitStack() as stack:
         with standard_error_hidden():
             stack.enter_context(connect(address))
-        signal.signal(signal.SIGTERM, stop)
+        signal.signal(TERMINATE, stop)
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         yield
 

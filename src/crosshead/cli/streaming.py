@@ -23,7 +23,8 @@ def converse(chat: Any) -> None:
         import readline  # noqa: F401
 
     conversation = chat.conversation()
-    logger.info("Ctrl-C stops a reply, /new begins afresh, and Ctrl-D or /exit leaves.")
+    end = "Ctrl-Z" if sys.platform == "win32" else "Ctrl-D"
+    logger.info("Ctrl-C stops a reply, /new begins afresh, and %s or /exit leaves.", end)
     while True:
         try:
             line = input("> " if sys.stdout.isatty() else "").strip()

@@ -5,10 +5,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ...signals import TERMINATE
+
 
 @contextmanager
 def deferred_interrupts() -> Iterator[threading.Event]:
-    """Yields an event that Ctrl-C or SIGTERM sets. A second Ctrl-C is obeyed at once."""
+    """Yields an event that Ctrl-C or `TERMINATE` sets. A second Ctrl-C is obeyed at once."""
     asked = threading.Event()
 
     def note(number: int, frame: object) -> None:
@@ -17,7 +19,7 @@ def deferred_interrupts() -> Iterator[threading.Event]:
         asked.set()
 
     on_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main else ()
+    numbers = (signal.SIGINT, TERMINATE) if on_main else ()
     before = {number: signal.signal(number, note) for number in numbers}
     try:
         yield asked
