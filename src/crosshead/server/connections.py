@@ -4,7 +4,7 @@ uvicorn alone has no limit on the time or the size of headers, and waits for eve
 """
 
 import asyncio
-from contextlib import suppress
+import sys
 from functools import cache
 from typing import Any, ClassVar
 
@@ -14,18 +14,20 @@ from .limits import HEAD_BYTES, HEAD_SECONDS, SLOW_SECONDS
 
 MOST_CONNECTIONS = 8192
 BACKLOG = 2048  # connections that the system holds, all of which may be accepted at once
+MACOS_OPEN_FILES = 10_240  # its OPEN_MAX. It may refuse more, though it reports no hard limit.
 
 
 @cache
 def most_connections() -> int:
     """Raise the limit on open files, which is often 1,024, and return how many may be sockets."""
     wanted = allowed = MOST_CONNECTIONS + 2 * BACKLOG
-    with suppress(ImportError):  # Windows has no such limit
+    if sys.platform != "win32":  # which has no such limit
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = MACOS_OPEN_FILES if sys.platform == "darwin" else wanted
         if 0 <= soft < wanted:
-            allowed = min(hard, wanted) if hard >= 0 else wanted
+            allowed = max(soft, min(hard, most) if hard >= 0 else most)
             resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
     return allowed * MOST_CONNECTIONS // wanted
 

@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -77,7 +77,7 @@ def parse_aliases(given: Sequence[str]) -> dict[str, str]:
     models: dict[str, str] = {}
     for one in given:
         alias, equals, name = one.partition("=")
-        if not equals or "/" in alias:  # a folder may have that sign in its name
+        if not equals or os.path.dirname(alias):  # a folder may have that sign in its name
             name = one
             alias = re.sub(r"[^\w.-]+", "-", PurePath(one.partition("@")[0]).name, flags=re.ASCII)
         if not ALIAS.fullmatch(alias) or alias in models:
@@ -102,6 +102,8 @@ def load_all(names: Mapping[str, str], runtime: Runtime) -> list[ServedModel]:
             loaded.set_exception(error)
 
     threading.Thread(target=load, daemon=True).start()  # so that Ctrl-C need not wait for it
+    while not wait([loaded], timeout=0.2).done:  # on Windows, Ctrl-C is seen only between waits
+        pass
     return loaded.result()
 
 

@@ -12,6 +12,7 @@ from ..errors import CrossheadError, logger
 from ..runtime.settings import Runtime
 from .app import application
 from .connections import BACKLOG, Connection, most_connections
+from .event_loop import serve
 from .limits import BODY_SECONDS
 from .models import load_all, parse_aliases
 from .settings import Settings
@@ -49,7 +50,7 @@ def run(models: Sequence[str], runtime: Runtime, host: str, port: int, settings:
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
         with suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has finished
-            uvicorn.Server(config).run([listener])
+            serve(uvicorn.Server(config), listener)
 
 
 def bind(host: str, port: int) -> socket.socket:
