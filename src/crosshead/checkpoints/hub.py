@@ -45,7 +45,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
         return path
     if os.path.exists(path):
         raise CrossheadError(f"{path} is a file. Give the folder that holds config.json.")
-    if not isinstance(model, str) or model.startswith((".", "/", "~")):
+    if not isinstance(model, str) or model.startswith((".", "~")) or path.anchor:
         raise CrossheadError(f"There is no folder {path}. Check the path.")
 
     name, _, revision = model.partition("@")
@@ -65,7 +65,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
     if wanted != folder.name:
         with suppress(OSError):
             pin_file(name, revision).parent.mkdir(parents=True, exist_ok=True)
-            pin_file(name, revision).write_text(folder.name)
+            pin_file(name, revision).write_text(folder.name, encoding="utf-8")
     return folder
 
 
@@ -77,7 +77,7 @@ def pin_file(name: str, revision: str) -> Path:
 
 def pinned(name: str, revision: str) -> str | None:
     with suppress(OSError, ValueError):
-        if COMMIT.fullmatch(commit := pin_file(name, revision).read_text()):
+        if COMMIT.fullmatch(commit := pin_file(name, revision).read_text(encoding="utf-8")):
             return commit
     return None
 

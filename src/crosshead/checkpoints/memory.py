@@ -22,7 +22,7 @@ def free_bytes(device: torch.device, root: Path = Path("/")) -> int:
     free, used = [psutil.virtual_memory().available], process.memory_info()
     for name in CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # absent, or "max"
-            free.append(int((root / name).read_text()) - used.rss)
+            free.append(int((root / name).read_bytes()) - used.rss)
     if hasattr(psutil, "RLIMIT_AS") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         free.append(limit - used.vms)
     return max(min(free), 0)

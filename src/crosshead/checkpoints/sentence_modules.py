@@ -1,7 +1,7 @@
 """What a sentence-transformers checkpoint does after its Transformer."""
 
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 import torch
@@ -68,7 +68,8 @@ def listed_modules(folder: Path) -> list[tuple[str, str]]:
         return []
     modules = read_json_value(folder / "modules.json")
     listed = [(module["type"].rpartition(".")[2], module["path"]) for module in modules]
-    if any(path != PurePosixPath(path).name or path == ".." for _, path in listed):
+    # Windows' paths have both kinds of slash, and drives too.
+    if any(path != PureWindowsPath(path).name or path == ".." for _, path in listed):
         raise CrossheadError("modules.json must list its own subfolders. Download the model again.")
     return listed
 

@@ -10,6 +10,7 @@ import base64
 import hashlib
 import json
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -28,6 +29,8 @@ FORMAT_VERSION = 1
 COMMIT_SECONDS = 1  # at least, between two waits for the disk
 UNIMPORTANT = ("input", "output", "resume", "on_error", "ray")  # of a command's flags for files
 CHANGES = {"input": "another input", "model": "another model", "options": "other options"}
+# What Finder and Office write beside the files that someone only looks at.
+CLUTTER = () if sys.platform == "linux" else (".DS_Store", "~$")
 
 
 class Journal:
@@ -165,9 +168,10 @@ def weights_of(checkpoint: Any) -> Iterator[str]:
 
 def digest(path: Path, within: Callable[[Path], Any] = lambda folder: folder.rglob("*")) -> str:
     whole = hashlib.sha256()
-    for one in sorted(filter(Path.is_file, within(path))) if path.is_dir() else [path]:
+    found = (one for one in within(path) if one.is_file() and not one.name.startswith(CLUTTER))
+    for one in sorted(found, key=lambda one: one.parts) if path.is_dir() else [path]:
         with one.open("rb") as file:
-            whole.update(os.fsencode(one.relative_to(path)))
+            whole.update(os.fsencode(one.relative_to(path).as_posix()))
             whole.update(hashlib.file_digest(file, "sha256").digest())
     return whole.hexdigest()
 

@@ -65,7 +65,7 @@ def refuse_compressed(path: Path) -> None:
 
 def in_counting_order(path: Path) -> str:
     """So that part.2 comes before part.10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), path.as_posix())
 
 
 def partition_of(part: Path) -> dict[str, str | None]:

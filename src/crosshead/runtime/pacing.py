@@ -6,6 +6,7 @@ spin until it gets one, and fewer threads would be quicker. Linux tells how long
 
 import math
 import os
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -29,12 +30,14 @@ class Reading(NamedTuple):
 def read_system() -> Reading:
     """Where the system does not count waiting, none is reported."""
     waited = idle = 0.0
-    with suppress(OSError, AttributeError, IndexError):
-        for thread in os.listdir("/proc/self/task"):
-            with suppress(FileNotFoundError):  # it has just ended
-                waited += int(Path(f"/proc/self/task/{thread}/schedstat").read_bytes().split()[1])
-        cores = psutil.cpu_times(percpu=True)
-        idle = sum(cores[core].idle for core in os.sched_getaffinity(0))
+    if sys.platform == "linux":
+        with suppress(OSError, AttributeError, IndexError):
+            for thread in os.listdir("/proc/self/task"):
+                with suppress(FileNotFoundError):  # it has just ended
+                    counts = Path(f"/proc/self/task/{thread}/schedstat").read_bytes()
+                    waited += int(counts.split()[1])
+            cores = psutil.cpu_times(percpu=True)
+            idle = sum(cores[core].idle for core in os.sched_getaffinity(0))
     return Reading(time.monotonic(), waited / 1e9, idle)
 
 

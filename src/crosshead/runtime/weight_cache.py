@@ -2,7 +2,6 @@
 
 import ctypes
 import hashlib
-import os
 import re
 from contextlib import suppress
 from functools import cache
@@ -49,7 +48,7 @@ class WeightCache:
         """`identity` differs whenever the weights may."""
         key = f"{identity} {bits} {kernels.instruction_set()} {code_version()}"
         digest = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:24]
-        label = re.sub(r"[^\w-]+", "_", os.path.basename(name.rstrip("/")), flags=re.ASCII)[:80]
+        label = re.sub(r"[^\w-]+", "_", Path(name).name or name, flags=re.ASCII)[:80]
         self._engine, folder = engine, cache_folder()
         self._path = folder and folder / f"{label}.int{bits}-{digest}{SUFFIX}"
         self._blocks = map_blocks(self._path) if self._path else None

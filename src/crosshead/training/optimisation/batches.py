@@ -19,7 +19,8 @@ class Batches:
 
     def __init__(self, objective: Objective, units: Sequence[Unit], count: int, seed: int) -> None:
         self.objective, self.units, self.count, self.seed = objective, units, count, seed
-        self._sizes = numpy.array([one.size for one in units])
+        # NumPy 1 would choose 32 bits on Windows, which tokens times batches overflows.
+        self._sizes = numpy.array([one.size for one in units], numpy.int64)
         self._pass = -1
 
     def __getitem__(self, step: int) -> list[Unit]:
@@ -33,7 +34,8 @@ class Batches:
     def _shuffle(self, number: int) -> None:
         self._pass = number
         self._order = self.objective.order(self.units, generator(self.seed, ORDER, number), True)
-        totals, places = self._sizes[self._order].cumsum(), numpy.arange(self.count + 1)
+        totals = self._sizes[self._order].cumsum()
+        places = numpy.arange(self.count + 1, dtype=numpy.int64)
         cuts = totals.searchsorted(totals[-1] * places // self.count, side="right")
         # However long some units are, every batch gets at least one.
         spare = numpy.maximum.accumulate(cuts - places).clip(max=len(self.units) - self.count)

@@ -12,6 +12,7 @@ from ...declarations.training import Settings
 from ...errors import Message, OptionError, logger
 from ...progress import step_bar
 from ..objectives.objective import Unit
+from ..run.clock import seconds_since
 from ..run.interruptions import deferred_interrupts
 from ..run.run_folder import RunFolder
 from .batches import DROPOUT, Batches, generator
@@ -149,10 +150,10 @@ class Loop:
             state.recipe = state.recipe.shortened(state.step, state.step + max(int(possible), 1))
 
     def _seconds_a_step(self) -> float:
-        return (time.monotonic() - self._loop_began) / (self.state.step - self._first_step)
+        return seconds_since(self._loop_began) / (self.state.step - self._first_step)
 
     def _speed(self) -> float:
-        return (self.state.tokens - self._first_tokens) / (time.monotonic() - self._loop_began)
+        return (self.state.tokens - self._first_tokens) / seconds_since(self._loop_began)
 
     def _save(self) -> None:
         if not all(weight.isfinite().all() for weight in self.trainer.weights.values()):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from ..objectives.objective import Unit
+from ..run.clock import TICK_SECONDS, seconds_since
 from .batches import Batches
 from .recipe import BACKWARD_COST, Planner, Recipe
 from .trainer import Trainer, Validation
@@ -32,7 +33,7 @@ def plan(
 
     left = agreed(deadline - began)
     validation, read = trainer.validate(valid, began + VALIDATION_SHARE * left)
-    subset, validation_time = valid[:read], agreed(time.monotonic() - began)
+    subset, validation_time = valid[:read], agreed(seconds_since(began))
     pace = sum(one.size for one in subset) / validation_time / BACKWARD_COST
     tokens = planner.batch_tokens(pace * left)
     most = planner.wanted_steps(tokens)
@@ -46,7 +47,7 @@ def plan(
         trainer.update(0.0)
         times.append(agreed(time.monotonic() - began))
     warm = times[max(len(times) // 4, 1) :]  # the first ones wait for fresh memory
-    step = sum(warm) / len(warm)
+    step = max(sum(warm), TICK_SECONDS) / len(warm)
 
     left = MARGIN * agreed(deadline - time.monotonic())
     guess = planner.recipe(max(int(left / step), 1), tokens, subset)

@@ -18,6 +18,7 @@ from ...runtime.settings import Runtime
 from ...tasks.loading import load
 from ...text.json_file import json_bytes, read_json
 from ..data.corpus import Split
+from ..run.clock import seconds_since
 from ..run.run_folder import CARD, CURVE, RECORD
 from .card import model_card
 from .curve import learning_curve
@@ -49,7 +50,7 @@ def predicted_scores(
         if deadline < math.inf and TASKS[task].writes_text:
             began, trial = time.monotonic(), examples[:TRIAL_EXAMPLES]
             loaded([example.input for example in trial])
-            each = (time.monotonic() - began) / len(trial)
+            each = seconds_since(began) / len(trial)
             examples = examples[: max(int((deadline - time.monotonic()) / each), len(trial))]
         run = measures.EvaluationRun(loaded, valid.table, examples, wanted_precision)
         scores = getattr(measures, task)(run)
