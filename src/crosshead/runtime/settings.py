@@ -11,7 +11,7 @@ from torch import nn
 from ..checkpoints.filling import Convert
 from ..declarations.shared import RuntimeOptions
 from ..decoding import Ranker
-from ..errors import CrossheadError, logger
+from ..errors import CrossheadError, Message, OptionError, logger
 from ..nn import Config
 from ..nn.primitives import Projection
 from ..options import take_options
@@ -42,6 +42,8 @@ class Runtime:
         precision = take_options(RuntimeOptions, given)["precision"]
         self.threads = threads or default_threads()
         self.device = usable_device("cpu" if precision in BITS and device in AUTO else device)
+        if self.device.type == "mps":
+            logger.warning(Message("Apple's GPU is untested. If it fails, use {device:'cpu'}."))
         self.engine = None
         self._lock = threading.RLock()
 
@@ -142,6 +144,10 @@ def usable_device(name: str | torch.device | None) -> torch.device:
         device = torch.device(name or "")
         torch.ones(1, device=device).item()
     except Exception as error:  # each backend has its own way to say that it is absent
+        if str(name).partition(":")[0] == "mps":
+            raise OptionError(
+                "The device mps, Apple's GPU, cannot be used here. Use {device:'cpu'}."
+            ) from error
         reason = str(error).partition("\n")[0][:100]
         raise CrossheadError(
             f"The device {name!r} cannot be used ({reason}). Choose one that is here, such as cpu."
