@@ -120,7 +120,8 @@ void borrow_threads(ParallelFor parallel_for) { borrowed = parallel_for; }
 
 void run_on_threads(int threads, const std::function<void(Size)>& work) {
     void* given = const_cast<std::function<void(Size)>*>(&work);
-    borrowed && threads > 1 ? void(borrowed(0, threads, 1, run_indices, given)) : run_indices(0, threads, given);
+    // The work cannot fail, so an error means that none of it was begun.
+    if (!borrowed || borrowed(0, threads, 1, run_indices, given) != 0) run_indices(0, threads, given);
 }
 
 }  // namespace crosshead

@@ -12,7 +12,8 @@ bool has(const Feature&);
 
 constexpr Size HUGE_PAGE = 2 << 20;
 
-// Aligned to two cache lines, and in huge pages where the system gives them. Null if there is no room.
+// Aligned to two cache lines, and in huge pages where the system gives them, since rows that lie a
+// page apart would each wait for their address. Null if there is no room.
 void* allocate_aligned(Size bytes);
 void free_aligned(void*);
 
@@ -27,7 +28,8 @@ void spin();
 using ParallelFor = std::int32_t (*)(Size first, Size end, Size grain, void (*)(Size first, Size end, void*), void*);
 void borrow_threads(ParallelFor);
 
-// Calls `work` with each index, all at the same time. It must not throw.
+// Calls `work` with each index, all at the same time. It must not throw. This is quickest where PyTorch is set
+// to as many threads: it wakes all that it has, and any more are started for this call alone.
 void run_on_threads(int threads, const std::function<void(Size index)>& work);
 
 }  // namespace crosshead

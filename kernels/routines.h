@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "feature.h"
+
 namespace crosshead {
 
 using Size = std::int64_t;
@@ -192,30 +194,12 @@ struct Worker {
 
     Span share(Size total) const;             // its part, which is smaller on a slower core
     bool has_uneven_shares() const;
-    double now() const;
+    double now() const;                       // in seconds, only for `did`
     void did(Size work, double since) const;  // which is how a slower core is known
     Span claim(Size total, Size most) const;  // items that nobody has had since the last `wait`; at last none
     void wait() const;
     void* reserve(Size bytes) const;  // all ask alike, and get the same memory, until the routine ends
 };
-
-// Where the system says whether the processor has some instructions.
-#if defined(__aarch64__)
-enum FeatureWord { HWCAP, HWCAP2 };
-struct Feature {
-    FeatureWord word;  // on Linux
-    int bit;
-    const char* sysctl;  // on macOS
-};
-#else
-enum FeatureWord { EAX, EBX, ECX, EDX };
-struct Feature {
-    int leaf, subleaf;  // of CPUID
-    FeatureWord word;
-    int bit;
-    int registers;  // the bits of XCR0 that say that they are saved
-};
-#endif
 
 struct Routines {
     const Feature* needs;

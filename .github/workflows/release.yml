@@ -20,6 +20,12 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - name: The kernels against exact arithmetic, by the platform's own compiler
+        shell: bash
+        run: |
+          cmake -S kernels -B build/check -DCMAKE_BUILD_TYPE=Release
+          cmake --build build/check --config Release --parallel
+          ctest --test-dir build/check --build-config Release --verbose --no-tests=error
       - uses: pypa/cibuildwheel@v4.4.0
       - uses: actions/upload-artifact@v4
         with:

@@ -10,7 +10,7 @@ namespace {
 constexpr Feature NEEDS[] = {FMA, F16C, AVX2, AVX512F, AVX512DQ, AVX512BW, AVX512VL};
 
 template <Size ROWS, Size STRIPS, bool NIBBLES>
-struct SideBySide {
+struct InShortSums {
     NEVER_INLINE static void multiply(const Tile& tile, Integers* result) {
         for (Size index = 0; index < ROWS * STRIPS; ++index) result[index / STRIPS * SUMS_ROW + index % STRIPS] = Integers{};
         Tile own = tile;
@@ -30,7 +30,7 @@ struct SideBySide {
 
 template <Size ROWS, bool NIBBLES>
 void multiply(const Tile& tile, TileSums& result) {
-    multiply_by<SideBySide, ROWS, STREAMS, NIBBLES>(tile, result);
+    multiply_by<InShortSums, ROWS, STREAMS, NIBBLES>(tile, result);
 }
 
 #include "../vector/all.h"

@@ -22,7 +22,7 @@ inline void add_pairs(Integers& sums, Integers a, Integers b) { asm("vpdpwssd %2
 
 template <Size ROWS, bool NIBBLES>
 void multiply(const Tile& tile, TileSums& result) {
-    multiply_by<SideBySide, ROWS, STREAMS, NIBBLES>(tile, result);
+    multiply_by<InWholeSums, ROWS, STREAMS, NIBBLES>(tile, result);
 }
 
 #include "../vector/all.h"

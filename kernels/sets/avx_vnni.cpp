@@ -23,7 +23,7 @@ inline void add_pairs(Integers& sums, Integers a, Integers b) { asm("%{vex%} vpd
 // As many strips at once as sixteen registers allow.
 template <Size ROWS, bool NIBBLES>
 void multiply(const Tile& tile, TileSums& result) {
-    multiply_by<SideBySide, ROWS, ROWS == 1 ? 4 : ROWS == 2 ? 2 : 1, NIBBLES>(tile, result);
+    multiply_by<InWholeSums, ROWS, ROWS == 1 ? 4 : ROWS == 2 ? 2 : 1, NIBBLES>(tile, result);
 }
 
 #include "../vector/all.h"

@@ -13,8 +13,8 @@ constexpr ByteOrder ORDER = {2 * GROUP, 0};
 constexpr Feature NEEDS[] = {DOT_PRODUCT, {HWCAP2, 13, "hw.optional.arm.FEAT_I8MM"}};
 
 inline void keep_groups(std::uint8_t* to, Size output, Integers first, Integers second) {
-    vst1q_u8(to + output * EIGHT, vreinterpretq_u8_s32(vzip1q_s32(first, second)));
-    vst1q_u8(to + (output + 2) * EIGHT, vreinterpretq_u8_s32(vzip2q_s32(first, second)));
+    vst1q_u8(to + output * TURN, vreinterpretq_u8_s32(vzip1q_s32(first, second)));
+    vst1q_u8(to + (output + 2) * TURN, vreinterpretq_u8_s32(vzip2q_s32(first, second)));
 }
 
 ALWAYS_INLINE void add_square(Integers& sums, int8x16_t rows, int8x16_t outputs) {
@@ -31,10 +31,10 @@ struct BySquares {
         Integers squares[DOWN][ACROSS];
 #pragma GCC unroll 24
         for (Size index = 0; index < DOWN * ACROSS; ++index) squares[index / ACROSS][index % ACROSS] = Integers{};
-        by_eights<ROWS, false>(tile, [&](const int8x16_t* pairs, Run<false> run) INLINED_LAMBDA {
+        by_turns<ROWS, false>(tile, [&](const int8x16_t* pairs, Run<false> run) INLINED_LAMBDA {
 #pragma GCC unroll 8
             for (Size across = 0; across < ACROSS; ++across) {
-                const int8x16_t weights = vreinterpretq_s8_u8(vld1q_u8(run.numbers + across * 2 * EIGHT));
+                const int8x16_t weights = vreinterpretq_s8_u8(vld1q_u8(run.numbers + across * 2 * TURN));
 #pragma GCC unroll 3
                 for (Size down = 0; down < DOWN; ++down) add_square(squares[down][across], pairs[down], weights);
             }

@@ -81,6 +81,7 @@ inline const Group& group_at(const std::int8_t* run, Size row, Size input) {
     return *reinterpret_cast<const Group*>(run + row * RUN + input);
 }
 
+// What undoes the weights' sign bit. x86_vnni.h or x86_short_sums.h defines it.
 inline void note_run(std::int32_t* starts, Size run, Bytes steps);
 
 inline void keep_run(std::int8_t* activations, std::int32_t* starts, Size row, Size at, Bytes steps) {

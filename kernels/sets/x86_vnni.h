@@ -13,7 +13,7 @@ inline void note_run(std::int32_t* starts, Size run, Bytes steps) {
 }
 
 template <Size ROWS, Size STRIPS, bool NIBBLES>
-struct SideBySide {
+struct InWholeSums {
     NEVER_INLINE static void multiply(const Tile& tile, Integers* result) {
         constexpr Size VECTORS = STRIPS * STRIP_VECTORS;
         Integers sums[ROWS][VECTORS];

@@ -44,9 +44,24 @@ void check_hybrid(Size fast, Size slow, double ratio) {
     expect(never_later, named("few items end no later than in even shares", {fast, slow}));
 }
 
+// What a real team's workers report must reach their later shares.
+void check_team() {
+    Speeds speeds;
+    Room scratch;
+    Size shares[3] = {};
+    const auto work = [&](const Worker& worker) {
+        const Span own = worker.share(900);
+        shares[worker.index] = own.end - own.first;
+        worker.did(worker.index == 2 ? 1 : 4, worker.now() - 1e6);  // so long ago that the clock has no say
+    };
+    for (int step = 0; step < 60; ++step) run_together({{work, nullptr}}, 3, scratch, speeds);
+    expect(std::abs(shares[0] - 400) < 10 && std::abs(shares[2] - 100) < 10, "a slow worker's share shrinks");
+}
+
 }  // namespace
 
 void check_speeds() {
+    check_team();
     check_hybrid(2, 8, 0.5);
     check_hybrid(8, 16, 0.4);
     check_hybrid(4, 4, 0.25);

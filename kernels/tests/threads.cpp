@@ -86,9 +86,13 @@ Numbers run_unevenly(const std::string& instruction_set, int threads, const Numb
     const ProductJob product = {{input.data(), inputs, 1}, {weight.data(), 1, inputs}, nullptr, rows, width, inputs, &output[rows * width]};
     const Cut cut = cut_linear(matrix.weights, rows, matrix.routines->widest, threads);
     Room scratch;
-    run_together({{[&](const Worker& worker) { matrix.routines->linear(worker, matrix.weights, linear, cut); }, nullptr},
-                  {[&](const Worker& worker) { matrix.routines->product(worker, product); }, nullptr}},
-                 threads, scratch, speeds);
+    for (const Call& call : {Call{[&](const Worker& worker) { matrix.routines->linear(worker, matrix.weights, linear, cut); }, nullptr},
+                             Call{[&](const Worker& worker) { matrix.routines->product(worker, product); }, nullptr}}) {
+        const std::vector<double> parts = speeds.parts(threads);
+        run_together({call}, threads, scratch, speeds);
+        // With 55 rows, it depends on the system whether a second thread comes in time for a piece.
+        if (threads > 1 && rows < 55) expect(!parts.empty() && speeds.parts(threads) != parts, named("a product times its threads", {rows}));
+    }
     return output;
 }
 
@@ -117,12 +121,12 @@ void check_division() {
 }
 
 void check_threads(const std::string& instruction_set) {
-    const Numbers weight = random_numbers(8 * 96);
+    const Numbers weight = random_numbers(8 * 96), wide = random_numbers(8 * 1100);
     for (const auto& [rows, bits] : {std::pair<Size, Size>{1, 4}, {4, 8}, {55, 4}, {55, 8}}) {
         const Numbers input = random_numbers(rows * 8);
         expect(run_layer(instruction_set, THREADS, bits, input, weight) == run_layer(instruction_set, 1, bits, input, weight),
                named("the same bits on 32 threads", {rows, bits}));
-        expect(run_unevenly(instruction_set, 3, input, weight) == run_unevenly(instruction_set, 1, input, weight),
+        expect(run_unevenly(instruction_set, 3, input, wide) == run_unevenly(instruction_set, 1, input, wide),
                named("the same bits in uneven shares", {rows}));
         borrow_threads(on_two_threads);
         expect(run_layer(instruction_set, 5, bits, input, weight) == run_layer(instruction_set, 1, bits, input, weight),

@@ -140,10 +140,10 @@ void product(const Worker& worker, const ProductJob& job) {
     while (blocks * bands % worker.count && blocks * bands < 8 * worker.count) ++bands;
     if (worker.has_uneven_shares()) bands = divide_up(4 * worker.count, blocks);
     const Size band_rows = round_up(divide_up(job.rows, bands), TILE_ROWS);
+    bands = divide_up(job.rows, band_rows);
     float* scratch = own_room(worker, DEPTH_BLOCK * (COLUMN_BLOCK + ROW_BLOCK));
     for (auto [piece, end] = worker.share(bands * blocks); piece < end; ++piece) {
         const Size row = piece / blocks * band_rows, column = piece % blocks * width;
-        if (row >= job.rows) continue;
         const Size end_row = least(row + band_rows, job.rows), columns = least(width, job.columns - column);
         const double start = worker.now();
         product_piece(job, row, end_row, column, columns, scratch);

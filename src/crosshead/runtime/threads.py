@@ -21,7 +21,7 @@ def quotas(root: Path) -> Iterator[int]:
     """The CPU quota of our control group and of each one above it, in cores."""
     groups = {Path()}
     with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
+        for line in (root / "proc/self/cgroup").read_text("utf-8").splitlines():
             _, controllers, name = line.split(":", 2)
             if not controllers or "cpu" in controllers.split(","):
                 own = Path(name.lstrip("/"))
@@ -32,6 +32,8 @@ def quotas(root: Path) -> Iterator[int]:
         version_1 = [mount / "cpu" / group / f"cpu.cfs_{name}_us" for name in ("quota", "period")]
         for files in (version_2, version_1):
             with suppress(OSError, ValueError):  # absent, or "max"
-                quota, period = (int(word) for file in files for word in file.read_text().split())
+                quota, period = (
+                    int(word) for file in files for word in file.read_text("utf-8").split()
+                )
                 if quota > 0:
                     yield math.ceil(quota / period)
