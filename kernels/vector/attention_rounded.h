@@ -18,8 +18,8 @@ NEVER_INLINE void multiply_pairs(const Group* left, Size left_stride, const Grou
     Integers sums[TILE_ROWS][VECTORS];
 #pragma GCC unroll 24
     for (Size index = 0; index < TILE_ROWS * VECTORS; ++index) sums[index / VECTORS][index % VECTORS] = Integers{};
-#pragma GCC unroll 2
-    for (const Group* end = left + pairs; left < end; ++left, right += right_stride) {
+    const Group* end = left + pairs;
+    do {  // with a test before the loop, GCC spills sums
         Integers factors[VECTORS];
 #pragma GCC unroll 4
         for (Size v = 0; v < VECTORS; ++v) factors[v] = Integers(load(reinterpret_cast<const float*>(right) + v * LANES));
@@ -29,7 +29,7 @@ NEVER_INLINE void multiply_pairs(const Group* left, Size left_stride, const Grou
 #pragma GCC unroll 4
             for (Size v = 0; v < VECTORS; ++v) add_pairs(sums[row][v], repeated, factors[v]);
         }
-    }
+    } while (right += right_stride, ++left < end);
     const Finish finish = given;
 #pragma GCC unroll 24
     for (Size index = 0; index < TILE_ROWS * VECTORS; ++index) {
