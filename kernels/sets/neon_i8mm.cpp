@@ -39,6 +39,9 @@ struct BySquares {
                 for (Size down = 0; down < DOWN; ++down) add_square(squares[down][across], pairs[down], weights);
             }
         });
+        // Without this, GCC moves a sum to another register and back in every turn.
+#pragma GCC unroll 24
+        for (Size index = 0; index < DOWN * ACROSS; ++index) asm volatile("" : "+w"(squares[index / ACROSS][index % ACROSS]));
 #pragma GCC unroll 12
         for (Size index = 0; index < DOWN * STRIP_VECTORS; ++index) {
             const Size down = index / STRIP_VECTORS, v = index % STRIP_VECTORS;
