@@ -78,10 +78,12 @@ def train(task: str, data: File, out: File, **settings: Unpack[TrainOptions]) ->
 
         stack.enter_context(runtime.lock())
         stack.enter_context(torch.enable_grad())
-        on_cuda = runtime.device.type == "cuda"
-        stack.enter_context(torch.random.fork_rng([runtime.device] if on_cuda else []))
         if runtime.device.type == "cpu":
+            stack.enter_context(torch.random.fork_rng([]))
             stack.enter_context(reusing_memory())
+        else:
+            forked = torch.random.fork_rng([runtime.device], device_type=runtime.device.type)
+            stack.enter_context(forked)
         torch.manual_seed(chosen["seed"])
         job = Job(objective, chosen, corpus, folder, runtime, processes, began)
         processes.on_main(lambda: begin(job, given, way, new=not earlier))

@@ -90,7 +90,9 @@ class Trainer:
         while True:
             try:
                 return self._gradient(batch, smoothing)
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 # Other processes may already be waiting for this one's part.
                 is_whole = self.processes.count > 1 or self.objective.compares_units
                 if is_whole or self.pass_tokens <= max(one.size for one in batch):
@@ -160,6 +162,11 @@ class Trainer:
                 together, tokens = [], one.size
             together.append(one)
         yield together
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Apple's GPU says so in a plain RuntimeError."""
+    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
 
 
 def set_dropout(model: Head, rate: float) -> None:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
-from ...errors import CrossheadError, logger
+from ...errors import CrossheadError, OptionError, logger
 
 Outcome = TypeVar("Outcome")
 LONGEST_WAIT = timedelta(hours=6)  # while the first process prepares, saves or scores
@@ -55,6 +55,10 @@ def process_group(device: torch.device) -> Iterator[Processes]:
     """Join the group that torchrun describes, or the one that the caller has already made."""
     ours = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized()
     if ours:
+        if device.type == "mps":  # it has no float64 for `total`, and there is only one
+            raise OptionError(
+                "Apple's GPU trains in one process. Start without torchrun, or use {device:'cpu'}."
+            )
         if device.type == "cuda" and device.index is None:
             device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
             torch.cuda.set_device(device)
