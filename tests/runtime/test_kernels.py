@@ -4,6 +4,7 @@ import copy
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -11,6 +12,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import crosshead
 from crosshead import CrossheadError
 from crosshead.decoding import Ranker
 from crosshead.nn import Cache, Config, MultiHeadAttention, Packed
@@ -18,6 +20,7 @@ from crosshead.nn.primitives import ACTIVATIONS, Embedding, Linear, Norm
 from crosshead.runtime import kernels
 from crosshead.runtime.quantise import Quantiser
 from crosshead.runtime.ranking import KernelRanker
+from crosshead.runtime.settings import Runtime
 from crosshead.runtime.vocabulary import QuantisedEmbedding
 
 from ..tiny import randomise
@@ -161,3 +164,25 @@ def test_a_table_gives_the_same_rows_for_any_kind_of_ids(instruction_set):
     for outside in (-1, 9):
         with pytest.raises(IndexError):
             table(torch.tensor([outside]))
+
+
+def test_the_version_names_the_kernels_that_run(command, instruction_set):
+    status, output, _ = command("--version")
+    lines = output.splitlines()
+    assert (status, lines[0]) == (0, f"crosshead {crosshead.__version__}")
+    assert lines[-1] == f"kernels {instruction_set}"
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        (ModuleNotFoundError("gone", name=kernels.EXTENSION), "this install has none"),
+        (ModuleNotFoundError("No module named 'its_backend'", name="its_backend"), "its_backend"),
+        (ImportError("GLIBCXX_3.4.99 not found", name=kernels.EXTENSION), "GLIBCXX_3.4.99"),
+    ],
+)
+def test_kernels_that_fail_to_load_say_why(error, said, monkeypatch, caplog):
+    monkeypatch.setattr(kernels, "extension", Mock(side_effect=error))
+    assert Runtime("int4").precision == "float32"
+    assert "No int4 kernels" in caplog.text
+    assert said in caplog.text

@@ -21,6 +21,7 @@ from .review import review
 from .search import search
 from .serve import serve
 from .task_command import task_command
+from .version import before_any_command
 from .view import view
 
 SHOWN_LABELS = 20  # after training; its card has them all
@@ -33,6 +34,7 @@ def application() -> Typer:
     """The command, with the tasks that are registered by now."""
     app = Typer(
         help="Put Transformers to work on your text: published ones, or ones that you train.",
+        callback=before_any_command,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

@@ -23,7 +23,7 @@ def extension() -> Any:
 
 
 def available() -> list[str] | None:
-    """The instruction sets that this processor can run, best first; None if none were built."""
+    """The instruction sets that this processor can run, best first; None if no kernels load."""
     try:
         return extension().instruction_sets()
     except ImportError:
@@ -36,8 +36,8 @@ def instruction_set() -> str | None:
     forced = os.environ.get(SETTING, "").lower()
     if forced not in ("", "none", *choices):
         raise CrossheadError(
-            f"{SETTING} is {forced!r}, which cannot run here. Unset it, or choose from: "
-            f"{', '.join([*choices, 'none'])}."
+            f"{SETTING} is {forced!r}, which is no instruction set that runs here. "
+            f"Unset it, or choose from: {', '.join([*choices, 'none'])}."
         )
     return None if forced == "none" else forced or next(iter(choices), None)
 
@@ -45,8 +45,12 @@ def instruction_set() -> str | None:
 def why_missing() -> str:
     if os.environ.get(SETTING):
         return f"{SETTING} switches them off"
-    if available() is None:
-        return "this install has none; they come in the wheels, or from source with a C++ compiler"
+    try:
+        extension()
+    except ImportError as error:
+        if error.name == EXTENSION and isinstance(error, ModuleNotFoundError):
+            return "this install has none; install a wheel, or from source with a C++ compiler"
+        return f"they fail to load: {error}"
     return "this processor has neither AVX2 nor Arm's dot-product instructions"
 
 

@@ -52,7 +52,8 @@ class Runtime:
         if self.device.type == "cpu" and precision in ("auto", *BITS):
             if not self.engine:
                 logger.warning(
-                    "No int8 kernels (%s); using plain PyTorch in float32.", kernels.why_missing()
+                    "No %s kernels (%s); using plain PyTorch in float32.",
+                    *(precision.replace("auto", "int8"), kernels.why_missing()),
                 )
             precision = precision.replace("auto", "int8") if self.engine else "float32"
         elif precision in BITS:
