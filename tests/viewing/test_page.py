@@ -283,4 +283,4 @@ def test_12_layers_of_12_heads_on_256_tokens_open_from_under_20_mb(opened):
     page = opened(markup)
     page.click('#overview [aria-label="Layer 11, head 11"]')
     query, key, value = readout(page)
-    assert value == pytest.approx(seen.weights()[11, 11, query, key], abs=TOLERANCE)
+    assert value == pytest.approx(seen.weights()[11, 11, query, key], abs=1e-4)

@@ -255,7 +255,7 @@ def test_a_chat_model_of_today(window, show):
     query, key = selected(window)
     row = seen.weights()[1, 0, query]
     assert float(window.text("#readout strong")) == pytest.approx(
-        row[key] / row[1:].sum(), abs=5e-3
+        row[key] / row[1:].sum(), abs=2e-3
     )
 
     assert {"Rotate Q and K", "Window of 5", "Gate"} <= set(window.texts("#diagram text"))
