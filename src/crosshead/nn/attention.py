@@ -154,8 +154,7 @@ class Attend(nn.Module):
         mask = mask if mask is None else mask[:, None]  # all heads share it
         if (group := query.shape[1] // key.shape[1]) > 1:  # query heads that share keys and values
             key, value = (x.repeat_interleave(group, dim=1) for x in (key, value))
-        # Apple's GPU refuses dropout in fused attention where nothing learns, as in a frozen body.
-        if not fused or (own.training and own.dropout and not (query.is_cpu or query.is_cuda)):
+        if not fused:
             return own(query, key, value, mask, bias)[0].transpose(1, 2)
         # The same sums as `attention`, but PyTorch never forms the weights.
         if bias is not None:

@@ -13,6 +13,7 @@ from ...nn import Encoder, Packed
 from ...nn.pooling import pool
 from ...runtime.batching import batches, token_budget
 from ...runtime.training_kernels import use_training_kernels
+from ...runtime.unfused_dropout import unfuse_dropout
 from ..objectives.classify import Classifying
 from ..objectives.objective import Unit
 from ..optimisation.state import Weights, copied, copy_weights
@@ -42,6 +43,7 @@ class Tuner:
         self._first = len(body.layers) - min(LAYERS, max(len(body.layers) // 2, 1))
         self._fast, self._norm = fast, copy.deepcopy(body.norm).to(objective.device)
         self._layers = copy.deepcopy(body.layers[self._first :]).to(objective.device)
+        unfuse_dropout(self._layers, objective.device)
         if objective.engine:
             use_training_kernels(self._layers, objective.engine)
         # A table of relative positions belongs to the layers that are not tuned, too.

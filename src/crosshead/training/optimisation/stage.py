@@ -14,6 +14,7 @@ from ...errors import OptionError, logger
 from ...nn import LanguageModel
 from ...nn.heads import Head
 from ...runtime.training_kernels import use_training_kernels
+from ...runtime.unfused_dropout import unfuse_dropout
 from ..initial_model.heads import new_head, pools_by_mean, trained_head
 from ..initial_model.lora import RANK, add_adapters, check_adaptable, factors_of
 from ..initial_model.presets import follows_published
@@ -151,6 +152,7 @@ def trainable(job: Job, start: Checkpoint) -> Head:
     for weight in model.parameters():
         weight.data = weight.data.to(job.processes.device, copy=True)
     model.to(job.processes.device)
+    unfuse_dropout(model, job.processes.device)
     if job.settings["freeze"]:
         model.body.requires_grad_(False)
         if not any(weight.requires_grad for weight in model.parameters()):
