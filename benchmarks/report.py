@@ -41,7 +41,7 @@ def against_peers(workload: Workload, results: Results) -> dict[str, str]:
         return {}
     pair = [results[INT8], results[peer]]
     all_three = [*pair, results[REFERENCE]] if REFERENCE in results else pair
-    row = {
+    return {
         "Work": workload.title,
         "Peer": ENGINES[peer].title,
         "Inputs/s": " / ".join(f"{one['inputs_per_second']:.3g}" for one in pair),
@@ -50,7 +50,6 @@ def against_peers(workload: Workload, results: Results) -> dict[str, str]:
         "Quality": scores(workload.quality, [one["quality"] for one in all_three]),
         "Peak MiB": " / ".join(f"{one['peak_memory'] / 2**20:,.0f}" for one in all_three),
     }
-    return row
 
 
 def by_instruction_set(workload: Workload, results: Results) -> dict[str, str]:

@@ -5,6 +5,10 @@
 #include <thread>
 #include <vector>
 
+#if !defined(__aarch64__)
+#include <immintrin.h>
+#endif
+
 #if defined(_WIN32)
 #include <intrin.h>
 #include <malloc.h>
@@ -44,7 +48,6 @@ std::array<int, 4> cpuid(int leaf, int subleaf) {
 }
 
 int saved_registers() { return int(_xgetbv(0)); }
-void pause_briefly() { _mm_pause(); }
 #else
 std::array<int, 4> cpuid(int leaf, int subleaf) {
     std::array<int, 4> words;
@@ -57,8 +60,6 @@ int saved_registers() {
     asm volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
     return low;
 }
-
-void pause_briefly() { asm volatile("pause"); }
 #endif
 
 }  // namespace
@@ -69,7 +70,7 @@ bool has(const Feature& feature) {
            cpuid(0, 0)[EAX] >= feature.leaf && (cpuid(feature.leaf, feature.subleaf)[feature.word] >> feature.bit & 1);
 }
 
-void spin() { pause_briefly(); }
+void spin() { _mm_pause(); }
 
 #endif
 

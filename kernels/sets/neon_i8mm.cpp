@@ -12,7 +12,7 @@ constexpr ByteOrder ORDER = {2 * GROUP, 0};
 
 constexpr Feature NEEDS[] = {DOT_PRODUCT, {HWCAP2, 13, "hw.optional.arm.FEAT_I8MM"}};
 
-inline void keep_groups(std::uint8_t* to, Size output, Integers first, Integers second) {
+inline void keep_groups(Together<2 * GROUP>, std::uint8_t* to, Size output, Integers first, Integers second) {
     vst1q_u8(to + output * TURN, vreinterpretq_u8_s32(vzip1q_s32(first, second)));
     vst1q_u8(to + (output + 2) * TURN, vreinterpretq_u8_s32(vzip2q_s32(first, second)));
 }

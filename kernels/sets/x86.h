@@ -88,8 +88,3 @@ inline void keep_run(std::int8_t* activations, std::int32_t* starts, Size row, S
     _mm256_store_si256(reinterpret_cast<__m256i*>(activations + at * TILE_ROWS + row * RUN), steps);
     note_run(starts + row, at / RUN, steps);
 }
-
-inline void keep_groups(std::uint8_t* to, Size output, Integers first, Integers second) {
-    memcpy(to + output * GROUP, &first, sizeof first);
-    memcpy(to + (STRIP + output) * GROUP, &second, sizeof second);
-}

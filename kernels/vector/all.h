@@ -22,7 +22,6 @@
 //
 //   smallest_step                  in which a row can be rounded without overflowing the sums
 //   keep_run                       stores a run of one row's activations in a tile
-//   keep_groups                    stores two groups of weights, for a vector of outputs, in ORDER
 //   multiply<ROWS, NIBBLES>        a tile's sums
 #pragma once
 

@@ -100,7 +100,7 @@ inline void unpack(const Strips& strips, std::uint8_t* to) {
 #pragma GCC unroll 16
             for (Size index = 0; index < RUN / GROUP * STRIP / 2; index += LANES) {
                 const Size at = index / STRIP * 2 * GROUP, output = index % STRIP;
-                keep_groups(to + at * STRIP, output, run.weights(0, at, output), run.weights(0, at + GROUP, output));
+                keep_groups(Together<ORDER.inputs>{}, to + at * STRIP, output, run.weights(0, at, output), run.weights(0, at + GROUP, output));
             }
         }
     }

@@ -52,6 +52,15 @@ void multiply_by(Tile tile, TileSums& result, Size first = 0) {
     }
 }
 
+// Stores two groups of weights for a vector of outputs. A set whose ORDER keeps more inputs together has its own.
+template <Size INPUTS>
+struct Together {};
+
+[[maybe_unused]] inline void keep_groups(Together<GROUP>, std::uint8_t* to, Size output, Integers first, Integers second) {
+    memcpy(to + output * GROUP, &first, sizeof first);
+    memcpy(to + (STRIP + output) * GROUP, &second, sizeof second);
+}
+
 // The step at which a row's largest number just fits a byte.
 inline float step_by_peak(const float* row, Size depth) {
     Integers peaks = {};

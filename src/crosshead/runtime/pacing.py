@@ -31,7 +31,7 @@ def read_system() -> Reading:
     """Where the system does not count waiting, none is reported."""
     waited = idle = 0.0
     if sys.platform == "linux":
-        with suppress(OSError, AttributeError, IndexError):
+        with suppress(OSError, IndexError):
             for thread in os.listdir("/proc/self/task"):
                 with suppress(FileNotFoundError):  # it has just ended
                     counts = Path(f"/proc/self/task/{thread}/schedstat").read_bytes()
